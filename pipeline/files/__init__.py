@@ -1,0 +1,41 @@
+"""The one place where input is read and output is written.
+
+Reads made through this package are seen by the cache; reads that go around it are not.
+"""
+
+from . import limits
+from .json_reader import parse_json, read_json
+from .located import LocatedDict, LocatedList, line_of, text_of
+from .project import BUILTIN, InputFile, Project
+from .reading import decode, exists, find_files, is_dir, is_file, list_dir, read_bytes, read_text, show, track
+from .writing import inside, write_bytes, write_json, write_text
+from .yaml_reader import parse_yaml, read_yaml
+
+__all__ = [
+    "BUILTIN",
+    "InputFile",
+    "LocatedDict",
+    "LocatedList",
+    "Project",
+    "decode",
+    "exists",
+    "find_files",
+    "inside",
+    "is_dir",
+    "is_file",
+    "limits",
+    "line_of",
+    "list_dir",
+    "parse_json",
+    "parse_yaml",
+    "read_bytes",
+    "read_json",
+    "read_text",
+    "read_yaml",
+    "show",
+    "text_of",
+    "track",
+    "write_bytes",
+    "write_json",
+    "write_text",
+]

@@ -1,0 +1,45 @@
+"""Output that is whole or absent, the same in any locale, and never outside its folder."""
+
+from __future__ import annotations
+
+import json
+import os
+from pathlib import Path
+from typing import Any
+
+from ..errors import InputError
+
+
+def write_bytes(path: Path, data: bytes, *, durable: bool = False) -> None:
+    """Replace a file atomically, keeping its mode. Other hard links to it keep the old content."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    partial = path.with_name(f".{path.name[:100]}.{os.urandom(4).hex()}.partial")
+    try:
+        with open(partial, "xb") as stream:
+            stream.write(data)
+            if path.exists():
+                os.fchmod(stream.fileno(), path.stat().st_mode & 0o7777)
+            if durable:
+                stream.flush()
+                os.fsync(stream.fileno())
+        os.replace(partial, path)
+    except BaseException:
+        partial.unlink(missing_ok=True)
+        raise
+
+
+def write_text(path: Path, text: str) -> None:
+    write_bytes(path, text.encode("utf-8", "backslashreplace"))
+
+
+def write_json(path: Path, data: Any) -> None:
+    """Keys stay in the order given."""
+    write_text(path, json.dumps(data, indent=2, ensure_ascii=False) + "\n")
+
+
+def inside(folder: Path, relative: str | os.PathLike[str]) -> Path:
+    """`folder / relative`, refused if `..`, an absolute path or a link would lead out of the folder."""
+    path = folder / relative
+    if "\0" in str(path) or folder.resolve() not in path.resolve().parents:
+        raise InputError(f"the path {os.fspath(relative)!r} leads outside {folder}")
+    return path

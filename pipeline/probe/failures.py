@@ -1,0 +1,25 @@
+"""Errors that a job raises to give the user a plain message in place of a traceback."""
+
+import importlib
+from typing import Any
+
+
+class BadInput(Exception):
+    """The configuration is wrong: exit status 2."""
+
+
+class JobFailed(Exception):
+    """The job cannot be done, for a reason that the message gives in full: exit status 1."""
+
+
+def private_api(dotted: str, feature: str) -> Any:
+    """Fetch `module:attribute.path` from torch's internals, or say which feature this torch cannot give."""
+    module, _, attributes = dotted.partition(":")
+    try:
+        value: Any = importlib.import_module(module)
+        for name in filter(None, attributes.split(".")):
+            value = getattr(value, name)
+    except (ImportError, AttributeError) as error:
+        version = importlib.import_module("torch").__version__
+        raise JobFailed(f"{feature} is not available on torch {version}: {error}") from None
+    return value

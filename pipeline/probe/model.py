@@ -1,0 +1,124 @@
+"""Build the variant's model and run it, the same way for every job."""
+
+from __future__ import annotations
+
+import dataclasses
+import inspect
+import random
+import sys
+from collections.abc import Callable, Iterator, Mapping
+from typing import Any
+
+import torch
+
+from .failures import BadInput, JobFailed
+from .lookup import load
+
+
+@dataclasses.dataclass
+class Example:
+    args: tuple[Any, ...]
+    kwargs: dict[str, Any]
+
+
+@dataclasses.dataclass
+class Built:
+    module: torch.nn.Module
+    examples: list[Example]
+    modes: list[str]
+    seed: int
+
+
+def prepare(spec: Mapping[str, Any]) -> None:
+    """Load custom operators, then apply the monkey patches."""
+    for name in spec["imports"]:
+        load(name, "variant.imports")
+    if spec["patches"]:
+        from . import monkey
+
+        monkey.apply(spec["patches"])
+
+
+def build(spec: Mapping[str, Any]) -> Built:
+    prepare(spec)
+    factory = load(spec["factory"], "variant.model.factory")
+    _check_arguments(factory, spec)
+    set_seed(spec["seed"])
+    made = factory(**spec["args"])
+    if not (isinstance(made, tuple | list) and len(made) == 2 and isinstance(made[0], torch.nn.Module)):
+        raise BadInput(
+            f"variant.model.factory: {spec['factory']} returned {type(made).__name__}. "
+            "It must return (module, inputs), with inputs as a tuple or a dict."
+        )
+    return Built(made[0], _examples(made[1]), list(dict.fromkeys(spec["modes"])), spec["seed"])
+
+
+def _check_arguments(factory: Any, spec: Mapping[str, Any]) -> None:
+    if not callable(factory):
+        raise BadInput(f"variant.model.factory: {spec['factory']} is not a function")
+    signature = inspect.signature(factory)
+    try:
+        signature.bind(**spec["args"])
+    except TypeError as error:
+        names = ", ".join(signature.parameters) or "nothing"
+        raise BadInput(f"variant.model.args: {error}. {spec['factory']} takes {names}.") from None
+
+
+def _examples(inputs: Any) -> list[Example]:
+    """A list of tuples or dicts is several examples; anything else is one."""
+    if isinstance(inputs, list) and inputs and all(isinstance(each, tuple | Mapping) for each in inputs):
+        return [example for each in inputs for example in _examples(each)]
+    if isinstance(inputs, Mapping):
+        return [Example((), dict(inputs))]
+    return [Example(tuple(inputs) if isinstance(inputs, tuple | list) else (inputs,), {})]
+
+
+def set_seed(seed: int) -> None:
+    random.seed(seed)
+    torch.manual_seed(seed)
+    if numpy := sys.modules.get("numpy"):
+        numpy.random.seed(seed % 2**32)
+
+
+def enter_mode(built: Built, mode: str) -> None:
+    """All that precedes a pass, kept apart so that a tracer does not record it."""
+    built.module.train(mode == "training")
+    built.module.zero_grad(set_to_none=True)
+    set_seed(built.seed)
+
+
+def run_pass(forward: Callable[..., Any], example: Example, mode: str) -> Any:
+    """Forward without gradients, or forward and backward. `forward` is the module, or a compiled one."""
+    with torch.set_grad_enabled(mode == "training"):
+        output = forward(*example.args, **example.kwargs)
+        if mode == "training":
+            loss_of(output).backward()
+    return output
+
+
+def loss_of(output: Any) -> torch.Tensor:
+    """The output's `loss`, or else the sum of its float tensors."""
+    loss = output.get("loss") if isinstance(output, Mapping) else getattr(output, "loss", None)
+    tensors = [loss] if isinstance(loss, torch.Tensor) else [tensor for _, tensor in named_tensors(output)]
+    parts = [
+        torch.view_as_real(each) if each.is_complex() else each for each in tensors if each.requires_grad
+    ]
+    if not parts:
+        raise JobFailed("training needs an output with gradients, and the model gave none")
+    sums = [part.sum() if part.dim() else part for part in parts]
+    return sum(sums[1:], start=sums[0])
+
+
+def named_tensors(value: Any, name: str = "output") -> Iterator[tuple[str, torch.Tensor]]:
+    """Every tensor inside tuples, lists, mappings and dataclasses, with its path."""
+    if isinstance(value, torch.Tensor):
+        yield name, value
+    elif isinstance(value, Mapping):
+        for key, item in value.items():
+            yield from named_tensors(item, f"{name}.{key}")
+    elif isinstance(value, tuple | list):
+        for index, item in enumerate(value):
+            yield from named_tensors(item, f"{name}[{index}]")
+    elif dataclasses.is_dataclass(value) and not isinstance(value, type):
+        for field in dataclasses.fields(value):
+            yield from named_tensors(getattr(value, field.name), f"{name}.{field.name}")

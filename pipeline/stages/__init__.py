@@ -1,0 +1,6 @@
+"""The stage protocol, for the built-in stages and for a project's own."""
+
+from .protocol import NoSettings, Outcome, Stage, StageContext
+from .variant import Model, Variant
+
+__all__ = ["Model", "NoSettings", "Outcome", "Stage", "StageContext", "Variant"]

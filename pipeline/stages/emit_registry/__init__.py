@@ -1,0 +1,19 @@
+"""Write the graph-break and operator registries, and list the breaks that the model hits."""
+
+from ..model import MODEL_KEYS
+from ..protocol import Outcome, Stage, StageContext
+from .schema import EmitRegistryResult, EmitRegistrySettings
+
+
+class EmitRegistry(Stage[EmitRegistrySettings, EmitRegistryResult]):
+    settings_type = EmitRegistrySettings
+    result_type = EmitRegistryResult
+    reads = MODEL_KEYS
+    uses = ("resolve_ops", "merge_selective", "merge_patches")
+    writes = ("graph_break_registry.json", "graph_breaks.json", "op_registry.json", "missing_ops.txt")
+
+    def run(self, settings: EmitRegistrySettings, context: StageContext) -> Outcome[EmitRegistryResult]:
+        # Imported late, so that a cached run does not pay for the libraries.
+        from .build import build
+
+        return build(settings, context)

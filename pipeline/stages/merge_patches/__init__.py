@@ -1,0 +1,19 @@
+"""Bake patches into source, and check the baked model against the monkey-patched one."""
+
+from ..model import MODEL_KEYS
+from ..protocol import Outcome, Stage, StageContext
+from .schema import MergePatchesResult, MergePatchesSettings
+
+
+class MergePatches(Stage[MergePatchesSettings, MergePatchesResult]):
+    settings_type = MergePatchesSettings
+    result_type = MergePatchesResult
+    reads = MODEL_KEYS
+    uses = ("resolve_ops",)
+    writes = ("overlay/*", "changes.diff", "patches.json")
+
+    def run(self, settings: MergePatchesSettings, context: StageContext) -> Outcome[MergePatchesResult]:
+        # Imported late, so that a cached run does not pay for the libraries.
+        from .build import build
+
+        return build(settings, context)

@@ -1,0 +1,24 @@
+"""Merge the model's operators with other selections, and write what builds include."""
+
+from ..protocol import Outcome, Stage, StageContext
+from .schema import MergeSelectiveResult, MergeSelectiveSettings
+
+
+class MergeSelective(Stage[MergeSelectiveSettings, MergeSelectiveResult]):
+    settings_type = MergeSelectiveSettings
+    result_type = MergeSelectiveResult
+    reads = (
+        "variant.selections",
+        "variant.runtime",
+        "variant.imports",
+        "variant.sources",
+        "variant.optional_ops",
+    )
+    uses = ("resolve_ops",)
+    writes = ("selected_operators.yaml", "operators.txt", "*.h")
+
+    def run(self, settings: MergeSelectiveSettings, context: StageContext) -> Outcome[MergeSelectiveResult]:
+        # Imported late, so that a cached run does not pay for the libraries.
+        from .build import build
+
+        return build(settings, context)

@@ -1,0 +1,96 @@
+"""What a stage is, and what the runner gives it."""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, ClassVar, Generic, Protocol, TypeVar
+
+from ..files import Project
+from ..probe.interpreter import Interpreter
+from .variant import Variant
+
+Settings = TypeVar("Settings")
+Result = TypeVar("Result")
+
+
+@dataclass(kw_only=True)
+class NoSettings:
+    """The settings of a stage that takes none."""
+
+
+@dataclass(kw_only=True)
+class Outcome(Generic[Result]):
+    summary: str
+    """One line of findings."""
+    result: Result | None = None
+    """Handed to later stages: a dataclass of JSON types, with no absolute paths."""
+    warnings: list[str] = field(default_factory=list)
+    failures: list[str] = field(default_factory=list)
+    """Checks that failed. The stage's files are kept, and the run fails. A raised error keeps no file."""
+    measurements: dict[str, Any] = field(default_factory=dict)
+    """Figures that may vary between runs, such as float differences. They go to `run.json` alone."""
+
+
+class StageContext(Protocol):
+    """A stage's view of the run. Reading a key or a result that the stage did not declare is an error."""
+
+    @property
+    def variant(self) -> Variant: ...
+
+    @property
+    def project(self) -> Project: ...
+
+    @property
+    def python(self) -> Interpreter:
+        """The interpreter that holds the model."""
+
+    @property
+    def out(self) -> Path:
+        """The stage's empty folder. It enters the run only when the stage returns."""
+
+    @property
+    def scratch(self) -> Path:
+        """A folder that is deleted after the stage."""
+
+    def setting(self, key: str) -> Any:
+        """Another part of the configuration, by dotted key."""
+
+    def result(self, kind: type[Result]) -> Result | None:
+        """The result of this type from an earlier stage, or `None` if no such stage ran."""
+
+    def folder(self, stage: str) -> Path | None:
+        """The files of an earlier stage, or `None` if it did not run."""
+
+    def import_roots(self) -> list[Path]:
+        """Where the model's imports are searched, in order, the environment included."""
+
+    def probe(self, job: str, request: Mapping[str, Any], *, overlay: Path | None = None) -> Any:
+        """Call `module.function` of the probe package in a new process, and return its JSON answer."""
+
+    def memo(self, name: str, key: Any, compute: Callable[[], Any], *, always: bool = False) -> Any:
+        """Share a JSON value between variants and runs, while `key` and all that `compute` read stay the same.
+
+        With `always` it is kept even under `cache=false`: for facts about the installation.
+        """
+
+    def progress(self, text: str) -> None:
+        """Say what the stage is doing now."""
+
+
+class Stage(ABC, Generic[Settings, Result]):
+    """One step of a build. Files read through `torchkiln.files` or by the probe are tracked for the cache."""
+
+    settings_type: ClassVar[type] = NoSettings
+    result_type: ClassVar[type | None] = None
+    reads: ClassVar[tuple[str, ...]] = ()
+    """Dotted config keys beyond its own settings, such as `variant.model`."""
+    uses: ClassVar[tuple[str, ...]] = ()
+    """Stages whose results and files it reads, if they ran before it."""
+    writes: ClassVar[tuple[str, ...]] = ()
+    """Patterns for the files that it may leave in its folder. `*` also matches `/`."""
+
+    @abstractmethod
+    def run(self, settings: Settings, context: StageContext) -> Outcome[Result]: ...
