@@ -71,7 +71,7 @@ class StageContext(Protocol):
         """Call `module.function` of the probe package in a new process, and return its JSON answer."""
 
     def memo(self, name: str, key: Any, compute: Callable[[], Any], *, always: bool = False) -> Any:
-        """Share a JSON value between variants and runs, while `key` and all that `compute` read stay the same.
+        """Share a JSON value between variants and runs, until `key` or anything `compute` read changes.
 
         With `always` it is kept even under `cache=false`: for facts about the installation.
         """

@@ -1,4 +1,4 @@
-"""How every benchmark measures and reports. A `bench_*.py` module yields `Figure`s from `figures(scratch)`."""
+"""How benchmarks measure and report. Each `bench_*.py` yields `Figure`s from `figures(scratch)`."""
 
 import os
 import subprocess
