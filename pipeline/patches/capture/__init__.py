@@ -1,0 +1,1 @@
+"""Turn existing monkey patches into a manifest."""
