@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass, field
+from typing import Any
 
 
 @dataclass
@@ -43,6 +44,13 @@ _active: ContextVar[Observations | None] = ContextVar("observations", default=No
 
 def current() -> Observations | None:
     return _active.get()
+
+
+def note_imports(report: Mapping[str, Any]) -> None:
+    """Add what a probe's watcher saw Python code import and open."""
+    if (seen := _active.get()) is not None:
+        modules = {folder: set(names) for folder, names in report["searched"].items()}
+        seen.add(Observations(hashes=report["files"], modules=modules, variables=set(report["variables"])))
 
 
 @contextmanager

@@ -19,6 +19,7 @@ from .reading import read_text, show
 
 _Loader = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
 _TAG = "tag:yaml.org,2002:"
+_EXPONENT = re.compile(r"[-+]?[0-9][0-9_]*(\.[0-9_]*)?[eE][-+]?[0-9]+")
 _NO_KEY: Any = object()
 _MERGE: Any = object()
 
@@ -27,10 +28,13 @@ def read_yaml(path: Path) -> Any:
     return parse_yaml(read_text(path), show(path))
 
 
-def parse_yaml(text: str, name: str) -> Any:
-    """One document, as `LocatedDict`, `LocatedList` and scalars; `None` if the text holds nothing."""
+def parse_yaml(text: str, name: str, *, exponents: bool = False) -> Any:
+    """One document, as `LocatedDict`, `LocatedList` and scalars; `None` if the text holds nothing.
+
+    With `exponents`, `1e-3` is a number, as in Hydra's configs. To PyYAML it is text.
+    """
     try:
-        return _Builder(_Loader(text), name).build()
+        return _Builder(_Loader(text), name, exponents).build()
     except yaml.MarkedYAMLError as error:
         raise InputError(_syntax_problem(error, text, name)) from None
     except (yaml.YAMLError, UnicodeError) as error:
@@ -75,8 +79,8 @@ class _Done:
 
 
 class _Builder:
-    def __init__(self, loader: Any, name: str) -> None:
-        self.loader, self.name = loader, name
+    def __init__(self, loader: Any, name: str, exponents: bool) -> None:
+        self.loader, self.name, self.exponents = loader, name, exponents
         self.stack: list[_Open] = []
         self.anchors: dict[str, _Done] = {}
         self.documents: list[Any] = []
@@ -112,6 +116,8 @@ class _Builder:
         size = 1 + len(text) // 100
         if tag is None or tag == "!":
             tag = self.loader.resolve(yaml.ScalarNode, text, event.implicit)
+            if self.exponents and event.implicit[0] and _EXPONENT.fullmatch(text):
+                tag = _TAG + "float"
         if tag == _TAG + "merge" and self._expects_key():
             return _Done(_MERGE)
         kind = str(tag).removeprefix(_TAG)

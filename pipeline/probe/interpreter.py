@@ -58,4 +58,5 @@ def _editable() -> list[str]:
 
 
 if __name__ == "__main__":
-    print(json.dumps(vars(describe(sys.path[1:] if sys.path[0] == os.path.dirname(__file__) else sys.path))))
+    # Run with `-c`, which puts the working directory on the path as "".
+    print(json.dumps(vars(describe([entry for entry in sys.path if entry]))))

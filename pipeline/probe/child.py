@@ -1,0 +1,108 @@
+"""One job, in a process that ends with it."""
+
+from __future__ import annotations
+
+import faulthandler
+import importlib
+import json
+import os
+import sys
+import traceback
+from collections.abc import Iterable
+from typing import Any
+
+from . import overlay
+from .failures import BadInput, JobFailed
+from .lookup import load
+from .watching import Watcher
+
+_FOLDER = os.path.dirname(__file__) + os.sep
+_EXTRAS = {"transformers": "hf", "executorch": "executorch"}
+
+
+def is_shadowed(names: Iterable[str], roots: Iterable[str]) -> bool:
+    """Whether one of the roots holds a module or package with one of these top-level names."""
+    wanted = set(names)
+    return any(
+        entry.endswith(".py") or os.path.isfile(os.path.join(root, entry, "__init__.py"))
+        for root in filter(os.path.isdir, roots)
+        for entry in os.listdir(root)
+        if entry.removesuffix(".py") in wanted
+    )
+
+
+def run(message: dict[str, Any], watcher: Watcher, log: int, answer: int) -> None:
+    pid = os.getpid()
+    try:
+        _enter(message, watcher, log)
+        reply = {"value": _call(message["job"], message["request"])}
+        text = json.dumps({**reply, "seen": watcher.report()})
+    except BaseException as error:  # noqa: BLE001 - whatever the user's code raises is the job's answer
+        text = json.dumps(_describe(error))
+    for stream in (sys.__stdout__, sys.__stderr__):
+        if stream is not None and not stream.closed:
+            stream.flush()
+    # A worker that the model forked may end up here too.
+    if os.getpid() == pid:
+        with open(answer, "w", encoding="utf-8") as stream:
+            stream.write(text)
+
+
+def _enter(message: dict[str, Any], watcher: Watcher, log: int) -> None:
+    os.dup2(log, 1)
+    os.dup2(log, 2)
+    faulthandler.enable()
+    os.chdir(message["cwd"])
+    for name, value in message["environment"].items():
+        if value is None:
+            os.environ.pop(name, None)
+        else:
+            os.environ[name] = value
+    sys.path[:0] = message["roots"]
+    importlib.invalidate_caches()
+    watcher.substitutes = message["substitutes"]
+    watcher.note_shadowing(message["roots"])
+    watcher.watch_data(message["roots"])
+    if message["overlay"]:
+        overlay.install(message["overlay"])
+
+
+def _call(job: str, request: dict[str, Any]) -> Any:
+    if ":" not in job:
+        module, _, function = job.rpartition(".")
+        return getattr(importlib.import_module(f".{module}", __package__), function)(request)
+    # A project's own job cannot import the probe, so it is handed the model ready built.
+    if "model" in request:
+        request["model"] = importlib.import_module(".model", __package__).build(request["model"])
+    return load(job, "probe job")(request)
+
+
+def _describe(error: BaseException) -> dict[str, str]:
+    if isinstance(error, BadInput):
+        return {"bad_input": str(error)}
+    if isinstance(error, JobFailed):
+        return {"failed": str(error)}
+    if isinstance(error, ModuleNotFoundError) and error.name in (*_EXTRAS, "torch"):
+        extra = _EXTRAS.get(error.name)
+        fix = (
+            f"Install torchkiln's `{extra}` extra, or {error.name} itself, there." if extra else "Install it."
+        )
+        return {"bad_input": f"{error.name} is not installed for {sys.executable}. {fix}"}
+    summary = traceback.format_exception_only(error)[-1].strip().splitlines()[0]
+    return {"failed": f"{summary}\n{format_traceback(error, _FOLDER)}"}
+
+
+def format_traceback(error: BaseException, own_folder: str) -> str:
+    """The traceback without the frames of `own_folder` and of importing, unless it was raised there."""
+    report = traceback.TracebackException.from_exception(error)
+    if report.stack and (
+        not report.stack[-1].filename.startswith(own_folder) or isinstance(error, SyntaxError)
+    ):
+        report.stack[:] = [
+            frame
+            for frame in report.stack
+            if not frame.filename.startswith(
+                (own_folder, "<frozen importlib", os.path.dirname(importlib.__file__))
+            )
+        ]
+    return "".join(report.format()).rstrip()

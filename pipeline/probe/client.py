@@ -1,0 +1,244 @@
+"""The command's side of the probe: starts warm processes, and turns their answers into values or errors."""
+
+from __future__ import annotations
+
+import contextlib
+import json
+import os
+import shutil
+import signal
+import socket
+import subprocess
+import sys
+import sysconfig
+import tempfile
+from collections.abc import Callable, Mapping, Sequence
+from pathlib import Path
+from typing import IO, Any
+
+from ..errors import InputError, Problem, ProbeError
+from ..files import observed
+from . import interpreter, wire
+from .child import is_shadowed
+
+_FOLDER = Path(__file__).parent
+_STARTUP_PREFIXES = (
+    "TORCH",
+    "PYTORCH",
+    "PYTHON",
+    "OMP_",
+    "MKL_",
+    "ATEN_",
+    "CUDA_",
+    "LD_",
+    "HF_",
+    "TRANSFORMERS_",
+)
+_TORCH = ("torch",)
+
+_Layers = tuple[tuple[str, ...], ...]
+
+
+def startup_variables() -> dict[str, str]:
+    """The environment variables that Python and torch read once, as they start."""
+    return {
+        name: value
+        for name, value in sorted(os.environ.items())
+        if name.startswith(_STARTUP_PREFIXES) and not name.startswith("TORCHKILN_")
+    }
+
+
+def find_python(python: str | None) -> str:
+    """The executable for a path or a command name. Links are kept: they select the virtual environment."""
+    if python is None:
+        return sys.executable
+    if found := shutil.which(os.path.expanduser(python)):
+        return os.path.abspath(found)
+    fix = "Give the path of an interpreter, such as .venv/bin/python."
+    raise InputError(Problem(f"python: '{python}' is no executable file", fix=fix))
+
+
+class Probe:
+    """Runs jobs in forks of a warm process. Nothing starts before the first job."""
+
+    def __init__(self, python: str | None = None) -> None:
+        self.executable = find_python(python)
+        self._process: subprocess.Popen[bytes] | None = None
+        self._channels: dict[_Layers, socket.socket] = {}
+        self._environment: dict[str, str] = {}
+        self._startup: dict[str, str] = {}
+
+    def __enter__(self) -> Probe:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    @property
+    def interpreter(self) -> interpreter.Interpreter:
+        """The installation as it is now."""
+        if self.executable == sys.executable:
+            return interpreter.describe(_own_path())
+        done = subprocess.run(
+            [self.executable, "-c", (_FOLDER / "interpreter.py").read_text(encoding="utf-8")],
+            capture_output=True,
+            stdin=subprocess.DEVNULL,
+            cwd=_FOLDER.parent / "models",
+            env=_environment(),
+        )
+        try:
+            facts = json.loads(done.stdout.splitlines()[-1])
+            return interpreter.Interpreter(**{**facts, "path": tuple(facts["path"])})
+        except (ValueError, LookupError, TypeError):
+            detail = done.stderr.decode(errors="replace").strip()[-300:]
+            raise InputError(
+                f"python: {self.executable} is not Python 3.10 or later. {detail}".strip()
+            ) from None
+
+    def call(
+        self,
+        job: str,
+        request: Mapping[str, Any],
+        *,
+        roots: Sequence[Path] = (),
+        cwd: Path | None = None,
+        overlay: Path | None = None,
+        substitutes: Mapping[Path, Path] | None = None,
+        preload: Sequence[str] = (),
+        timeout: float | None = None,
+        bytecode: Path | None = None,
+        log: Callable[[str], None] | None = None,
+    ) -> Any:
+        """Run `module.function` of this package, or a project's `module:function`, and return its answer.
+
+        `preload` names modules that the job is certain to import, and that do no harm imported early.
+        """
+        message: dict[str, Any] = {
+            "job": job,
+            "request": request,
+            "roots": [os.path.abspath(root) for root in roots],
+            "cwd": os.path.abspath(cwd or "."),
+            "overlay": overlay and os.path.abspath(overlay),
+            "substitutes": {os.path.realpath(path): str(text) for path, text in (substitutes or {}).items()},
+            "timeout": timeout,
+            "bytecode": bytecode and str(bytecode),
+        }
+        layers: _Layers = (_TORCH,)
+        if preload and not is_shadowed((name.partition(".")[0] for name in preload), message["roots"]):
+            layers += (tuple(preload),)
+        with tempfile.TemporaryFile() as output, tempfile.TemporaryFile() as answer:
+            try:
+                reply = self._submit(message, layers, [output.fileno(), answer.fileno()])
+            except (EOFError, ConnectionError):
+                self.close()
+                raise ProbeError(
+                    f"the probe's warm process died. Does `import torch` work in {self.executable}?"
+                ) from None
+            except BaseException:
+                self.close()
+                raise
+            printed = _tail(output, 2**20)
+            if printed and log is not None:
+                log(f"--- {job}\n{printed}\n")
+            answer.seek(0)
+            return _value(answer.read(), reply, printed, timeout)
+
+    def close(self) -> None:
+        for channel in self._channels.values():
+            channel.close()
+        self._channels.clear()
+        if self._process is not None:
+            process, self._process = self._process, None
+            try:
+                process.wait(5)
+            except subprocess.TimeoutExpired:
+                with contextlib.suppress(ProcessLookupError):
+                    os.killpg(process.pid, signal.SIGKILL)
+                process.wait()
+
+    def _submit(self, message: dict[str, Any], layers: _Layers, files: list[int]) -> dict[str, Any]:
+        if self._startup != startup_variables():
+            self.close()
+        while True:
+            channel = self._channel(layers, message["bytecode"])
+            now = _environment()
+            changed = {name: now.get(name) for name, _ in now.items() ^ self._environment.items()}
+            wire.send(channel, {**message, "environment": changed}, files)
+            reply: dict[str, Any] = wire.receive(channel)[0]
+            if "outdated" in reply:
+                self.close()
+            elif "conflict" in reply:
+                layers = layers[:-1]
+            else:
+                return reply
+
+    def _channel(self, layers: _Layers, bytecode: str | None) -> socket.socket:
+        """The server that has imported these layers. Each is a fork of the one before, so none is paid twice."""
+        if layers not in self._channels:
+            parent = self._channel(layers[:-1], bytecode) if layers else None
+            self._channels[layers], theirs = socket.socketpair()
+            with theirs:
+                if parent is None:
+                    self._start(theirs.fileno())
+                else:
+                    wire.send(parent, {"branch": layers[-1], "bytecode": bytecode}, [theirs.fileno()])
+                    wire.receive(parent)
+        return self._channels[layers]
+
+    def _start(self, descriptor: int) -> None:
+        self._environment, self._startup = _environment(), startup_variables()
+        self._process = subprocess.Popen(
+            [self.executable, str(_FOLDER / "boot.py"), str(descriptor)],
+            stdin=subprocess.DEVNULL,
+            stdout=subprocess.DEVNULL,
+            stderr=subprocess.DEVNULL,
+            pass_fds=[descriptor],
+            env=self._environment,
+            # Ctrl-C goes to the command alone, which then closes the channels.
+            start_new_session=True,
+        )
+
+
+def _environment() -> dict[str, str]:
+    # A fixed hash seed: the order of a set in the model's code must not reach the outputs.
+    environment = {**os.environ, "PYTHONHASHSEED": "0", "PYTHONUTF8": "1"}
+    if "PYTHONPATH" in environment:
+        environment["PYTHONPATH"] = os.pathsep.join(_python_path())
+    return environment
+
+
+def _python_path() -> list[str]:
+    return [os.path.abspath(entry) for entry in os.environ.get("PYTHONPATH", "").split(os.pathsep) if entry]
+
+
+def _own_path() -> list[str]:
+    """This process's `sys.path` as a new one would have it: without the script's folder and later additions."""
+    standard = sysconfig.get_path("stdlib")
+    return [*_python_path(), *sys.path[sys.path.index(standard) if standard in sys.path else 1 :]]
+
+
+def _tail(stream: IO[bytes], size: int) -> str:
+    stream.seek(max(0, stream.seek(0, os.SEEK_END) - size))
+    return stream.read().decode(errors="replace").strip()
+
+
+def _value(answer: bytes, reply: dict[str, Any], printed: str, timeout: float | None) -> Any:
+    last_words = "".join(f"\n{line}" for line in printed.split("\nExtension modules")[0].splitlines()[-25:])
+    if "timed_out" in reply:
+        raise ProbeError(
+            f"the probe passed its time limit of {timeout:g} s. Raise `probe.timeout`.{last_words}"
+        )
+    try:
+        data = json.loads(answer)
+    except ValueError:
+        status = reply["status"]
+        how = (
+            f"was killed by {signal.Signals(-status).name}" if status < 0 else f"exited with status {status}"
+        )
+        raise ProbeError(f"the probe crashed: it {how} before it answered{last_words}") from None
+    if "bad_input" in data:
+        raise InputError(data["bad_input"])
+    if "failed" in data:
+        raise ProbeError(data["failed"])
+    observed.note_imports(data["seen"])
+    return data["value"]

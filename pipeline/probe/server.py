@@ -1,0 +1,148 @@
+"""A warm process: it imports slow packages once, runs no operator, and forks for each job."""
+
+from __future__ import annotations
+
+import ast
+import contextlib
+import ctypes
+import gc
+import importlib
+import os
+import select
+import signal
+import socket
+import sys
+import time
+from collections.abc import Iterable
+from typing import Any, NoReturn
+
+from . import child, overlay, wire
+from .watching import Watcher
+
+_PR_SET_PDEATHSIG = 1
+
+
+def main(descriptor: int) -> NoReturn:
+    watcher = Watcher()
+    watcher.start()
+    _Server(socket.socket(fileno=descriptor), watcher).serve()
+
+
+def _signal_when_orphaned(number: int) -> None:
+    if sys.platform == "linux":
+        ctypes.CDLL(None).prctl(_PR_SET_PDEATHSIG, number)
+
+
+class _Server:
+    def __init__(self, channel: socket.socket, watcher: Watcher) -> None:
+        self.channel, self.watcher = channel, watcher
+        self.job: int | None = None
+        self.branches: list[int] = []
+
+    def serve(self) -> NoReturn:
+        signal.signal(signal.SIGTERM, lambda *_: self._quit())
+        _signal_when_orphaned(signal.SIGTERM)
+        with contextlib.suppress(EOFError, ConnectionError):
+            while True:
+                message, files = wire.receive(self.channel)
+                self.watcher.store = message["bytecode"]
+                reply = self._branch(message, *files) if "branch" in message else self._run(message, *files)
+                for descriptor in files:
+                    os.close(descriptor)
+                wire.send(self.channel, reply)
+        self._quit()
+
+    def _quit(self) -> NoReturn:
+        if self.job is not None:
+            self._end_job(self.job)
+        for branch in self.branches:
+            with contextlib.suppress(OSError):
+                os.kill(branch, signal.SIGTERM)
+                os.waitpid(branch, 0)
+        os._exit(0)
+
+    def _branch(self, message: dict[str, Any], descriptor: int) -> dict[str, Any]:
+        """Fork a warmer server, leaving this one for the jobs that cannot use it."""
+        if pid := os.fork():
+            self.branches.append(pid)
+            return {}
+        self.channel.close()
+        _signal_when_orphaned(signal.SIGTERM)
+        self.branches = []
+        _preload(message["branch"])
+        _Server(socket.socket(fileno=descriptor), self.watcher).serve()
+
+    def _run(self, message: dict[str, Any], log: int, answer: int) -> dict[str, Any]:
+        if not self.watcher.is_current():
+            return {"outdated": True}
+        if "torch" in sys.modules:
+            if not self._conflicts(message):
+                _preload(_declared_preloads(message["job"]))
+            if self._conflicts(message):
+                return {"conflict": True}
+        if pid := os.fork():
+            self.job = pid
+            return self._wait(pid, message["timeout"])
+        try:
+            self.channel.close()
+            os.setsid()
+            signal.signal(signal.SIGTERM, signal.SIG_DFL)
+            _signal_when_orphaned(signal.SIGKILL)
+            child.run(message, self.watcher, log, answer)
+        finally:
+            os._exit(0)
+
+    def _conflicts(self, message: dict[str, Any]) -> bool:
+        """Whether the job would load other text for a module that is loaded here already."""
+        if message["overlay"] and not sys.modules.keys().isdisjoint(overlay.module_files(message["overlay"])):
+            return True
+        if message["substitutes"] and any(
+            os.path.realpath(p) in message["substitutes"] for p in self.watcher.files
+        ):
+            return True
+        loaded = {name for name in sys.modules if "." not in name and not name.startswith("__")}
+        return child.is_shadowed(loaded - sys.stdlib_module_names, message["roots"])
+
+    def _wait(self, pid: int, timeout: float | None) -> dict[str, Any]:
+        started = time.monotonic()
+        while True:
+            done, status = os.waitpid(pid, os.WNOHANG)
+            elapsed = time.monotonic() - started
+            if done or (timeout is not None and elapsed > timeout):
+                self._end_job(pid)
+                return {"status": os.waitstatus_to_exitcode(status)} if done else {"timed_out": True}
+            # The command sends nothing during a job, so a readable channel is a closed one.
+            if select.select([self.channel], [], [], min(0.05, 0.002 + elapsed / 20))[0]:
+                self._quit()
+
+    def _end_job(self, pid: int) -> None:
+        """Kill the job with all that it started."""
+        self.job = None
+        with contextlib.suppress(OSError):
+            os.killpg(pid, signal.SIGKILL)
+        with contextlib.suppress(OSError):
+            if os.waitpid(pid, os.WNOHANG)[0] == 0:
+                os.kill(pid, signal.SIGKILL)
+                os.waitpid(pid, 0)
+
+
+def _preload(modules: Iterable[str]) -> None:
+    # Imports make few cycles, and frozen objects are neither scanned nor copied by a fork's collector.
+    gc.disable()
+    for name in modules:
+        # Only a head start: a job that needs the module meets the same error, and reports it.
+        with contextlib.suppress(Exception):
+            importlib.import_module(name)
+    gc.freeze()
+    gc.enable()
+
+
+def _declared_preloads(job: str) -> tuple[str, ...]:
+    """The `PRELOAD` of a job's module, read without running the module."""
+    if ":" in job:
+        return ()
+    with open(os.path.join(os.path.dirname(__file__), *job.split(".")[:-1]) + ".py", "rb") as stream:
+        for node in ast.parse(stream.read()).body:
+            if isinstance(node, ast.Assign) and ast.unparse(node.targets[0]) == "PRELOAD":
+                return tuple(ast.literal_eval(node.value))
+    return ()

@@ -1,0 +1,116 @@
+"""Record what Python code imports and opens, so that the cache knows what a result depends on."""
+
+from __future__ import annotations
+
+import hashlib
+import os
+import re
+import sys
+from collections.abc import Iterable, Sequence
+from importlib.machinery import ExtensionFileLoader, SourceFileLoader, SourcelessFileLoader
+from types import CodeType, ModuleType
+from typing import Any
+
+from . import bytecode
+
+_VARIABLE = re.compile(
+    rb"""(?:environ(?:\.get\(|\[)|getenv\()\s*["'](\w+)["']|["'](\w+)["']\s+(?:not )?in\s+(?:os\.)?environ"""
+)
+_PYTHON_GET_CODE = SourceFileLoader.get_code
+
+
+class Watcher:
+    """While it is started, modules are compiled from their true text, and every import is noted."""
+
+    def __init__(self) -> None:
+        self.files: dict[str, str | None] = {}
+        """Each file read, with its SHA-256 where that is known."""
+        self.changed_at: dict[str, int] = {}
+        self.searched: dict[str, set[str]] = {}
+        self.variables: set[str] = set()
+        self.substitutes: dict[str, str] = {}
+        """Files whose text is taken from another file."""
+        self.store: str | None = None
+        self._data_roots: tuple[str, ...] = ()
+        self._written: set[str] = set()
+        self._opened: set[str] = set()
+
+    def start(self) -> None:
+        SourceFileLoader.get_code = lambda loader, name: self._get_code(loader, name)  # type: ignore[method-assign,assignment]
+        sys.meta_path.insert(0, self)
+
+    def stop(self) -> None:
+        self._data_roots = ()
+        del SourceFileLoader.get_code
+        sys.meta_path.remove(self)
+
+    def watch_data(self, roots: Iterable[str]) -> None:
+        """Also note the files that are opened below these folders, and the libraries loaded by path."""
+        self._data_roots = tuple(os.path.join(root, "") for root in roots)
+        sys.addaudithook(self._audit)
+
+    def note_shadowing(self, roots: Iterable[str]) -> None:
+        """A new file in a root would take the place of a module that is loaded already."""
+        loaded = {name.partition(".")[0] for name in sys.modules} - sys.stdlib_module_names
+        for root in roots:
+            self.searched.setdefault(root, set()).update(loaded)
+
+    def find_spec(
+        self, name: str, path: Sequence[str] | None = None, target: ModuleType | None = None
+    ) -> None:
+        for folder in sys.path if path is None else path:
+            inside_package = path is not None and bytecode.is_installed(folder)
+            if not inside_package and not bytecode.is_standard(folder + os.sep):
+                self.searched.setdefault(os.path.abspath(folder), set()).add(name.rpartition(".")[2])
+
+    def is_current(self) -> bool:
+        """Whether every module loaded so far is still as it is on disk."""
+        try:
+            return all(os.stat(path).st_ctime_ns == time for path, time in self.changed_at.items())
+        except OSError:
+            return False
+
+    def report(self) -> dict[str, Any]:
+        files = dict.fromkeys([*filter(os.path.isfile, self._opened - self._written), *_binary_modules()])
+        return {
+            "files": {**files, **self.files},
+            "searched": {folder: sorted(names) for folder, names in self.searched.items()},
+            "variables": sorted(self.variables),
+        }
+
+    def _get_code(self, loader: SourceFileLoader, name: str) -> CodeType | None:
+        path = os.path.abspath(loader.path)
+        if bytecode.is_standard(path):
+            return _PYTHON_GET_CODE(loader, name)
+        actual = self.substitutes.get(os.path.realpath(path), path) if self.substitutes else path
+        self.changed_at[actual] = os.stat(actual).st_ctime_ns
+        installed = bytecode.is_installed(path)
+        if installed and actual == path and bytecode.pyc_is_sound(path):
+            self.files[path] = None
+            return _PYTHON_GET_CODE(loader, name)
+        source = loader.get_data(actual)
+        self.files[actual] = hashlib.sha256(source).hexdigest()
+        if not installed:
+            self.variables.update((first or second).decode() for first, second in _VARIABLE.findall(source))
+        return bytecode.compile_source(source, path, self.store)
+
+    def _audit(self, event: str, arguments: tuple[Any, ...]) -> None:
+        if (event != "open" and event != "ctypes.dlopen") or not self._data_roots:
+            return
+        if not isinstance(arguments[0], str | bytes | os.PathLike):
+            return
+        path = os.path.abspath(os.fsdecode(arguments[0]))
+        if bytecode.is_installed(path) or "/__pycache__/" in path:
+            return
+        if event == "open" and arguments[2] & (os.O_WRONLY | os.O_RDWR):
+            self._written.add(path)
+        elif event != "open" or path.startswith(self._data_roots):
+            self._opened.add(path)
+
+
+def _binary_modules() -> list[str]:
+    # Through `__dict__`, since a lazy module imports things when an attribute is asked for.
+    modules = [each for each in list(sys.modules.values()) if issubclass(type(each), ModuleType)]
+    loaders = [object.__getattribute__(module, "__dict__").get("__loader__") for module in modules]
+    paths = [each.path for each in loaders if isinstance(each, ExtensionFileLoader | SourcelessFileLoader)]
+    return [path for path in paths if not bytecode.is_standard(path)]

@@ -1,0 +1,31 @@
+"""JSON messages, with open files attached, between the command and a warm process."""
+
+from __future__ import annotations
+
+import json
+import socket
+import struct
+from collections.abc import Sequence
+from typing import Any
+
+_LENGTH = struct.Struct("!Q")
+
+
+def send(channel: socket.socket, message: Any, files: Sequence[int] = ()) -> None:
+    body = json.dumps(message).encode()
+    socket.send_fds(channel, [_LENGTH.pack(len(body))], files)
+    channel.sendall(body)
+
+
+def receive(channel: socket.socket) -> tuple[Any, list[int]]:
+    """Raises `EOFError` once the other side is gone."""
+    header, files, _, _ = socket.recv_fds(channel, _LENGTH.size, 4)
+    if len(header) < _LENGTH.size:
+        raise EOFError
+    body = bytearray()
+    (size,) = _LENGTH.unpack(header)
+    while len(body) < size:
+        if not (chunk := channel.recv(size - len(body))):
+            raise EOFError
+        body += chunk
+    return json.loads(body), files
