@@ -1,0 +1,257 @@
+"""Apply patches late, as monkey patches: the reference that baked source is compared with.
+
+It follows MindSpeed: assign the attribute, then rebind the same object under the same name in every loaded
+module. Conditions and ranks are worked out here again, so that a fault in the baker shows as a difference.
+
+A plan holds `flags`, `flags_from` and `patches`: records with `target`, `patch`, `kind`, `when`, `force`,
+`create` and, optionally, the target's `definition` as a module and a qualified name. Or it holds `call`, a
+function that does its own patching.
+"""
+
+from __future__ import annotations
+
+import functools
+import importlib
+import inspect
+import sys
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field
+from types import FunctionType, ModuleType
+from typing import Any
+
+from .failures import BadInput, JobFailed
+from .lookup import load
+from .monkey_conditions import Test, compile_test
+from .monkey_routing import MISSING, allow_explicit_super, classes_of, function_of, kind_like, route
+
+
+@dataclass
+class Applied:
+    """A patch that can take effect."""
+
+    index: int
+    """Its place in the plan."""
+    record: Mapping[str, Any]
+    test: Test | None
+    value: Any = MISSING
+    """The replacement, or the wrapper factory."""
+    installed: list[Any] = field(default_factory=list)
+    """The replacement, or what the factory returned."""
+    wrapped: list[Any] = field(default_factory=list)
+    """What the factory was given."""
+
+
+@dataclass
+class Site:
+    """A definition, with all the patches on it."""
+
+    module: str
+    path: tuple[str, ...]
+    patches: list[Applied] = field(default_factory=list)
+    owner: Any = None
+    original: Any = MISSING
+    inherited: bool = False
+    value: Any = MISSING
+    savers: set[str] = field(default_factory=set)
+    """The patches' own modules, in which the target's name still means the original."""
+
+    @property
+    def name(self) -> str:
+        return ".".join((self.module, *self.path))
+
+
+sites: list[Site] = []
+"""What `apply` has done in this process."""
+
+
+def apply(plan: Mapping[str, Any]) -> list[Site]:
+    if plan.get("call"):
+        function = load(plan["call"], "the patching function")
+        if callable(function):
+            function()
+        return []
+    found = _sites(plan)
+    # Originals are noted first, since importing a patch may run an adaptor that applies it as well.
+    for site in found:
+        site.owner = functools.reduce(getattr, site.path[:-1], importlib.import_module(site.module))
+        site.original = _lookup(site.owner, site.path[-1])
+        site.inherited = site.path[-1] not in vars(site.owner)
+    for site in found:
+        _load_patches(site)
+    # Classes come before their members, and the members of a base before those that inherit them.
+    for site in sorted(found, key=lambda each: (len(each.path), len(getattr(each.owner, "__mro__", ())))):
+        (_patch_member if site.path[1:] else _patch_global)(site)
+    sites.extend(found)
+    return found
+
+
+def namespaces() -> Iterator[tuple[str, dict[str, Any]]]:
+    """The globals of every loaded module, without waking a lazy one."""
+    for name, module in list(sys.modules.items()):
+        if issubclass(type(module), ModuleType):
+            yield name, object.__getattribute__(module, "__dict__")
+
+
+def _sites(plan: Mapping[str, Any]) -> list[Site]:
+    found: dict[tuple[str, tuple[str, ...]], Site] = {}
+    for index, record in enumerate(plan["patches"]):
+        test = compile_test(record.get("when"), plan.get("flags") or {}, plan.get("flags_from"))
+        if test is not False:
+            key = _definition(record)
+            patch = Applied(index, record, None if test is True else test)
+            found.setdefault(key, Site(*key)).patches.append(patch)
+    for site in found.values():
+        site.patches = _replacements(site.patches) + [each for each in site.patches if _wraps(each)]
+    return list(found.values())
+
+
+def _wraps(patch: Applied) -> bool:
+    return bool(patch.record["kind"] == "wrap")
+
+
+def _replacements(patches: list[Applied]) -> list[Applied]:
+    """Best first, down to the first that always holds."""
+
+    def rank(patch: Applied) -> tuple[bool, bool, int]:
+        return bool(patch.record.get("force")), patch.record.get("when") is not None, patch.index
+
+    ranked = sorted((each for each in patches if not _wraps(each)), key=rank, reverse=True)
+    return ranked[: next((place + 1 for place, each in enumerate(ranked) if each.test is None), None)]
+
+
+def _split(dotted: str) -> tuple[ModuleType, tuple[str, ...]]:
+    """The longest leading part that is a module, and the names after it."""
+    first, *rest = dotted.split(".")
+    module = load(first, dotted)
+    while len(rest) > 1 and hasattr(module, "__path__"):
+        child = f"{module.__name__}.{rest[0]}"
+        try:
+            module = importlib.import_module(child)
+        except ModuleNotFoundError as error:
+            if error.name != child:
+                raise
+            break
+        rest.pop(0)
+    while len(rest) > 1 and isinstance(getattr(module, rest[0], None), ModuleType):
+        module = getattr(module, rest.pop(0))
+    return module, tuple(rest)
+
+
+def _definition(record: Mapping[str, Any]) -> tuple[str, tuple[str, ...]]:
+    if record.get("definition"):
+        name, qualified = record["definition"]
+        return name, tuple(qualified.split("."))
+    module, (first, *rest) = _split(record["target"])
+    value = getattr(module, first, None)
+    home, name = sys.modules.get(getattr(value, "__module__", "")), getattr(value, "__name__", "")
+    if home is not None and getattr(home, name, MISSING) is value:
+        return home.__name__, (name, *rest)
+    return module.__name__, (first, *rest)
+
+
+def _lookup(owner: Any, name: str) -> Any:
+    if isinstance(owner, type):
+        return next((vars(base)[name] for base in owner.__mro__ if name in vars(base)), MISSING)
+    return getattr(owner, name, MISSING)
+
+
+def _load_patches(site: Site) -> None:
+    for patch in site.patches:
+        module, path = _split(patch.record["patch"])
+        patch.value = functools.reduce(lambda owner, name: getattr(owner, name, MISSING), path, module)
+        if patch.value is MISSING:
+            raise BadInput(f"the patch {patch.record['patch']} does not exist when its module is imported")
+        site.savers.add(getattr(patch.value, "__module__", None) or module.__name__)
+        # `functools.wraps` hides where a patch was written. A package usually just re-exports it.
+        if not hasattr(module, "__path__"):
+            site.savers.add(module.__name__)
+
+
+def _compose(site: Site, original: Any) -> Any:
+    """The replacement innermost, then each wrapper."""
+    in_class, value, choices = bool(site.path[1:]), original, []
+    if original is MISSING and not any(each.record.get("create") for each in site.patches):
+        raise JobFailed(f"{site.name} is in the source, but does not exist once its module is imported")
+    for patch in (each for each in site.patches if not _wraps(each)):
+        patch.installed.append(patch.value)
+        if patch.test is None:
+            value = kind_like(original, patch.value)
+        else:
+            choices.append((patch.test, kind_like(original, patch.value)))
+    value = route(site.name, choices, value, in_class=in_class)
+    for patch in filter(_wraps, site.patches):
+        if value is MISSING:
+            raise JobFailed(f"{site.name} does not exist, so {patch.record['patch']} has nothing to wrap")
+        patch.wrapped.append(function_of(value))
+        patch.installed.append(_with_own_code(patch.value(patch.wrapped[-1])))
+        wrapped = kind_like(value, patch.installed[-1])
+        value = route(site.name, [(patch.test, wrapped)], value, in_class=in_class) if patch.test else wrapped
+    return value
+
+
+def _with_own_code(wrapper: Any) -> Any:
+    """Wrappers from one factory share their code, which would hide which of them ran."""
+    if isinstance(wrapper, FunctionType) and wrapper.__closure__:
+        wrapper.__code__ = wrapper.__code__.replace()
+    return wrapper
+
+
+def _patch_global(site: Site) -> None:
+    (name,) = site.path
+    stale = [each for each in (site.original, getattr(site.owner, name, MISSING)) if each is not MISSING]
+    site.value = _compose(site, site.original)
+    setattr(site.owner, name, site.value)
+    for module, namespace in namespaces():
+        if module not in site.savers and any(namespace.get(name, MISSING) is each for each in stale):
+            namespace[name] = site.value
+    # A target may be named through a re-export that gives it another name.
+    for patch in site.patches:
+        exporter, _, alias = patch.record["target"].rpartition(".")
+        if alias != name and any(getattr(load(exporter, "target"), alias, MISSING) is each for each in stale):
+            setattr(load(exporter, "target"), alias, site.value)
+    if len(classes_of(site.value)) > 1:
+        allow_explicit_super(site.original, name)
+
+
+def _patch_member(site: Site) -> None:
+    """It lands on the class that the name now means, or on each one that a flag may choose."""
+    *outer, name = site.path
+    owners = [sys.modules[site.module]]
+    for part in outer:
+        owners = [each for owner in owners for each in _meanings(_lookup(owner, part))]
+    owners = list({id(each): each for each in owners}.values())
+    # One that inherits the member from another gets the patch from it.
+    owners = [each for each in owners if name in vars(each) or not any(_extends(each, b) for b in owners)]
+    for owner in owners:
+        original = site.original if owner is site.owner and not site.inherited else _lookup(owner, name)
+        if original is MISSING and owner is not site.owner and not all(map(_wraps, site.patches)):
+            original = site.original
+        site.value = _compose(site, original)
+        overriders = tuple(each for each in owners if _extends(each, owner))
+        value = _except_for(overriders, site.value, original) if overriders else site.value
+        setattr(owner, name, value)
+        if isinstance(value, functools.cached_property):
+            value.__set_name__(owner, name)
+
+
+def _meanings(value: Any) -> list[Any]:
+    return classes_of(value) or [value]
+
+
+def _extends(child: Any, base: Any) -> bool:
+    return child is not base and any(each is base for each in getattr(child, "__mro__", ()))
+
+
+def _except_for(classes: tuple[type, ...], patched: Any, original: Any) -> Any:
+    """A replacement class that calls `super()` has had the patch already, and must reach the original."""
+    if type(patched) is not type(original) or not isinstance(function_of(original), FunctionType):
+        return patched
+    if isinstance(original, staticmethod):
+        return patched
+
+    @functools.wraps(function_of(patched))
+    def member(first: Any, /, *args: Any, **kwargs: Any) -> Any:
+        bypass = issubclass(first if inspect.isclass(first) else type(first), classes)
+        return function_of(original if bypass else patched)(first, *args, **kwargs)
+
+    return kind_like(patched, member)
