@@ -30,20 +30,6 @@ def functions_in(value: Any, wrapped: Sequence[Any] = ()) -> list[FunctionType]:
     return [inner] if isinstance(inner, FunctionType) else []
 
 
-def patch_code() -> list[tuple[CodeType, monkey.Applied]]:
-    """The code of each patch. Compare by identity, since equal code may belong to two patches."""
-    return [
-        (function.__code__, patch)
-        for site in monkey.sites
-        for patch in site.patches
-        for function in _own_functions(patch)
-    ]
-
-
-def original_code() -> list[tuple[CodeType, monkey.Site]]:
-    return [(each.__code__, site) for site in monkey.sites for each in functions_in(site.original)]
-
-
 def _own_functions(patch: monkey.Applied) -> list[FunctionType]:
     return [each for value in patch.installed for each in functions_in(value, patch.wrapped)]
 
@@ -67,13 +53,17 @@ def running_code() -> Iterator[dict[int, CodeType]]:
         threading.settrace(before[1])
 
 
+def original_ran(site: monkey.Site, seen: dict[int, CodeType]) -> bool:
+    return any(id(each.__code__) in seen for each in functions_in(site.original))
+
+
 def reached(seen: dict[int, CodeType]) -> dict[int, bool | None]:
     """Whether each patch ran, by its place in the plan; `None` if it has no Python code to watch."""
     answers: dict[int, bool | None] = {}
     for site in monkey.sites:
         # In baked source, whatever led to the original leads to a patch that always holds.
         always = not site.inherited and all(each.test is None for each in site.patches)
-        bypassed = always and any(id(each.__code__) in seen for each in functions_in(site.original))
+        bypassed = always and original_ran(site, seen)
         for patch in site.patches:
             functions = _own_functions(patch)
             ran = any(id(each.__code__) in seen for each in functions)

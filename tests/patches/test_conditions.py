@@ -161,7 +161,8 @@ def test_folding_and_the_applier_agree_with_python():
 
 
 def test_fuzzed_text_is_refused_or_round_trips():
-    words = "flags.a args.b is_on flags ( ) [ ] { } , . : not and or is in == < - * ** / 1 1e999 'é' None \\ # \n \0"
+    words = "flags.a args.b is_on flags ( ) [ ] { } , . : not and or is in "
+    words += "== < - * ** / 1 1e999 'é' None \\ # \n \0"
     chance, accepted = random.Random(1), 0
     for _ in range(6000):
         text = chance.choice([" ", ""]).join(chance.choices(words.split(" "), k=chance.randint(1, 6)))
