@@ -8,9 +8,16 @@ from .schema import EmitRegistryResult, EmitRegistrySettings
 class EmitRegistry(Stage[EmitRegistrySettings, EmitRegistryResult]):
     settings_type = EmitRegistrySettings
     result_type = EmitRegistryResult
-    reads = MODEL_KEYS
+    reads = (*MODEL_KEYS, "variant.ops")
     uses = ("resolve_ops", "merge_selective", "merge_patches")
-    writes = ("graph_break_registry.json", "graph_breaks.json", "op_registry.json", "missing_ops.txt")
+    writes = (
+        "graph_break_registry.json",
+        "registry_changes.json",
+        "graph_breaks.json",
+        "op_registry.json",
+        "missing_ops.txt",
+        "compile.json",
+    )
 
     def run(self, settings: EmitRegistrySettings, context: StageContext) -> Outcome[EmitRegistryResult]:
         # Imported late, so that a cached run does not pay for the libraries.

@@ -1,15 +1,50 @@
 """The settings and the result of `emit_registry`."""
 
 from dataclasses import dataclass, field
+from typing import Any
+
+from ...schema import choice
+
+TORCH = "torch"
+TORCH_HINTS = "torch._dynamo.graph_break_hints"
 
 
 @dataclass(kw_only=True)
 class EmitRegistrySettings:
-    scan: list[str] = field(default_factory=lambda: ["torch"])
-    baseline: str | None = "torch"
+    scan: list[str] = field(default_factory=lambda: [TORCH])
+    """Files, folders, globs or packages in which to find the calls that declare graph breaks."""
+    baseline: str | None = TORCH
+    """The registry to extend: a file, `torch` for torch's own, or null to start empty."""
     check: bool = False
+    """Fail if the baseline is out of date."""
+    functions: list[str] = field(default_factory=list)
+    """The functions that declare a break, in place of torch's `unimplemented` and its relatives."""
+    hint_module: str = TORCH_HINTS
+    """The file or module with the shared hint lists to which a scanned file's imports do not lead."""
+    ids: str = choice("next", "name")
+    """A new entry's ID: the highest plus one, or derived from its type, so that branches merge."""
+    classify: bool = True
+    """Find out what Inductor does with each operator."""
+    compile: bool = False
+    """Also compile the model with Inductor and run it, and fail on an error. Needs a C++ compiler."""
+    strict: bool = False
+    """In that compile, a missing operator is an error, not an implicit fallback."""
+    max_breaks: int | None = None
+    """Fail if the model has more graph breaks."""
+    max_missing_ops: int | None = None
+    """Fail if Inductor misses more operators."""
+    dynamo: dict[str, Any] = field(default_factory=dict)
+    """Options of `torch._dynamo.config` under which the model is traced."""
+    inductor: dict[str, Any] = field(default_factory=dict)
+    """Options of `torch._inductor.config`."""
 
 
 @dataclass(kw_only=True)
 class EmitRegistryResult:
     breaks: int = 0
+    traced: bool = False
+    """Whether a model was traced."""
+    entries: int = 0
+    """The size of the graph-break registry."""
+    missing_ops: list[str] = field(default_factory=list)
+    """As in `missing_ops.txt`."""

@@ -1,0 +1,68 @@
+"""The job that traces the model with Dynamo once per mode, for its graph breaks and Inductor's verdicts."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from typing import Any
+
+import torch
+
+from . import compile_setup, inductor, model
+from .breaks_recorder import BreakRecorder
+from .failures import private_api
+from .inductor_graphs import GraphClassifier
+
+PRELOAD = (
+    "torch._dynamo",
+    "torch._dynamo.backends.common",
+    "torch._functorch.aot_autograd",
+    "torch._inductor.lowering",
+)
+
+_LIMIT_REACHED = "recompile limit exceeded"
+_RAISED_LIMIT = 1024
+
+
+def survey(request: Mapping[str, Any]) -> dict[str, Any]:
+    """Takes `model`, `scratch`, `classify`, `operators`, and the `dynamo` and `inductor` options."""
+    compile_setup.isolate(request["scratch"])
+    built = model.build(request["model"])
+    compile_setup.configure(request)
+    config = compile_setup.dynamo_config()
+    # The recorder hears each error first. Going on past one finds the breaks behind it.
+    config.suppress_errors = True
+    recorder = BreakRecorder()
+    classifier = GraphClassifier() if request["classify"] else None
+    stopped = []
+    for mode in built.modes:
+        if _trace(built, mode, recorder, classifier):
+            # Past its limit Dynamo runs a function, and all that it calls, unseen.
+            with config.patch(recompile_limit=_RAISED_LIMIT, accumulated_recompile_limit=_RAISED_LIMIT):
+                if _trace(built, mode, recorder, classifier):
+                    stopped.append(f"In {mode}, a function was still recompiled after {_RAISED_LIMIT} times")
+    return {
+        "breaks": recorder.breaks,
+        "errors": recorder.errors,
+        "stopped": stopped,
+        "nodes": classifier.nodes() if classifier else [],
+        "names": inductor.verdicts(request["operators"]) if classifier else {},
+    }
+
+
+def _trace(
+    built: model.Built, mode: str, recorder: BreakRecorder, classifier: GraphClassifier | None
+) -> bool:
+    """Run every example, and say whether Dynamo hit its recompile limit."""
+    recorder.mode, heard = mode, len(recorder.breaks)
+    forward = compile_setup.compiled(built.module, classifier.backend(mode) if classifier else "eager")
+    fatal = private_api("torch._dynamo.exc:TorchDynamoException", "Listing graph breaks")
+    for example in built.examples:
+        model.enter_mode(built, mode)
+        try:
+            # No backward pass is run: its graph is traced along with the forward one.
+            with torch.set_grad_enabled(mode == "training"):
+                forward(*example.args, **example.kwargs)
+        except fatal as error:
+            # Dynamo suppresses no error inside a higher-order operator or a fullgraph region.
+            recorder.add_error(error)
+    return any(_LIMIT_REACHED in each["type"] for each in recorder.breaks[heard:])

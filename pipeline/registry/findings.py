@@ -1,0 +1,107 @@
+"""The errors of a real Inductor compile, each with a remedy."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from enum import Enum
+from typing import Any
+
+from ..probe.compile_errors import describe
+from .operators import ADVICE, Status
+from .portable import Frame, Portable
+
+
+class ErrorKind(str, Enum):
+    """The classes of `torch._inductor.exc`, under their own names."""
+
+    MISSING_OPERATOR_WITHOUT_DECOMP = "MissingOperatorWithoutDecomp"
+    MISSING_OPERATOR_WITH_DECOMP = "MissingOperatorWithDecomp"
+    LOWERING_EXCEPTION = "LoweringException"
+    OPERATOR_ISSUE = "OperatorIssue"
+    SUBGRAPH_LOWERING_EXCEPTION = "SubgraphLoweringException"
+    INVALID_CXX_COMPILER = "InvalidCxxCompiler"
+    CPP_WRAPPER_CODEGEN_ERROR = "CppWrapperCodegenError"
+    CPP_COMPILE_ERROR = "CppCompileError"
+    CUDA_COMPILE_ERROR = "CUDACompileError"
+    TRITON_MISSING = "TritonMissing"
+    GPU_TOO_OLD_FOR_TRITON = "GPUTooOldForTriton"
+    OTHER = "other"
+    """Any other exception in Dynamo, AOTAutograd or Inductor."""
+
+
+_REMEDIES = {
+    ErrorKind.MISSING_OPERATOR_WITHOUT_DECOMP: ADVICE[Status.MISSING_WITHOUT_DECOMPOSITION],
+    ErrorKind.MISSING_OPERATOR_WITH_DECOMP: ADVICE[Status.MISSING_WITH_DECOMPOSITION],
+    ErrorKind.LOWERING_EXCEPTION: (
+        "The operator's lowering raised on these arguments. Mend it if it is yours; otherwise change the "
+        "arguments, or keep the call out of the graph with torch.compiler.disable."
+    ),
+    ErrorKind.OPERATOR_ISSUE: "Replace the operator, or keep it uncompiled with torch.compiler.disable.",
+    ErrorKind.SUBGRAPH_LOWERING_EXCEPTION: (
+        "A function given to a higher-order operator, such as a score_mod or a combine_fn, must be "
+        "pointwise: take buffers, reductions and mutation out of it."
+    ),
+    ErrorKind.INVALID_CXX_COMPILER: (
+        "Install g++ or clang++, or name a compiler in the CXX variable or in Inductor's option cpp.cxx."
+    ),
+    ErrorKind.CPP_WRAPPER_CODEGEN_ERROR: "The C++ wrapper cannot express this graph: turn cpp_wrapper off.",
+    ErrorKind.CPP_COMPILE_ERROR: (
+        "Read the compiler's output. Inductor needs a recent C++ compiler, OpenMP and Python's headers; "
+        "choose another compiler with CXX or cpp.cxx."
+    ),
+    ErrorKind.CUDA_COMPILE_ERROR: (
+        "Read the compiler's output, and check that nvcc is of the CUDA release that torch was built for."
+    ),
+    ErrorKind.TRITON_MISSING: "Install the release of triton that this torch requires.",
+    ErrorKind.GPU_TOO_OLD_FOR_TRITON: "Use a GPU of compute capability 7.0 or more, or compile for the CPU.",
+    ErrorKind.OTHER: (
+        "Compile with backend='eager', then 'aot_eager', to see whether Dynamo, AOTAutograd or Inductor "
+        "is at fault, and keep the failing part out of the graph with torch.compiler.disable."
+    ),
+}
+_GENERATED_NAME = re.compile(r"(?:\b\w\w/)?\b[a-z2-7]{52}\b")
+
+
+@dataclass(frozen=True, kw_only=True)
+class Finding:
+    kind: ErrorKind
+    exception: str
+    """The name of the class that was raised."""
+    message: str
+    remedy: str
+    operator: str | None = None
+    arguments: list[str] = field(default_factory=list)
+    command: list[str] = field(default_factory=list)
+    output: str = ""
+    place: Frame | None = None
+    mode: str | None = None
+
+
+def read_compile_error(error: BaseException) -> Finding:
+    """The finding for an exception that a compiled function raised in this process."""
+    return make_finding(describe(error))
+
+
+def make_finding(raw: Mapping[str, Any], portable: Portable | None = None) -> Finding:
+    """From the probe's description. Without `portable`, its texts stay as they are."""
+
+    def clean(text: str) -> str:
+        # Inductor names a file by a hash of, among other things, this machine's paths.
+        return _GENERATED_NAME.sub("<hash>", portable.text(text)) if portable else text
+
+    kinds = {kind.value: kind for kind in ErrorKind}
+    kind = next((kinds[name] for name in raw["classes"] if name in kinds), ErrorKind.OTHER)
+    return Finding(
+        kind=kind,
+        exception=raw["classes"][0],
+        message=clean(raw["message"]),
+        remedy=_REMEDIES[kind],
+        operator=raw["operator"] and clean(raw["operator"]),
+        arguments=list(map(clean, raw["arguments"])),
+        command=list(map(clean, raw["command"])),
+        output=clean(raw["output"]),
+        place=(portable or Portable()).frame(raw["place"]) if raw.get("place") else None,
+        mode=raw.get("mode"),
+    )

@@ -1,0 +1,115 @@
+"""What Inductor does with each operator, and what to do about it."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field
+from enum import Enum
+from typing import Any
+
+from .portable import Frame, Portable
+
+
+class Status(str, Enum):
+    """From best to worst."""
+
+    DECOMPOSED = "decomposed"
+    LOWERED = "lowered"
+    FALLBACK = "fallback"
+    MISSING_WITH_DECOMPOSITION = "missing_with_decomposition"
+    MISSING_WITHOUT_DECOMPOSITION = "missing_without_decomposition"
+    UNKNOWN = "unknown"
+
+    @property
+    def is_missing(self) -> bool:
+        return self in (Status.MISSING_WITH_DECOMPOSITION, Status.MISSING_WITHOUT_DECOMPOSITION)
+
+
+_IMPLICIT = "By default Inductor calls the eager kernel, unfused; with implicit_fallbacks=False it raises. "
+ADVICE = {
+    Status.DECOMPOSED: "Nothing to do: it is rewritten into other operators before Inductor sees it.",
+    Status.LOWERED: "Nothing to do: Inductor has a lowering for it.",
+    Status.FALLBACK: (
+        "Inductor calls the eager kernel on purpose, and fuses nothing across it. "
+        "If that is slow here, express it in operators that are lowered."
+    ),
+    Status.MISSING_WITH_DECOMPOSITION: _IMPLICIT
+    + (
+        "A decomposition exists, but not in Inductor's table: add it with "
+        "torch._inductor.decomposition.decompositions.update(torch._decomp.get_decompositions([op]))."
+    ),
+    Status.MISSING_WITHOUT_DECOMPOSITION: _IMPLICIT
+    + (
+        "Register a decomposition (torch._inductor.decomposition.register_decomposition) or a lowering, "
+        "or accept the eager kernel with torch._inductor.lowering.make_fallback(op)."
+    ),
+    Status.UNKNOWN: "This torch has no kernel for it. If an extension registers it, list that in `imports`.",
+}
+_TENSOR_TYPE_ADVICE = (
+    "Inductor generates no code for complex, sparse or meta tensors, so it calls the eager kernel here. "
+    "To fuse it, compute on dense real tensors, for example through torch.view_as_real."
+)
+_NOT_REACHED_ADVICE = (
+    "It is in none of the compiled graphs, so Inductor never meets it: another operator's kernel calls it, "
+    "tracing removes it, or a graph break leaves its code uncompiled."
+)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Use:
+    """The nodes of one operator that share a verdict."""
+
+    status: Status
+    reason: str
+    graphs: list[dict[str, Any]]
+    """The `mode`, the `graph` (forward or backward) and the `count`; none for an operator decomposed away."""
+    places: list[Frame]
+    """The user's lines, unless it is lowered."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Verdict:
+    status: Status
+    """The worst among its nodes."""
+    reason: str
+    basis: str
+    """`graph` if the model's trace showed it, else `name`."""
+    advice: str
+    uses: list[Use] = field(default_factory=list)
+
+
+def judge(
+    nodes: Iterable[Mapping[str, Any]],
+    names: Mapping[str, Mapping[str, Any]],
+    portable: Portable,
+    *,
+    eager_only: Iterable[str] = (),
+) -> dict[str, Verdict]:
+    """One verdict for each operator, from the probe's answers. Nodes overrule names.
+
+    `eager_only` are the operators that matter only if a graph holds them.
+    """
+    quiet, verdicts = set(eager_only), {}
+    for name, raw in names.items():
+        status = Status(raw["status"])
+        is_moot = name in quiet and status not in (Status.DECOMPOSED, Status.LOWERED)
+        advice = _NOT_REACHED_ADVICE if is_moot else ADVICE[status]
+        verdicts[name] = Verdict(status=status, reason=raw["reason"], basis="name", advice=advice)
+    uses: dict[str, list[Use]] = {}
+    for node in nodes:
+        places = [portable.frame(place) for place in node["places"]]
+        use = Use(status=Status(node["status"]), reason=node["reason"], graphs=node["uses"], places=places)
+        uses.setdefault(node["name"], []).append(use)
+    for name, found in uses.items():
+        worst = max(found, key=lambda use: list(Status).index(use.status))
+        advice = _TENSOR_TYPE_ADVICE if worst.reason == "tensor_type" else ADVICE[worst.status]
+        verdicts[name] = Verdict(
+            status=worst.status, reason=worst.reason, basis="graph", advice=advice, uses=found
+        )
+    return verdicts
+
+
+def dotted_name(name: str) -> str:
+    """`aten.mm.default` for `aten::mm`, as Inductor writes it in its own missing_ops.txt."""
+    namespace, _, rest = name.partition("::")
+    return f"{namespace}.{rest}" + ("" if "." in rest or namespace == "higher_order" else ".default")
