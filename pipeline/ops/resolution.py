@@ -10,7 +10,7 @@ from ..wording import count
 from .catalog import Catalog, Operator
 from .diagnosis import diagnose
 from .lists import Entry, Listing
-from .matching import match, means_one_overload
+from .matching import match, means_one_overload, split
 from .spelling import Spelling, argument_names, is_optional, parse
 
 _MOST_DIAGNOSED = 500
@@ -77,3 +77,11 @@ def _doubt(spelling: Spelling, operator: Operator) -> str | None:
     if written and operator.schema and argument_names(written) != argument_names(operator.schema):
         return f"the schema written for {operator.dotted} is not this torch's, which is {operator.schema}"
     return None
+
+
+def may_come_later(name: str, catalog: Catalog) -> bool:
+    """Whether importing more code could change what a name means."""
+    spelling = parse(name)
+    if spelling is None or split(spelling, catalog)[0] == "aten":
+        return False
+    return not (match(spelling, catalog) and means_one_overload(spelling, catalog))

@@ -13,12 +13,14 @@ import torch
 
 from .failures import BadInput, JobFailed
 from .lookup import load
+from .model_placement import Placement
 
 
 @dataclasses.dataclass
 class Example:
     args: tuple[Any, ...]
     kwargs: dict[str, Any]
+    placement: Placement = dataclasses.field(default_factory=Placement)
 
 
 @dataclasses.dataclass
@@ -27,6 +29,12 @@ class Built:
     examples: list[Example]
     modes: list[str]
     seed: int
+    placement: Placement = dataclasses.field(default_factory=Placement)
+
+    @property
+    def has_values(self) -> bool:
+        """False on fake and meta tensors, where only shapes and dtypes can be compared."""
+        return not self.placement.fake and not any(each.is_meta for each in self.module.parameters())
 
 
 def prepare(spec: Mapping[str, Any]) -> None:
@@ -43,14 +51,32 @@ def build(spec: Mapping[str, Any]) -> Built:
     prepare(spec)
     factory = load(spec["factory"], "variant.model.factory")
     _check_arguments(factory, spec)
+    placement = Placement(spec.get("device"), fake=spec.get("fake", False))
     set_seed(spec["seed"])
-    made = factory(**spec["args"])
+    with placement.building():
+        module, inputs = _call_factory(factory, spec)
+        placement.move_module(module)
+        examples = [
+            Example(placement.move(each.args), placement.move(each.kwargs), placement)
+            for each in _examples(inputs)
+        ]
+    return Built(module, examples, list(dict.fromkeys(spec["modes"])), spec["seed"], placement)
+
+
+def _call_factory(factory: Any, spec: Mapping[str, Any]) -> tuple[torch.nn.Module, Any]:
+    try:
+        made = factory(**spec["args"])
+    except ValueError as error:
+        # A factory cannot import BadInput, so it asks for a plain message with this attribute.
+        if getattr(error, "bad_input", False):
+            raise BadInput(str(error)) from None
+        raise
     if not (isinstance(made, tuple | list) and len(made) == 2 and isinstance(made[0], torch.nn.Module)):
         raise BadInput(
             f"variant.model.factory: {spec['factory']} returned {type(made).__name__}. "
             "It must return (module, inputs), with inputs as a tuple or a dict."
         )
-    return Built(made[0], _examples(made[1]), list(dict.fromkeys(spec["modes"])), spec["seed"])
+    return made[0], made[1]
 
 
 def _check_arguments(factory: Any, spec: Mapping[str, Any]) -> None:
@@ -89,7 +115,7 @@ def enter_mode(built: Built, mode: str) -> None:
 
 def run_pass(forward: Callable[..., Any], example: Example, mode: str) -> Any:
     """Forward without gradients, or forward and backward. `forward` is the module, or a compiled one."""
-    with torch.set_grad_enabled(mode == "training"):
+    with example.placement.running(), torch.set_grad_enabled(mode == "training"):
         output = forward(*example.args, **example.kwargs)
         if mode == "training":
             loss_of(output).backward()

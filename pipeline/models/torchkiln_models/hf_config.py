@@ -1,0 +1,114 @@
+"""A transformers config from a model type, a local file or the hub, changed and cut to size."""
+
+from __future__ import annotations
+
+import copy
+import json
+import re
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+from transformers import CONFIG_MAPPING, PreTrainedConfig
+
+from .mistakes import Mistake, did_you_mean
+
+_DEPTH = re.compile(r"(num_|n_)?(hidden_|encoder_|decoder_)?layers?|depth")
+
+
+def load_config(name: str, overrides: dict[str, Any], layers: int | None) -> Any:
+    values = _read(name)
+    kind = values.get("model_type")
+    if not isinstance(kind, str) or kind not in CONFIG_MAPPING:
+        message = f"'{name}' has the model_type {kind!r}, which this transformers does not know."
+        raise Mistake("config", message + did_you_mean(str(kind), CONFIG_MAPPING))
+    # Made anew from the changed values, so that sizes derived from others, such as head_dim, follow them.
+    changed = _overridden(values, overrides, CONFIG_MAPPING[kind], "overrides") if overrides else values
+    config = _make(CONFIG_MAPPING[kind], changed)
+    parts = list(_parts(config))
+    if layers is not None and not sum(_cut(each, layers) for each in parts):
+        raise Mistake("layers", f"'{kind}' has no count of layers to cut. Set its sizes in `overrides`.")
+    for each in parts:
+        # A cache is of no use in one pass, and no exporter takes one as output.
+        if hasattr(each, "use_cache") and "use_cache" not in overrides:
+            each.use_cache = False
+    return config
+
+
+def _read(name: str) -> dict[str, Any]:
+    path = Path(name).expanduser()
+    if name in CONFIG_MAPPING:
+        return {"model_type": name}
+    if path.exists() or path.suffix == ".json" or name.startswith((".", "/", "~")):
+        return _read_file(path / "config.json" if path.is_dir() else path)
+    if "/" not in name:
+        hint = did_you_mean(name, CONFIG_MAPPING)
+        raise Mistake("config", f"'{name}' is no model type, file, or hub name of the form owner/name.{hint}")
+    try:
+        return dict(PreTrainedConfig.get_config_dict(name)[0])
+    except OSError as error:
+        reason = str(error).strip().splitlines()[0]
+        raise Mistake("config", f"'{name}' is no file here, and the hub did not give it: {reason}") from None
+
+
+def _read_file(path: Path) -> dict[str, Any]:
+    try:
+        # From bytes, json detects a byte order mark and UTF-16.
+        values = json.loads(path.read_bytes(), object_hook=_special_float)
+    except OSError as error:
+        raise Mistake("config", f"{path} cannot be read: {error.strerror}.") from None
+    except (ValueError, RecursionError) as error:
+        raise Mistake("config", f"{path} is not valid JSON: {error}.") from None
+    if not isinstance(values, dict):
+        raise Mistake("config", f"{path} is not a transformers config: it holds no keys.")
+    return values
+
+
+def _special_float(value: dict[str, Any]) -> Any:
+    """Transformers saves infinity as `{"__float__": "Infinity"}`."""
+    return float(value["__float__"]) if set(value) == {"__float__"} else value
+
+
+def _make(kind: Any, values: dict[str, Any]) -> Any:
+    try:
+        return kind.from_dict(copy.deepcopy(values))
+    except Exception as error:  # noqa: BLE001 - its validators raise errors with no common base
+        raise Mistake(
+            "config", f"{kind.__name__} refuses these values: {' '.join(str(error).split())}"
+        ) from None
+
+
+def _overridden(values: dict[str, Any], overrides: dict[str, Any], kind: Any, key: str) -> dict[str, Any]:
+    """A config takes any key in silence, so each is checked against those that it has."""
+    base, result = _make(kind, values), dict(values)
+    for name, value in overrides.items():
+        own = kind.attribute_map.get(name, name)
+        if not (hasattr(base, own) or own in values or own in ("rope_theta", "rope_scaling")):
+            hint = did_you_mean(name, [*vars(base), *kind.attribute_map])
+            raise Mistake(key, f"{kind.__name__} has no setting '{name}'.{hint}")
+        if isinstance(part := getattr(base, own, None), PreTrainedConfig) and isinstance(value, dict):
+            given = values.get(own) or {"model_type": part.model_type}
+            value = _overridden(given, value, type(part), f"{key}.{name}")
+        result[own] = value
+    return result
+
+
+def _parts(config: Any) -> Iterator[Any]:
+    yield config
+    for value in vars(config).values():
+        if isinstance(value, PreTrainedConfig):
+            yield from _parts(value)
+
+
+def _cut(config: Any, layers: int) -> bool:
+    """Shorten each stack, and the lists that hold a value per layer. False if there is no stack."""
+    values = vars(config)
+    depths = {name: value for name, value in values.items() if _DEPTH.fullmatch(name) and type(value) is int}
+    for name, value in list(values.items()):
+        if name in depths:
+            values[name] = min(value, layers)
+        elif name == "depths" and isinstance(value, list | tuple):
+            values[name] = [min(each, layers) for each in value]
+        elif isinstance(value, list | tuple) and "layer" in name and len(value) in depths.values():
+            values[name] = value[:layers]
+    return bool(depths) or "depths" in values

@@ -1,0 +1,94 @@
+"""Where a model's tensors live: on the device that the user chose, or nowhere, as fake tensors."""
+
+from __future__ import annotations
+
+import contextlib
+import copy
+import dataclasses
+import os
+import traceback
+from collections.abc import Iterator, Mapping, MutableMapping
+from typing import Any
+
+import torch
+
+from .failures import BadInput, JobFailed, private_api
+
+_FAKE = "variant.model.fake"
+_FAKE_MODULE = "torch._subclasses.fake_tensor"
+
+
+class Placement:
+    def __init__(self, device: str | None = None, *, fake: bool = False) -> None:
+        self.device = None if device is None else _usable_device(device)
+        self.fake = fake
+        self._mode: Any = contextlib.nullcontext()
+        if fake:
+            # Tensors that a module made when it was imported are real.
+            self._mode = private_api(f"{_FAKE_MODULE}:FakeTensorMode", _FAKE)(allow_non_fake_inputs=True)
+
+    @contextlib.contextmanager
+    def running(self) -> Iterator[None]:
+        """The surroundings of any work with the model's tensors."""
+        try:
+            with self._mode:
+                yield
+        except self._value_errors() as error:
+            raise JobFailed(
+                f"{_FAKE}: {_caller(error)} needs the values of a tensor ({error}), and a fake tensor has "
+                f"none. Set {_FAKE}=false, on a smaller model if need be."
+            ) from None
+
+    @contextlib.contextmanager
+    def building(self) -> Iterator[None]:
+        """A model without values is made in its place at once: it may not fit anywhere else."""
+        in_place = self.device is not None and (self.fake or self.device.type == "meta")
+        with self.running(), self.device if self.device and in_place else contextlib.nullcontext():
+            yield
+
+    def _value_errors(self) -> tuple[type[Exception], ...]:
+        names = ("DataDependentOutputException", "DynamicOutputShapeException") if self.fake else ()
+        return tuple(private_api(f"{_FAKE_MODULE}:{name}", _FAKE) for name in names)
+
+    def move_module(self, module: torch.nn.Module) -> None:
+        tensors = [*module.parameters(), *module.buffers()]
+        if self.device is not None and any(each.device != self.device for each in tensors):
+            module.to(self.device)
+
+    def move(self, value: Any) -> Any:
+        """A copy of nested inputs with each tensor on the device."""
+        if self.device is None:
+            return value
+        if isinstance(value, torch.Tensor):
+            return value.detach().to(self.device).requires_grad_(value.requires_grad)
+        if isinstance(value, tuple | list):
+            items = [self.move(each) for each in value]
+            return type(value)(*items) if hasattr(value, "_fields") else type(value)(items)
+        if dataclasses.is_dataclass(value) and not isinstance(value, type | Mapping):
+            names = [field.name for field in dataclasses.fields(value) if field.init]
+            return dataclasses.replace(value, **{name: self.move(getattr(value, name)) for name in names})
+        if isinstance(value, MutableMapping):
+            moved = copy.copy(value)
+            for key, item in value.items():
+                moved[key] = self.move(item)
+            return moved
+        return value
+
+
+def _usable_device(name: str) -> torch.device:
+    try:
+        return torch.empty(0, device=name).device
+    except (RuntimeError, AssertionError, ImportError) as error:
+        reason = str(error).splitlines()[0].partition(". This could be")[0].rstrip(".")
+        raise BadInput(
+            f"variant.model.device: torch {torch.__version__} cannot use '{name}' here: {reason}."
+        ) from None
+
+
+def _caller(error: BaseException) -> str:
+    """The last line outside torch in a traceback."""
+    library = os.path.dirname(torch.__file__) + os.sep
+    frames = [
+        each for each in traceback.extract_tb(error.__traceback__) if not each.filename.startswith(library)
+    ]
+    return f"{os.path.basename(frames[-1].filename)}:{frames[-1].lineno}"
