@@ -15,7 +15,7 @@ class MergeSelective(Stage[MergeSelectiveSettings, MergeSelectiveResult]):
         "variant.optional_ops",
     )
     uses = ("resolve_ops",)
-    writes = ("selected_operators.yaml", "operators.txt", "*.h")
+    writes = ("selected_operators.yaml", "operators.txt", "selection.json", "*.h")
 
     def run(self, settings: MergeSelectiveSettings, context: StageContext) -> Outcome[MergeSelectiveResult]:
         # Imported late, so that a cached run does not pay for the libraries.

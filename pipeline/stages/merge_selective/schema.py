@@ -2,10 +2,19 @@
 
 from dataclasses import dataclass, field
 
+from ...schema import choice
+
 
 @dataclass(kw_only=True)
 class MergeSelectiveSettings:
-    pass
+    unknown_operator: str = choice("error", "warn", "ignore")
+    """What to do about a name that is missing from a namespace that the target has."""
+    unknown_namespace: str = choice("warn", "error", "ignore")
+    """What to do about a name whose namespace is not installed here."""
+    missing_kernel: str = choice("error", "warn", "ignore")
+    """executorch: what to do about an operator that no kernel library serves."""
+    kernel_libraries: list[str] = field(default_factory=lambda: ["portable"])
+    """executorch: the libraries that will be linked: `portable`, `quantized` or YAML files."""
 
 
 @dataclass(kw_only=True)
@@ -22,3 +31,6 @@ class SelectedOperator:
 class MergeSelectiveResult:
     operators: list[SelectedOperator] = field(default_factory=list)
     include_all_operators: bool = False
+    runtime: str = "libtorch"
+    delegates: list[str] = field(default_factory=list)
+    """The ExecuTorch backends that must be linked."""
