@@ -11,3 +11,9 @@ VALUES = 1_000_000
 
 ARCHIVE_MEMBERS = 100_000
 """Members of one archive."""
+
+CONFIG_VALUES = 20_000
+"""Values in one file under `conf/`."""
+
+CONFIG_NESTING = 20
+"""Depth of lists and mappings in a file under `conf/`."""

@@ -33,8 +33,8 @@ def write_text(path: Path, text: str) -> None:
 
 
 def write_json(path: Path, data: Any) -> None:
-    """Keys stay in the order given."""
-    write_text(path, json.dumps(data, indent=2, ensure_ascii=False) + "\n")
+    """Keys stay in the order given, and a dataclass is written as its fields."""
+    write_text(path, json.dumps(data, indent=2, ensure_ascii=False, default=vars) + "\n")
 
 
 def inside(folder: Path, relative: str | os.PathLike[str]) -> Path:

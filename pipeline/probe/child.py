@@ -35,8 +35,9 @@ def run(message: dict[str, Any], watcher: Watcher, log: int, answer: int) -> Non
     pid = os.getpid()
     try:
         _enter(message, watcher, log)
-        reply = {"value": _call(message["job"], message["request"])}
-        text = json.dumps({**reply, "seen": watcher.report()})
+        with watcher.watching_data(message["roots"]):
+            value = _call(message["job"], message["request"])
+        text = json.dumps({"value": value, "seen": watcher.report()})
     except BaseException as error:  # noqa: BLE001 - whatever the user's code raises is the job's answer
         text = json.dumps(_describe(error))
     for stream in (sys.__stdout__, sys.__stderr__):
@@ -62,7 +63,6 @@ def _enter(message: dict[str, Any], watcher: Watcher, log: int) -> None:
     importlib.invalidate_caches()
     watcher.substitutes = message["substitutes"]
     watcher.note_shadowing(message["roots"])
-    watcher.watch_data(message["roots"])
     if message["overlay"]:
         overlay.install(message["overlay"])
 

@@ -16,7 +16,7 @@ from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import IO, Any
 
-from ..errors import InputError, Problem, ProbeError
+from ..errors import InputError, ProbeError, Problem
 from ..files import observed
 from . import interpreter, wire
 from .child import is_shadowed

@@ -6,7 +6,8 @@ import hashlib
 import os
 import re
 import sys
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from importlib.machinery import ExtensionFileLoader, SourceFileLoader, SourcelessFileLoader
 from types import CodeType, ModuleType
 from typing import Any
@@ -40,14 +41,19 @@ class Watcher:
         sys.meta_path.insert(0, self)
 
     def stop(self) -> None:
-        self._data_roots = ()
         del SourceFileLoader.get_code
         sys.meta_path.remove(self)
 
-    def watch_data(self, roots: Iterable[str]) -> None:
+    @contextmanager
+    def watching_data(self, roots: Iterable[str]) -> Iterator[None]:
         """Also note the files that are opened below these folders, and the libraries loaded by path."""
         self._data_roots = tuple(os.path.join(root, "") for root in roots)
+        # An audit hook cannot be removed, only left idle.
         sys.addaudithook(self._audit)
+        try:
+            yield
+        finally:
+            self._data_roots = ()
 
     def note_shadowing(self, roots: Iterable[str]) -> None:
         """A new file in a root would take the place of a module that is loaded already."""

@@ -1,0 +1,1 @@
+# The empty variant: no model, operators, selections or patches.

@@ -1,0 +1,61 @@
+"""`torchkiln clean`."""
+
+import argparse
+from pathlib import Path
+
+from ..errors import InputError
+from ..files import Project, show
+from ..runner import housekeeping
+from ..runner.folders import OUTPUTS
+from ..runner.standalone import load_config
+from ..wording import byte_size, count
+from .console import Console
+
+_KEEP = 10
+_CACHE_DAYS = 30
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    parser.epilog = "A run in progress, and a run in a folder that you named, are never removed."
+    add = parser.add_argument
+    add("--keep", type=int, metavar="N", help=f"keep the newest N runs; default: {_KEEP}")
+    add(
+        "--older-than",
+        type=float,
+        metavar="DAYS",
+        help=f"keep runs and cache entries used since; default for the cache: {_CACHE_DAYS}",
+    )
+    add("--all", action="store_true", help="remove every run and the whole cache")
+    add("-n", "--dry-run", action="store_true", help="only say what would go")
+    add("overrides", nargs="*", metavar="KEY=VALUE", help="such as cache_dir=DIR")
+
+
+def run(arguments: argparse.Namespace, console: Console) -> int:
+    keep, days = arguments.keep, arguments.older_than
+    if arguments.all and (keep, days) != (None, None):
+        raise InputError("--all cannot be combined with --keep or --older-than")
+    if not ((keep or 0) >= 0 and (days or 0) >= 0):
+        raise InputError("--keep and --older-than cannot be negative")
+    if arguments.all:
+        keep, days = 0, 0
+    root = Path.cwd()
+    cache = Project(root).resolve(load_config(["variant=none", *arguments.overrides]).cache_dir)
+    latest = set() if keep == 0 else {(root / OUTPUTS / "latest").resolve()}
+    litter = housekeeping.Litter(
+        housekeeping.old_runs(
+            root,
+            keep=(_KEEP if days is None else 0) if keep is None else keep,
+            days=days or 0,
+            protected=latest,
+        ),
+        housekeeping.unused_cache_files(cache, days=_CACHE_DAYS if days is None else days),
+    )
+    verb, size = "would remove" if arguments.dry_run else "removed", litter.size()
+    if not arguments.dry_run:
+        housekeeping.remove(litter, root)
+    for folder in litter.runs:
+        console.say(f"{verb} {show(folder)}")
+    console.say(
+        f"{verb} {count(len(litter.runs), 'run')} and {count(len(litter.cache_files), 'cache file')}: {byte_size(size)}"
+    )
+    return 0

@@ -1,0 +1,90 @@
+"""Console output: colour and a spinner on a terminal, plain lines when piped. Text is always just text."""
+
+from __future__ import annotations
+
+import json
+import os
+import re
+import sys
+from collections.abc import Iterable, Sequence
+from typing import Any, TextIO
+
+# Control characters from a user's file could rewrite the terminal, and bidirectional marks reorder it.
+_UNPRINTABLE = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
+_STATUS_STYLES = {"ok": "green", "built": "green", "cached": "cyan", "failed": "bold red", "killed": "red"}
+
+Span = str | tuple[str, str]
+"""Text, or text with a style."""
+
+
+def printable(text: str) -> str:
+    return _UNPRINTABLE.sub(lambda match: match[0].encode("unicode_escape").decode(), text)
+
+
+def status_span(status: str, width: int = 0) -> Span:
+    return status.ljust(width), _STATUS_STYLES.get(status, "yellow")
+
+
+class Console:
+    def __init__(self) -> None:
+        self._terminals: dict[TextIO, Any] = {}
+        self._spinner: Any = None
+
+    def say(self, *spans: Span) -> None:
+        self._write(sys.stdout, spans)
+
+    def warn(self, text: str, indent: str = "") -> None:
+        self._write(sys.stderr, [indent, ("warning: ", "yellow"), text.replace("\n", f"\n{indent}  ")])
+
+    def error(self, text: str, indent: str = "") -> None:
+        self._write(sys.stderr, [indent, ("error: ", "bold red"), text.replace("\n", f"\n{indent}  ")])
+
+    def json(self, data: Any) -> None:
+        print(json.dumps(data, indent=2, default=vars))
+
+    def table(self, headers: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
+        cells = [[printable(str(cell)).replace("\n", " ") for cell in row] for row in (headers, *rows)]
+        widths = [max(len(row[column]) for row in cells) + 2 for column in range(len(headers) - 1)] + [0]
+        for number, row in enumerate(cells):
+            last = max((column for column, cell in enumerate(row) if cell), default=0)
+            padded = [cell.ljust(widths[column] if column < last else 0) for column, cell in enumerate(row)]
+            self.say(*((cell, _STATUS_STYLES.get(cell.strip(), "") if number else "bold") for cell in padded))
+
+    def busy(self, text: str | None) -> None:
+        """Show what is going on until the next line is printed. Nothing shows when piped."""
+        terminal = self._terminal(sys.stdout)
+        if text is None or terminal is None:
+            if self._spinner is not None:
+                self._spinner.stop()
+                self._spinner = None
+            return
+        from rich.text import Text
+
+        if self._spinner is None:
+            self._spinner = terminal.status(Text(printable(text)))
+            self._spinner.start()
+        else:
+            self._spinner.update(Text(printable(text)))
+
+    def _write(self, stream: TextIO, spans: Iterable[Span]) -> None:
+        self.busy(None)
+        styled = [
+            (printable(span), "") if isinstance(span, str) else (printable(span[0]), span[1])
+            for span in spans
+        ]
+        if (terminal := self._terminal(stream)) is None:
+            print("".join(text for text, _ in styled), file=stream, flush=True)
+        else:
+            from rich.text import Text
+
+            terminal.print(Text.assemble(*styled), soft_wrap=True)
+
+    def _terminal(self, stream: TextIO) -> Any:
+        if not stream.isatty() or os.environ.get("TERM") == "dumb":
+            return None
+        if stream not in self._terminals:
+            # Imported late: a piped run has no use for it.
+            from rich.console import Console as Terminal
+
+            self._terminals[stream] = Terminal(file=stream, highlight=False)
+        return self._terminals[stream]

@@ -1,0 +1,84 @@
+"""Dispatch on the first argument. This is the one place where errors become exit statuses."""
+
+from __future__ import annotations
+
+import argparse
+import importlib
+import io
+import os
+import signal
+import sys
+from collections.abc import Sequence
+from typing import NoReturn
+
+from ..errors import InputError, KilnError, Problem, nearest
+from .console import Console
+
+VERBS = {
+    "init": "start a project",
+    "reproduce": "build a saved run or sweep again, and compare the bytes",
+    "diff": "compare two runs",
+    "why": "say who needs an operator",
+    "runs": "list the project's runs",
+    "clean": "remove old runs and cache entries",
+    "exec": "run a command on a run's baked source",
+    "apply": "write a run's baked source into the source trees",
+    "revert": "undo apply",
+    "capture": "turn existing monkey patches into a manifest",
+    "lock": "record the originals that a variant's patches replace",
+    "registry": "add or update one entry of a graph-break registry",
+}
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    """Run the command. 0: done; 1: a stage or a check failed; 2: bad input or usage; 130: interrupted."""
+    console = Console()
+    try:
+        return _dispatch(list(sys.argv[1:] if argv is None else argv), console)
+    except KilnError as error:
+        for problem in error.problems:
+            console.error(str(problem))
+        return error.exit_code
+    except SystemExit as stop:  # argparse has printed the help or the mistake.
+        return stop.code if isinstance(stop.code, int) else int(stop.code is not None)
+    except KeyboardInterrupt:
+        console.error("interrupted")
+        return 130
+    except BrokenPipeError:
+        # The reader left, as `head` does. Python would complain again on its last flush.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return 128 + signal.SIGPIPE
+    except OSError as error:
+        console.error(f"{error.filename}: {error.strerror}" if error.filename else str(error))
+        return 1
+    finally:
+        console.busy(None)
+
+
+def console_main() -> NoReturn:
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(errors="backslashreplace")
+    # A scheduler's or a terminal's goodbye is recorded like Ctrl-C.
+    for number in (signal.SIGTERM, signal.SIGHUP):
+        if signal.getsignal(number) == signal.SIG_DFL:
+            signal.signal(number, signal.default_int_handler)
+    sys.exit(main())
+
+
+def _dispatch(argv: list[str], console: Console) -> int:
+    first = argv[0] if argv else ""
+    if first in VERBS:
+        verb = importlib.import_module(f".{first}", __package__)
+        parser = argparse.ArgumentParser(
+            prog=f"torchkiln {first}", description=f"{VERBS[first].capitalize()}."
+        )
+        verb.configure(parser)
+        return int(verb.run(parser.parse_args(argv[1:]), console))
+    if first.isidentifier():
+        match = nearest(first, VERBS)
+        fix = f"Did you mean '{match}'?" if match else f"To build a variant, write variant={first}."
+        raise InputError(Problem(f"there is no command '{first}'", fix=fix))
+    from . import build
+
+    return build.run(build.parser(VERBS).parse_intermixed_args(argv), console, VERBS)

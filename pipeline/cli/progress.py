@@ -1,0 +1,80 @@
+"""How runs and sweeps look on the console."""
+
+from __future__ import annotations
+
+from pathlib import Path
+
+from ..files import show
+from ..runner.listener import Listener
+from ..runner.record import RunRecord, StageRecord, SweepRecord
+from ..wording import count, listing
+from .console import Console, status_span
+
+_NAME_WIDTH = 17
+_MOST_WARNINGS = 10
+
+
+class ConsoleListener(Listener):
+    def __init__(self, console: Console, *, sweep: bool = False) -> None:
+        self.console, self.sweep = console, sweep
+
+    def run_started(self, name: str) -> None:
+        self.console.say((name, "bold"))
+
+    def progress(self, stage: str, text: str) -> None:
+        self.console.busy(f"{stage.ljust(_NAME_WIDTH - 1)} {text}")
+
+    def stage_finished(self, stage: str, record: StageRecord) -> None:
+        seconds = "" if record.status == "skipped" else f"{record.seconds:.1f}s"
+        why = f"  ({record.reason})" if record.status in ("built", "skipped") else ""
+        self.console.say(
+            f"  {stage.ljust(_NAME_WIDTH - 1)} ",
+            status_span(record.status, 7),
+            (seconds.rjust(6), "dim"),
+            f"  {record.summary}" if record.summary else "",
+            (why, "dim"),
+        )
+        for warning in record.warnings[:_MOST_WARNINGS]:
+            self.console.warn(warning, "    ")
+        if more := record.warnings[_MOST_WARNINGS:]:
+            self.console.warn(f"{len(more)} more are in report.html and run.json", "    ")
+        for error in record.errors:
+            self.console.error(error, "    ")
+
+    def stage_foreseen(self, stage: str, verdict: str, reason: str) -> None:
+        self.console.say(
+            f"  {stage.ljust(_NAME_WIDTH - 1)} ", status_span(verdict, 10), (f"({reason})", "dim")
+        )
+
+    def run_finished(self, record: RunRecord, folder: Path) -> None:
+        if record.error and record.error != "interrupted":
+            self.console.error(record.error, "  ")
+        if not self.sweep:
+            self.console.say(status_span(record.status), f": the files and report.html are in {show(folder)}")
+
+    def warn(self, text: str) -> None:
+        self.console.warn(text)
+
+
+def show_sweep(record: SweepRecord, folder: Path, console: Console) -> None:
+    shares = {each["name"]: each for each in (record.union or {}).get("variants", [])}
+    rows = []
+    for job in record.jobs:
+        built = sum(status == "built" for status in job.stages.values())
+        findings = job.cause or f"{built} built, {len(job.stages) - built} cached"
+        if share := shares.get(job.name):
+            adds = f"adds {listing(share['adds'], 3)}" if share["adds"] else "adds none"
+            findings += f"; {count(share['operators'], 'operator')}, {adds}"
+        rows.append([job.name, " ".join(job.overrides), job.status, f"{job.seconds:.1f}s", findings])
+    headers = ["job", "overrides", "status", "time", "findings"]
+    if all(row[1] in ("", f"variant={row[0]}") for row in rows):
+        headers, *rows = ([row[0], *row[2:]] for row in (headers, *rows))
+    console.say()
+    console.table(headers, rows)
+    for note in record.notes:
+        console.warn(note)
+    if record.union:
+        console.say(
+            f"merge_selective/ holds one selection for all: {count(record.union['operators'], 'operator')}"
+        )
+    console.say(status_span(record.status), f": the files and report.html are in {show(folder)}")

@@ -1,0 +1,1 @@
+"""Runs stages in order: configuration, cache, run folders, sweeps and reproduction."""

@@ -1,0 +1,1 @@
+"""Results kept with the evidence that they are still right."""

@@ -1,0 +1,65 @@
+"""The parts of a cache key."""
+
+from __future__ import annotations
+
+import dataclasses
+import functools
+import os
+import sys
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+from ...files.project import PACKAGE_DIR
+from ...probe.client import startup_variables
+from ...probe.interpreter import Interpreter
+from .hashes import digest, hash_file
+from .store import Key
+
+# These change how Python prints and stores bytecode, and nothing that a stage finds.
+_HARMLESS_VARIABLES = (
+    "PYTHONHASHSEED",
+    "PYTHONUNBUFFERED",
+    "PYTHONDONTWRITEBYTECODE",
+    "PYTHONIOENCODING",
+    "PYTHONUTF8",
+)
+
+
+@functools.cache
+def product_digest() -> str:
+    """torchkiln's own code. The shipped models count only for the stages that import them."""
+    hashes = []
+    for folder, children, names in os.walk(PACKAGE_DIR):
+        children[:] = sorted(set(children) - {"__pycache__", "starter", "models", "conf"})
+        hashes += [(name, hash_file(os.path.join(folder, name))) for name in sorted(names) if name[0] != "."]
+    return digest(hashes)
+
+
+def environment_key(root: Path, python: Interpreter, own: Interpreter) -> Key:
+    variables = {
+        name: value for name, value in startup_variables().items() if name not in _HARMLESS_VARIABLES
+    }
+    return {
+        "the project's location": digest(str(root)),
+        "torchkiln": product_digest(),
+        "the interpreter": digest([python.version, python.path, sys.version]),
+        "the set of installed packages": digest([python.packages, own.packages]),
+        **{f"${name}": digest(value) for name, value in variables.items()},
+    }
+
+
+def config_key(values: Mapping[str, Any]) -> Key:
+    """One part for each key, down to single flags, so that a change can be named."""
+    key: Key = {}
+    for name, value in values.items():
+        if dataclasses.is_dataclass(value) and not isinstance(value, type):
+            value = dataclasses.asdict(value)
+        if isinstance(value, dict):
+            key.update(config_key({f"{name}.{inner}": item for inner, item in value.items()}))
+            # Keys with dots in them, and empty mappings, must not look like something else.
+            if not value or any("." in str(inner) for inner in value):
+                key[f"the layout of {name}"] = digest(repr(value))
+        else:
+            key[name] = digest(repr(value))
+    return key

@@ -1,0 +1,92 @@
+"""One run's use of the cache: find a result that still holds, or say why there is none."""
+
+from __future__ import annotations
+
+import os
+import time
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from ...files import Project, observed
+from ...wording import listing
+from . import evidence
+from .hashes import digest
+from .store import Entry, Key, Store
+
+EARLIER_RESULT = "the result of "
+
+
+@dataclass
+class Miss:
+    reasons: list[str]
+
+    def __str__(self) -> str:
+        return listing(self.reasons, 3)
+
+
+class Cache:
+    def __init__(
+        self, store: Store, project: Project, base_key: Key, *, enabled: bool, run_folder: Path
+    ) -> None:
+        self.store, self.enabled, self.base_key = store, enabled, base_key
+        self._project = project
+        self._ignored = (run_folder, run_folder.resolve(), store.folder)
+        self._checker = evidence.Checker(store.hashes)
+
+    def find(self, key: Key, name: Any = None) -> tuple[Path, Entry] | Miss:
+        """`name` stands for the same work under earlier keys."""
+        miss = None
+        for path, entry in self.store.candidates(key):
+            changes = [] if entry is None else list(self._checker.changes(entry.evidence))
+            if entry is not None and not changes and self.store.is_whole(entry):
+                return path, entry
+            miss = miss or Miss(self._words(changes) or ["its cache entry was damaged"])
+        return miss or self.changes_since_last(key, name) or Miss(["not built before"])
+
+    def changes_since_last(self, key: Key, name: Any) -> Miss | None:
+        last = self.store.last_used(name) if name is not None else None
+        if last is None:
+            return None
+        parts = [part for part in {**key, **last.key} if key.get(part) != last.key.get(part)]
+        causes = [f"{part} changed" for part in parts if not part.startswith(EARLIER_RESULT)]
+        causes += self._words(self._checker.changes(last.evidence))
+        return Miss(causes + [f"{part} changed" for part in parts if part.startswith(EARLIER_RESULT)])
+
+    def gather(self, seen: observed.Observations) -> evidence.Evidence:
+        return evidence.gather(seen, self.store.hashes, self._ignored)
+
+    def keep(
+        self, entry: Entry, seen: observed.Observations, started_ns: int, source: Path | None, name: Any
+    ) -> str | None:
+        """Store an entry, or return why that cannot be done."""
+        if path := evidence.edited_since(seen, entry.evidence, started_ns):
+            return f"{self._label(path)} changed while it was being read"
+        try:
+            self.store.mark_used(self.store.add(entry, source), name)
+        except OSError as error:
+            return f"{self.store.folder}: {error.strerror}"
+        return None
+
+    def memo(self, name: str, key: Any, compute: Callable[[], Any], *, always: bool) -> Any:
+        if not (self.enabled or always):
+            return compute()
+        full_key = {**self.base_key, name: digest(key)}
+        found = self.find(full_key)
+        if not isinstance(found, Miss):
+            path, entry = found
+            self.store.mark_used(path)
+            entry.evidence.replay()
+            return entry.value
+        started = time.time_ns()
+        with observed.observing() as seen:
+            value = compute()
+        self.keep(Entry(full_key, self.gather(seen), value, {}), seen, started, None, None)
+        return value
+
+    def _words(self, changes: Iterable[tuple[str, str]]) -> list[str]:
+        return list(dict.fromkeys(f"{self._label(path)} {what}" for path, what in changes))
+
+    def _label(self, path: str) -> str:
+        return self._project.label(Path(path)) if os.path.isabs(path) else path

@@ -1,0 +1,1 @@
+"""From files and overrides to a typed `Config`, by way of Hydra."""

@@ -1,0 +1,77 @@
+"""Find and read the YAML files of a `conf/` folder."""
+
+from __future__ import annotations
+
+import re
+from pathlib import Path
+from typing import Any
+
+from omegaconf.errors import GrammarParseError
+from omegaconf.grammar_parser import parse as parse_interpolation
+
+from ... import files
+from ...errors import InputError, Problem
+from ...files.project import PACKAGE_DIR
+
+# In a checkout, `conf/` lies beside the package; in an installation, inside it.
+BUILTIN_CONF = PACKAGE_DIR / "conf" if (PACKAGE_DIR / "conf").is_dir() else PACKAGE_DIR.parent / "conf"
+SUFFIXES = (".yaml", ".yml")
+
+
+def find(folder: Path, name: str) -> Path | None:
+    """The file for a config's name, with either suffix."""
+    stem = re.sub(r"\.ya?ml$", "", name)
+    found = [path for suffix in SUFFIXES if (path := folder / f"{stem}{suffix}").is_file()]
+    if len(found) > 1:
+        raise InputError(
+            Problem(f"also exists as {found[1].name}", files.show(found[0]), fix="Keep one of them.")
+        )
+    return found[0] if found else None
+
+
+def names_in(folder: Path) -> list[str]:
+    return sorted({path.stem for path in folder.glob("[!.]*") if path.suffix in SUFFIXES})
+
+
+def read(path: Path) -> tuple[str, files.LocatedDict]:
+    """A config's text and its mapping. A file of comments alone is an empty mapping."""
+    name, text = files.show(path), files.read_text(path)
+    if not text.strip():
+        raise InputError(Problem("is empty", name, fix="If that is meant, write `{}` or a comment in it."))
+    data = files.parse_yaml(text, name, exponents=True)
+    if data is None:
+        return text, files.LocatedDict()
+    if not isinstance(data, files.LocatedDict):
+        raise InputError(Problem("expected `key: value` lines", name, files.line_of(data) or 1))
+    _check_values(data, name)
+    return text, data
+
+
+def _check_values(data: files.LocatedDict, name: str) -> None:
+    """OmegaConf is slow and recursive, so a config has lower limits than a data file."""
+    level: list[Any] = [data]
+    total = 0
+    for _ in range(files.limits.CONFIG_NESTING):
+        entries = [
+            (each, key) for each in level for key in (each if isinstance(each, dict) else range(len(each)))
+        ]
+        if (total := total + len(entries)) > files.limits.CONFIG_VALUES:
+            message = f"holds more than the limit of {files.limits.CONFIG_VALUES:,} values for a config"
+            raise InputError(
+                Problem(message, name, fix="Keep long lists in files of their own, and name those.")
+            )
+        for container, key in entries:
+            _check_interpolation(container[key], name, files.line_of(container, key))
+        level = [container[key] for container, key in entries if isinstance(container[key], list | dict)]
+    if level:
+        message = f"is nested deeper than the limit of {files.limits.CONFIG_NESTING} levels for a config"
+        raise InputError(Problem(message, name, files.line_of(level[0])))
+
+
+def _check_interpolation(value: object, name: str, line: int | None) -> None:
+    if isinstance(value, str) and "${" in value:
+        try:
+            parse_interpolation(value)
+        except (GrammarParseError, RecursionError):
+            fix = "Write \\${ for the characters themselves."
+            raise InputError(Problem(f"'{value[:60]}' is no valid interpolation", name, line, fix)) from None

@@ -1,0 +1,69 @@
+"""A variant's file, with the variants that it extends merged in."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from ... import files
+from ...errors import InputError, Problem, suggest
+from ...schema import check_partial
+from ...stages import Variant
+from . import documents
+
+
+@dataclass(kw_only=True)
+class _VariantFile(Variant):
+    extends: list[str] = field(default_factory=list)
+
+
+def load_variant(path: Path, name: str, folders: Sequence[Path]) -> dict[str, Any]:
+    """Mappings merge and lists append. An ancestor that is reached twice counts once."""
+    layers: dict[Path, dict[str, Any]] = {}
+    _collect(path, [folder / "variant" for folder in folders], (), layers)
+    merged: dict[str, Any] = {}
+    for layer in layers.values():
+        merged = _merge(merged, layer)
+    for holder in (merged, merged.get("model")):
+        for key, value in holder.items() if isinstance(holder, dict) else ():
+            if isinstance(value, list):
+                holder[key] = list(dict.fromkeys(value))
+    return {**merged, "name": layers[path].get("name", name)}
+
+
+def written_values(conf: Path, name: str) -> dict[str, Any]:
+    """A project's variant as its files have it now, unresolved; nothing if it has no such file."""
+    path = documents.find(conf / "variant", name)
+    return load_variant(path, name, [conf, documents.BUILTIN_CONF]) if path else {}
+
+
+def _collect(
+    path: Path, folders: list[Path], chain: tuple[Path, ...], layers: dict[Path, dict[str, Any]]
+) -> None:
+    if path in layers:
+        return
+    _, data = documents.read(path)
+    where = files.show(path), files.line_of(data, "extends")
+    if path in chain or len(chain) > files.limits.NESTING:
+        circle = " -> ".join(each.stem for each in (*chain, path)[-10:])
+        raise InputError(Problem(f"extends: these variants extend each other without end: {circle}", *where))
+    layer = check_partial(_VariantFile, data, file=where[0])
+    parents = layer.pop("extends", [])
+    for parent in [parents] if isinstance(parents, str) else parents:
+        # A project's variant may extend the built-in one whose name it takes.
+        found = [each for folder in folders if (each := documents.find(folder, parent)) not in (None, path)]
+        if not found or found[0] is None:
+            known = {name for folder in folders for name in documents.names_in(folder)} - {path.stem}
+            raise InputError(
+                Problem(f"extends: there is no other variant '{parent}'", *where, suggest(parent, known))
+            )
+        _collect(found[0], folders, (*chain, path), layers)
+    layers[path] = layer
+
+
+def _merge(base: Any, layer: Any) -> Any:
+    if isinstance(base, dict) and isinstance(layer, dict):
+        return {**base, **{key: _merge(base.get(key), value) for key, value in layer.items()}}
+    return base + layer if isinstance(base, list) and isinstance(layer, list) else layer

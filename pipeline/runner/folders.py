@@ -1,0 +1,80 @@
+"""Run folders: claiming one, telling whether its run is alive, and `outputs/latest`."""
+
+from __future__ import annotations
+
+import contextlib
+import fcntl
+import os
+import re
+import shutil
+from collections.abc import Iterator
+from pathlib import Path
+
+from ..errors import InputError, Problem
+from ..files import show
+
+OUTPUTS = "outputs"
+ELSEWHERE = ".elsewhere"
+"""Below `outputs/`: a link, named by its id, to each run that was given a folder of its own."""
+LOCK = ".lock"
+WORK = ".work"
+DEFAULT_NAME = re.compile(r"\d\d-\d\d-\d\d-([0-9a-f]{6})")
+
+
+def new_id(folder: Path) -> str:
+    match = DEFAULT_NAME.fullmatch(folder.name)
+    return match[1] if match else os.urandom(3).hex()
+
+
+@contextlib.contextmanager
+def claimed(folder: Path) -> Iterator[None]:
+    """Own an empty or new folder. The lock lasts as long as the process, so a killed run is known as such."""
+    fix = "Runs are never overwritten: choose another folder, or remove this one."
+    taken = InputError(Problem("is not empty", show(folder), fix=fix))
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+        descriptor = os.open(folder / LOCK, os.O_CREAT | os.O_EXCL | os.O_RDWR, 0o666)
+    except FileExistsError:
+        raise taken from None
+    try:
+        with contextlib.suppress(OSError):  # Some cluster file systems have no locks.
+            fcntl.flock(descriptor, fcntl.LOCK_EX)
+        if os.listdir(folder) != [LOCK]:
+            raise taken
+        try:
+            yield
+        finally:
+            shutil.rmtree(folder / WORK, ignore_errors=True)
+    finally:
+        (folder / LOCK).unlink(missing_ok=True)
+        os.close(descriptor)
+
+
+def is_alive(folder: Path) -> bool:
+    try:
+        with open(folder / LOCK, "rb") as stream:
+            fcntl.flock(stream, fcntl.LOCK_SH | fcntl.LOCK_NB)
+    except FileNotFoundError:
+        return False
+    except OSError:
+        return True
+    return False
+
+
+def publish(root: Path, folder: Path, run_id: str) -> None:
+    """Make a finished run or sweep the latest, and findable by its id."""
+    outputs = root / OUTPUTS
+    if folder.parent.parent != outputs or not DEFAULT_NAME.fullmatch(folder.name):
+        _link(outputs / ELSEWHERE / run_id, folder, root)
+    _link(outputs / "latest", folder, root)
+
+
+def _link(link: Path, target: Path, root: Path) -> None:
+    if link.exists() and not link.is_symlink():
+        return
+    link.parent.mkdir(parents=True, exist_ok=True)
+    # Relative inside the project, so that it survives a move.
+    text = os.path.relpath(target.resolve(), link.parent.resolve()) if target.is_relative_to(root) else target
+    partial = link.with_name(f".{link.name}.{os.urandom(4).hex()}")
+    partial.symlink_to(text)
+    partial.replace(link)

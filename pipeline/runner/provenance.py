@@ -1,0 +1,98 @@
+"""A run's record of its inputs, in terms that hold after the project has moved."""
+
+from __future__ import annotations
+
+import contextlib
+import os
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+from .. import __version__, files
+from ..files.project import PACKAGE_DIR
+from ..probe.bytecode import is_installed
+from ..probe.interpreter import Interpreter
+from .cache.evidence import Evidence
+from .cache.hashes import digest
+from .record import InputRecord, RunRecord, SearchRecord
+from .secrets import leaves
+from .session import Session
+
+
+def versions(python: Interpreter) -> dict[str, str]:
+    """The main ones. `inputs/requirements.txt` has them all."""
+    main = {
+        name: python.packages[name]
+        for name in ("torch", "transformers", "executorch")
+        if name in python.packages
+    }
+    return {"torchkiln": __version__, "python": python.version, **main}
+
+
+def requirements(python: Interpreter) -> str:
+    return "".join(f"{name}=={version}\n" for name, version in python.packages.items())
+
+
+class InputLog:
+    """Adds what each stage read to the record, and copies the files that a user wrote into `inputs/`."""
+
+    def __init__(self, record: RunRecord, folder: Path, config: Mapping[str, Any], session: Session) -> None:
+        self._record, self._folder, self._session = record, folder, session
+        self._root = record.root
+        # Outside the root, a file moves with the project only if the config reaches it by `..`.
+        upward = [value for _, value in leaves(config) if isinstance(value, str) and value.startswith("..")]
+        self._beside = tuple(os.path.normpath(os.path.join(self._root, _fixed_part(each))) for each in upward)
+
+    def add(self, evidence: Evidence) -> str | None:
+        """Returns one digest over the installed files, which are too many to list."""
+        own = os.path.join(PACKAGE_DIR, "")
+        installed = []
+        documents = set(evidence.documents)
+        for path, sha256 in evidence.hashes.items():
+            if path.startswith(own):
+                if path.startswith((f"{own}starter", f"{own}models")):
+                    self._add_file(path, sha256, path in documents)
+            elif is_installed(path):
+                installed.append(sha256)
+            else:
+                self._add_file(path, sha256, path in documents)
+        for folder, pattern, matches in evidence.searches:
+            search = SearchRecord(folder=self._name(folder), pattern=pattern, matches=matches)
+            if not is_installed(folder + os.sep) and search not in self._record.searches:
+                self._record.searches.append(search)
+        return digest(installed) if installed else None
+
+    def _add_file(self, path: str, sha256: str | None, is_document: bool) -> None:
+        name = self._name(path)
+        if name not in self._record.inputs:
+            commit = (
+                None if name.startswith(files.BUILTIN) else self._session.commit(Path(os.path.dirname(path)))
+            )
+            self._record.inputs[name] = InputRecord(sha256=sha256, commit=commit)
+        if is_document and self._record.inputs[name].copy is None:
+            self._record.inputs[name].copy = self._copy(path, name, sha256)
+
+    def _copy(self, path: str, name: str, sha256: str | None) -> str | None:
+        data = b""
+        with contextlib.suppress(FileNotFoundError), open(path, "rb") as stream:
+            data = stream.read()
+        if digest(data) != sha256:
+            return None
+        parts = name.replace(files.BUILTIN, "_builtin/").split("/")
+        parts = ["_outside" if part in ("", "..") else part for part in parts]
+        copy = "/".join(["inputs", *(["_project"] if name == "requirements.txt" else []), *parts])
+        os.makedirs(os.path.dirname(target := os.path.join(self._folder, copy)), exist_ok=True)
+        with open(target, "wb") as stream:
+            stream.write(data)
+        return copy
+
+    def _name(self, path: str) -> str:
+        """As a config would spell it, so that `Project.resolve` finds it again."""
+        for base, prefix in ((str(PACKAGE_DIR), files.BUILTIN), (self._root, "")):
+            if (path + os.sep).startswith(base + os.sep):
+                return prefix + (path[len(base) + 1 :] or ".")
+        return os.path.relpath(path, self._root) if self._beside and path.startswith(self._beside) else path
+
+
+def _fixed_part(spec: str) -> str:
+    return min((spec.partition(character)[0] for character in "*?["), key=len)

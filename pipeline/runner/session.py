@@ -1,0 +1,58 @@
+"""What the runs of one process share."""
+
+from __future__ import annotations
+
+import atexit
+import subprocess
+from pathlib import Path
+
+from ..probe.client import Probe, find_python
+from ..probe.interpreter import Interpreter
+from .cache.store import Store
+
+_probes: dict[str, Probe] = {}
+
+
+def warm_probe(python: str | None) -> Probe:
+    """The process's probe for an interpreter. It notices by itself when it is out of date."""
+    executable = find_python(python)
+    if executable not in _probes:
+        _probes[executable] = Probe(executable)
+        atexit.register(_probes[executable].close)
+    return _probes[executable]
+
+
+class Session:
+    """Facts that are looked up once for a command, however many runs it makes."""
+
+    def __init__(self) -> None:
+        self._interpreters: dict[str | None, Interpreter] = {}
+        self._stores: dict[Path, Store] = {}
+        self._commits: dict[Path, str | None] = {}
+
+    def interpreter(self, python: str | None) -> Interpreter:
+        if python not in self._interpreters:
+            self._interpreters[python] = warm_probe(python).interpreter
+        return self._interpreters[python]
+
+    def store(self, folder: Path) -> Store:
+        if folder not in self._stores:
+            self._stores[folder] = Store(folder)
+        return self._stores[folder]
+
+    def commit(self, folder: Path) -> str | None:
+        """The commit that is checked out in the git repository around a folder."""
+        if folder not in self._commits:
+            if (folder / ".git").exists():
+                self._commits[folder] = _head(folder)
+            else:
+                self._commits[folder] = None if folder == folder.parent else self.commit(folder.parent)
+        return self._commits[folder]
+
+
+def _head(repository: Path) -> str | None:
+    try:
+        done = subprocess.run(["git", "-C", repository, "rev-parse", "--verify", "HEAD"], capture_output=True)
+    except OSError:
+        return None
+    return done.stdout.decode().strip() if done.returncode == 0 else None

@@ -1,0 +1,141 @@
+"""A sweep: many jobs under one folder, none of which can stop the others unless asked to."""
+
+from __future__ import annotations
+
+import os
+import re
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+from omegaconf import DictConfig
+
+from ..errors import InputError, KilnError, Problem
+from ..files import inside
+from . import launching, sweep_folder
+from .build import Job, build, dry_run
+from .config.composer import Composer, as_current, job_value, literal, raw_data
+from .config.overrides import quoted
+from .listener import Listener
+from .record import JobRecord
+from .saved import SavedSweep
+from .secrets import hide_override
+from .session import Session
+from .task import STOP_FILE, Task, preview
+
+_DEFAULT_SUBDIR = "${variant.name}"
+
+
+@dataclass
+class _Planned:
+    record: JobRecord
+    overrides: list[str]
+
+
+def run_sweep(composer: Composer, config: DictConfig, root: Path, listener: Listener) -> SavedSweep | None:
+    """Returns `None` for a dry run."""
+    plan = _plan(composer.expand(config), config.hydra.runtime.choices.get("variant"))
+    if config.dry_run:
+        _foresee(composer, config, plan, root, listener)
+        return None
+    with as_current(config):
+        folder = Path(os.path.abspath(os.path.expanduser(config.hydra.sweep.dir)))
+    config.hydra.sweep.dir = literal(str(folder))
+    context = composer.context(config)
+    task = Task(root, listener, sweep_folder=folder)
+    launcher = (
+        None
+        if launching.is_local(config)
+        else composer.launcher(config, context, Task(root, sweep_folder=folder))
+    )
+    with sweep_folder.sweeping(root, folder, [job.record for job in plan]) as record:
+        context.callbacks.on_multirun_start(config=config, config_name=composer.name)
+        composed = _composed(composer, config, plan, task)
+        if launcher is None:
+            for job, job_config in composed:
+                _run_here(job, task.run_here(job_config, context))
+        else:
+            batch = {job.record.name: job.overrides for job, _ in composed}
+            record.notes += launching.launch(launcher, batch, folder, listener)
+        context.callbacks.on_multirun_end(config=config, config_name=composer.name)
+    return SavedSweep(folder, record)
+
+
+def _plan(jobs: list[list[str]], default_variant: str | None) -> list[_Planned]:
+    """Each job's folder is named after its variant, and numbered if the variant comes more than once."""
+    if not jobs:
+        raise InputError(Problem("the sweep has no job", fix="A glob or a range in it matches nothing."))
+    chosen = [[each.partition("=")[2] for each in job if each.startswith("variant=")] for job in jobs]
+    variants = [each[-1].strip("'\"") if each else default_variant or "none" for each in chosen]
+    stems = [re.sub(r"[^\w-]+", "_", re.sub(r"\.ya?ml$", "", variant)) for variant in variants]
+    totals = Counter([*stems, "merge_selective"])
+    taken = set(stems)
+    plan = []
+    for overrides, variant, stem in zip(jobs, variants, stems, strict=True):
+        name = stem
+        if totals[stem] > 1:
+            name = next(
+                each for number in range(1, 2 * len(jobs) + 2) if (each := f"{stem}-{number}") not in taken
+            )
+            taken.add(name)
+        varying = [hide_override(each) for each in overrides if not all(each in job for job in jobs)]
+        plan.append(_Planned(JobRecord(name=name, variant=variant, overrides=varying), overrides))
+    return plan
+
+
+def _composed(
+    composer: Composer, sweep: DictConfig, plan: list[_Planned], task: Task
+) -> Iterator[tuple[_Planned, DictConfig]]:
+    """Each job that composes. One that does not gets a failed run of its own."""
+    folder = task.sweep_folder
+    assert folder is not None
+    own_subdir = raw_data(sweep.hydra.sweep)["subdir"] != _DEFAULT_SUBDIR
+    for number, job in enumerate(plan):
+        if (folder / STOP_FILE).exists():
+            return
+        job.overrides.append(f"hydra.sweep.dir={quoted(literal(str(folder)))}")
+        if not own_subdir:
+            job.overrides.append(f"hydra.sweep.subdir={quoted(job.record.name)}")
+        try:
+            config = composer.compose_job(sweep, job.overrides, number)
+            if own_subdir:
+                job.record.name = _own_name(config, folder, {each.record.name for each in plan[:number]})
+        except KilnError as error:
+            failed = Job(name=job.record.name, root=task.root, folder=folder / job.record.name, error=error)
+            build(failed, task.session, task.listener)
+            if sweep.fail_fast:
+                (folder / STOP_FILE).touch()
+        else:
+            yield job, config
+
+
+def _own_name(config: DictConfig, folder: Path, taken: set[str]) -> str:
+    with as_current(config):
+        name = str(config.hydra.sweep.subdir)
+    inside(folder, name)
+    if name in taken:
+        raise InputError(f"hydra.sweep.subdir: two jobs would share the folder '{name}'")
+    return name
+
+
+def _run_here(job: _Planned, returned: object) -> None:
+    try:
+        job_value(returned)
+    except (KilnError, OSError) as error:
+        job.record.status, job.record.cause = "failed", str(error)
+
+
+def _foresee(
+    composer: Composer, sweep: DictConfig, plan: list[_Planned], root: Path, listener: Listener
+) -> None:
+    session = Session()
+    problems: list[Problem] = []
+    for number, job in enumerate(plan):
+        try:
+            config = composer.compose_job(sweep, job.overrides, number)
+            dry_run(preview(config, root, job.record.name), session, listener)
+        except KilnError as error:
+            problems += error.problems
+    if problems:
+        raise InputError(*dict.fromkeys(problems))

@@ -1,0 +1,104 @@
+"""The function that Hydra calls for each job, here or on another machine."""
+
+from __future__ import annotations
+
+import os
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from hydra.core.hydra_config import HydraConfig
+from hydra.core.utils import run_job
+from hydra.types import HydraContext
+from omegaconf import DictConfig
+
+from ..errors import KilnError
+from . import folders
+from .build import Job, build, dry_run
+from .config.composer import Composer, as_current, job_value, literal, raw_data, resolved_data
+from .config.schema import check_config
+from .listener import Listener
+from .record import RunRecord
+from .secrets import Secrets, hide_override
+from .session import Session
+
+STOP_FILE = ".stop"
+"""In a sweep's folder: tells the jobs that have not started, wherever they are, not to."""
+
+
+@dataclass
+class Task:
+    root: Path
+    listener: Listener = field(default_factory=Listener)
+    session: Session = field(default_factory=Session)
+    sweep_folder: Path | None = None
+
+    def __call__(self, config: DictConfig) -> RunRecord | None:
+        if self.sweep_folder is not None and (self.sweep_folder / STOP_FILE).exists():
+            return None
+        hydra = HydraConfig.get()
+        job = Job(
+            name=hydra.runtime.choices.get("variant") or "none",
+            root=self.root,
+            folder=Path(hydra.runtime.output_dir),
+        )
+        if self.sweep_folder is not None:
+            job.name = os.path.relpath(job.folder, self.sweep_folder)
+        try:
+            self._configure(job, config, hydra)
+        except KilnError as error:
+            job.error = error
+        record = build(job, self.session, self.listener)
+        if self.sweep_folder is not None and record.status != "ok" and job.config.get("fail_fast"):
+            (self.sweep_folder / STOP_FILE).touch()
+        return record
+
+    def run_here(self, config: DictConfig, context: HydraContext) -> Any:
+        """Through Hydra's `run_job`, for its callbacks and `hydra.job.env_set`. Returns its `JobReturn`."""
+        keys = (
+            ("hydra.run.dir", None)
+            if self.sweep_folder is None
+            else ("hydra.sweep.dir", "hydra.sweep.subdir")
+        )
+        return run_job(self, config, *keys, context, configure_logging=False)
+
+    def _configure(self, job: Job, config: DictConfig, hydra: Any) -> None:
+        job.config, written = resolved_data(config), raw_data(config)
+        job.secrets = Secrets(job.config, written)
+        record = raw_data(hydra)
+        record["overrides"] = {
+            kind: list(map(hide_override, each)) for kind, each in record["overrides"].items()
+        }
+        record["job"]["override_dirname"] = ",".join(sorted(record["overrides"]["task"]))
+        record = job.secrets.hide(Secrets({"hydra": record}).hide({"hydra": record}))
+        job.hydra_files = {
+            "config.yaml": job.secrets.hide(written),
+            "hydra.yaml": record,
+            "overrides.yaml": record["hydra"]["overrides"]["task"],
+        }
+
+
+def preview(config: DictConfig, root: Path, name: str | None = None) -> Job:
+    """The job that a composed config stands for, checked, with nothing written."""
+    with as_current(config):
+        data = resolved_data(config)
+    variant = check_config(data).variant.name
+    return Job(name=name or variant, root=root, folder=root / folders.OUTPUTS / folders.WORK, config=data)
+
+
+def run_one(composer: Composer, config: DictConfig, root: Path, listener: Listener) -> int:
+    """Build one variant, and return the exit status."""
+    with as_current(config):
+        folder = Path(os.path.abspath(os.path.expanduser(config.hydra.run.dir)))
+    config.hydra.run.dir = config.hydra.runtime.output_dir = literal(str(folder))
+    job = preview(config, root)
+    if job.config["dry_run"]:
+        dry_run(job, Session(), listener)
+        return 0
+    context = composer.context(config)
+    context.callbacks.on_run_start(config=config, config_name=composer.name)
+    returned = Task(root, listener).run_here(config, context)
+    context.callbacks.on_run_end(config=config, config_name=composer.name, job_return=returned)
+    record = job_value(returned)
+    folders.publish(root, folder, record.id)
+    return int(record.exit_code)
