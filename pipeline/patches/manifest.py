@@ -54,10 +54,9 @@ def read_manifest(path: Path, label: str) -> list[Patch]:
     return parse_manifest(files.read_text(path), label, is_json=path.suffix.lower() == ".json")
 
 
-def read_manifests(manifests: Iterable[files.InputFile]) -> list[Patch]:
-    """The patches of several files, with the problems of all of them in one error."""
-    lists = _all_or_every_problem(partial(read_manifest, each.path, each.label) for each in manifests)
-    return [patch for patches in lists for patch in patches]
+def read_manifests(manifests: Iterable[files.InputFile]) -> list[list[Patch]]:
+    """The patches of each file, with the problems of all of them in one error."""
+    return _all_or_every_problem(partial(read_manifest, each.path, each.label) for each in manifests)
 
 
 def parse_manifest(text: str, label: str, *, is_json: bool = False) -> list[Patch]:

@@ -4,8 +4,8 @@ It follows MindSpeed: assign the attribute, then rebind the same object under th
 module. Conditions and ranks are worked out here again, so that a fault in the baker shows as a difference.
 
 A plan holds `flags`, `flags_from` and `patches`: records with `target`, `patch`, `kind`, `when`, `force`,
-`create` and, optionally, the target's `definition` as a module and a qualified name. Or it holds `call`, a
-function that does its own patching.
+`create` and, optionally, the target's `definition` (a module and a qualified name) and the patch's `home`
+module. Or it holds `call`, a function that does its own patching.
 """
 
 from __future__ import annotations
@@ -15,11 +15,12 @@ import importlib
 import inspect
 import sys
 from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from types import FunctionType, ModuleType
 from typing import Any
 
-from .failures import BadInput, JobFailed
+from .failures import JobFailed
 from .lookup import load
 from .monkey_conditions import Test, compile_test
 from .monkey_routing import MISSING, allow_explicit_super, classes_of, function_of, kind_like, route
@@ -73,11 +74,13 @@ def apply(plan: Mapping[str, Any]) -> list[Site]:
     found = _sites(plan)
     # Originals are noted first, since importing a patch may run an adaptor that applies it as well.
     for site in found:
-        site.owner = functools.reduce(getattr, site.path[:-1], importlib.import_module(site.module))
+        site.owner = functools.reduce(_lookup, site.path[:-1], importlib.import_module(site.module))
         site.original = _lookup(site.owner, site.path[-1])
-        site.inherited = site.path[-1] not in vars(site.owner)
+        site.inherited = site.path[-1] not in getattr(site.owner, "__dict__", ())
     for site in found:
-        _load_patches(site)
+        for patch in site.patches:
+            with _put_off_errors(patch):
+                _load(site, patch)
     # Classes come before their members, and the members of a base before those that inherit them.
     for site in sorted(found, key=lambda each: (len(each.path), len(getattr(each.owner, "__mro__", ())))):
         (_patch_member if site.path[1:] else _patch_global)(site)
@@ -102,6 +105,11 @@ def _sites(plan: Mapping[str, Any]) -> list[Site]:
             found.setdefault(key, Site(*key)).patches.append(patch)
     for site in found.values():
         site.patches = _replacements(site.patches) + [each for each in site.patches if _wraps(each)]
+        own = [patch.record for patch in site.patches]
+        names = {site.name, *(record["target"] for record in own)}
+        for record in plan["patches"]:
+            if record["target"] in names or ".".join(record.get("definition") or ()) == site.name:
+                site.savers.add(record.get("home") or record["patch"].rpartition(".")[0])
     return list(found.values())
 
 
@@ -155,38 +163,61 @@ def _lookup(owner: Any, name: str) -> Any:
     return getattr(owner, name, MISSING)
 
 
-def _load_patches(site: Site) -> None:
-    for patch in site.patches:
-        module, path = _split(patch.record["patch"])
-        patch.value = functools.reduce(lambda owner, name: getattr(owner, name, MISSING), path, module)
-        if patch.value is MISSING:
-            raise BadInput(f"the patch {patch.record['patch']} does not exist when its module is imported")
-        site.savers.add(getattr(patch.value, "__module__", None) or module.__name__)
-        # `functools.wraps` hides where a patch was written. A package usually just re-exports it.
-        if not hasattr(module, "__path__"):
-            site.savers.add(module.__name__)
+def _load(site: Site, patch: Applied) -> None:
+    module, path = _split(patch.record["patch"])
+    patch.value = functools.reduce(lambda owner, name: getattr(owner, name, MISSING), path, module)
+    if patch.value is MISSING:
+        raise JobFailed(f"the patch {patch.record['patch']} does not exist once its module is imported")
+    if not patch.record.get("home"):
+        site.savers.add(getattr(patch.value, "__module__", ""))
+
+
+@contextmanager
+def _put_off_errors(patch: Applied) -> Iterator[None]:
+    """A patch for other hardware may fail to load, which matters only if its condition comes to hold."""
+    try:
+        yield
+    except Exception as error:
+        if patch.test is None:
+            raise
+        patch.test, patch.value = functools.partial(_fail_if, patch.test, error), MISSING
+
+
+def _fail_if(test: Test, error: Exception) -> bool:
+    if test():
+        raise error
+    return False
 
 
 def _compose(site: Site, original: Any) -> Any:
     """The replacement innermost, then each wrapper."""
     in_class, value, choices = bool(site.path[1:]), original, []
-    if original is MISSING and not any(each.record.get("create") for each in site.patches):
-        raise JobFailed(f"{site.name} is in the source, but does not exist once its module is imported")
     for patch in (each for each in site.patches if not _wraps(each)):
-        patch.installed.append(patch.value)
+        patch.installed += [] if patch.value is MISSING else [patch.value]
         if patch.test is None:
             value = kind_like(original, patch.value)
         else:
             choices.append((patch.test, kind_like(original, patch.value)))
     value = route(site.name, choices, value, in_class=in_class)
-    for patch in filter(_wraps, site.patches):
-        if value is MISSING:
-            raise JobFailed(f"{site.name} does not exist, so {patch.record['patch']} has nothing to wrap")
-        patch.wrapped.append(function_of(value))
-        patch.installed.append(_with_own_code(patch.value(patch.wrapped[-1])))
-        wrapped = kind_like(value, patch.installed[-1])
+    for patch in filter(_wraps, site.patches if value is not MISSING else ()):
+        wrapped = kind_like(value, _wrap(patch, function_of(value)))
         value = route(site.name, [(patch.test, wrapped)], value, in_class=in_class) if patch.test else wrapped
     return value
+
+
+def _wrap(patch: Applied, inner: Any) -> Any:
+    with _put_off_errors(patch):
+        if patch.value is not MISSING:
+            patch.wrapped.append(inner)
+            patch.installed.append(_with_own_code(patch.value(inner)))
+            return patch.installed[-1]
+    return MISSING
+
+
+def _require(site: Site, originals: list[Any]) -> None:
+    created = any(each.record.get("create") and not _wraps(each) for each in site.patches)
+    if not created and all(each is MISSING for each in originals):
+        raise JobFailed(f"{site.name} is in the source, but does not exist once its module is imported")
 
 
 def _with_own_code(wrapper: Any) -> Any:
@@ -198,6 +229,7 @@ def _with_own_code(wrapper: Any) -> Any:
 
 def _patch_global(site: Site) -> None:
     (name,) = site.path
+    _require(site, [site.original])
     stale = [each for each in (site.original, getattr(site.owner, name, MISSING)) if each is not MISSING]
     site.value = _compose(site, site.original)
     setattr(site.owner, name, site.value)
@@ -221,12 +253,17 @@ def _patch_member(site: Site) -> None:
         owners = [each for owner in owners for each in _meanings(_lookup(owner, part))]
     owners = list({id(each): each for each in owners}.values())
     # One that inherits the member from another gets the patch from it.
-    owners = [each for each in owners if name in vars(each) or not any(_extends(each, b) for b in owners)]
+    owners = [
+        each
+        for each in owners
+        if name in getattr(each, "__dict__", ()) or not any(_extends(each, b) for b in owners)
+    ]
+    _require(site, [site.original, *(_lookup(owner, name) for owner in owners)])
     for owner in owners:
         original = site.original if owner is site.owner and not site.inherited else _lookup(owner, name)
-        if original is MISSING and owner is not site.owner and not all(map(_wraps, site.patches)):
-            original = site.original
-        site.value = _compose(site, original)
+        if (composed := _compose(site, original)) is MISSING:
+            continue
+        site.value = composed
         overriders = tuple(each for each in owners if _extends(each, owner))
         value = _except_for(overriders, site.value, original) if overriders else site.value
         setattr(owner, name, value)

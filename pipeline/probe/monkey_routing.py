@@ -36,9 +36,9 @@ def kind_like(original: Any, value: Any) -> Any:
 
 def route(name: str, choices: Sequence[tuple[Test, Any]], default: Any, *, in_class: bool) -> Any:
     """The first choice whose test holds, or else `default`."""
-    if not choices:
+    options = [value for value in (*(value for _, value in choices), default) if value is not MISSING]
+    if not choices or not options:
         return default
-    options = [*(value for _, value in choices), *([] if default is MISSING else [default])]
 
     def pick() -> Any:
         chosen = next((value for holds, value in choices if holds()), default)

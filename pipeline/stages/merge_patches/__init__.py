@@ -8,9 +8,8 @@ from .schema import MergePatchesResult, MergePatchesSettings
 class MergePatches(Stage[MergePatchesSettings, MergePatchesResult]):
     settings_type = MergePatchesSettings
     result_type = MergePatchesResult
-    reads = MODEL_KEYS
-    uses = ("resolve_ops",)
-    writes = ("overlay/*", "changes.diff", "patches.json")
+    reads = (*MODEL_KEYS, "stages")
+    writes = ("overlay/*", "changes.diff", "patches.json", "failed.yaml", "drift.diff")
 
     def run(self, settings: MergePatchesSettings, context: StageContext) -> Outcome[MergePatchesResult]:
         # Imported late, so that a cached run does not pay for the libraries.

@@ -2,15 +2,96 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping
+from dataclasses import dataclass
 from typing import Any
 
-from ...patches.patch import Patch
+from ... import files, patches
+from ...errors import InputError, KilnError, Problem
+from ...patches import Patch, Plan, SourceIndex, journal
+from ...patches.drift_lock import SUFFIX as LOCK_SUFFIX
+from ...patches.manifest import read_manifests
+from ..protocol import StageContext
+from .drift import check_drift
+
+_MANIFEST_SUFFIXES = (".yaml", ".yml", ".json")
 
 
-def applier_plan(
-    patches: Iterable[Patch], flags: Mapping[str, Any], flags_from: str | None
-) -> dict[str, Any]:
+@dataclass
+class PatchSet:
+    """A variant's patches, with the source that they name."""
+
+    context: StageContext
+    manifests: dict[files.InputFile, list[Patch]]
+    index: SourceIndex
+
+    def plan(self, subset: Iterable[Patch] | None = None) -> Plan:
+        every = (patch for listed in self.manifests.values() for patch in listed)
+        return patches.plan_patches(
+            every if subset is None else subset,
+            self.index,
+            flags=self.context.variant.flags,
+            flags_from=self.context.variant.flags_from,
+            allow_packages=self.context.setting("merge_patches.allow_packages"),
+        )
+
+
+def read_patch_set(context: StageContext) -> PatchSet:
+    manifests = _manifest_files(context)
+    listed = dict(zip(manifests, read_manifests(manifests), strict=True))
+    return PatchSet(
+        context, listed, SourceIndex(context.import_roots(), journal.originals(context.project.root))
+    )
+
+
+def _manifest_files(context: StageContext) -> list[files.InputFile]:
+    """A glob also matches the locks, and a folder may hold the patches' code as well."""
+    project, specs = context.project, context.variant.patches
+    project.expand(specs, key="variant.patches")
+    found: dict[files.InputFile, None] = {}
+    for spec in specs:
+        matches = [
+            each for each in project.expand([spec], key="variant.patches") if each.path.suffix != LOCK_SUFFIX
+        ]
+        if files.is_dir(project.resolve(spec)):
+            matches = [each for each in matches if each.path.suffix.lower() in _MANIFEST_SUFFIXES]
+        if not matches:
+            raise InputError(
+                Problem(f"variant.patches: '{spec}' holds no manifest", fix="Name a YAML or JSON file.")
+            )
+        found |= dict.fromkeys(each for each in matches if each.path not in {known.path for known in found})
+    return list(found)
+
+
+def monkey_plan(context: StageContext) -> dict[str, Any]:
+    """The patches that `merge_patches` will bake, for the probe's `monkey.apply`."""
+    patch_set = read_patch_set(context)
+    plan, skip = patch_set.plan(), context.setting("merge_patches.on_error") == "skip"
+    # Some failures show only in baking, and all must be left out, or told, at once.
+    failures = patches.bake(plan).failures if skip or plan.failures else []
+    if failures and not skip:
+        raise KilnError(*(each.problem for each in failures), *upstream_changes(context))
+    return resolved_plan(plan, without={each.number for each in failures})
+
+
+def upstream_changes(context: StageContext) -> list[Problem]:
+    """For a build that stops before `merge_patches`, where they are the likely cause."""
+    patch_set = read_patch_set(context)
+    return [Problem(each) for each in check_drift(patch_set.manifests, patch_set.index).messages()]
+
+
+def resolved_plan(plan: Plan, without: Collection[int] = ()) -> dict[str, Any]:
+    """An applier's plan that has each definition as the source gives it, and each patch's `number`."""
+    steps = [step for step in plan.steps if step.number not in without]
+    result = applier_plan((step.patch for step in steps), plan.flags, plan.flags_from)
+    for record, step in zip(result["patches"], steps, strict=True):
+        record.update(
+            number=step.number, definition=[step.target.module, step.target.qualname], home=step.code.module
+        )
+    return result
+
+
+def applier_plan(listed: Iterable[Patch], flags: Mapping[str, Any], flags_from: str | None) -> dict[str, Any]:
     """What the probe's `monkey.apply` takes."""
     records = [
         {
@@ -21,6 +102,6 @@ def applier_plan(
             "force": patch.force,
             "create": patch.create != "no",
         }
-        for patch in patches
+        for patch in listed
     ]
     return {"flags": dict(flags), "flags_from": flags_from, "patches": records}

@@ -8,11 +8,41 @@ from ...schema import choice
 @dataclass(kw_only=True)
 class MergePatchesSettings:
     on_error: str = choice("fail", "skip")
+    """`skip`: bake the patches that work, and write the others to `failed.yaml`. The run fails either way."""
     allow_packages: list[str] = field(default_factory=list)
     """Packages that a target may resolve into, besides the one that it names."""
+    verify: bool = True
+    """Compare the baked model with the monkey-patched one, if the variant has a model."""
+    rtol: float | None = None
+    """Relative tolerance of that comparison. `None`: the default of `torch.testing.assert_close`."""
+    atol: float | None = None
+    """Absolute tolerance of that comparison."""
+    match_unpatched: bool = False
+    """Require that the baked model also gives the results of the unpatched one."""
+    unpatched_rtol: float | None = None
+    """Relative tolerance against the unpatched model. `None`: `rtol`."""
+    unpatched_atol: float | None = None
+    """Absolute tolerance against the unpatched model. `None`: `atol`."""
+    unpatched_gradients: bool = True
+    """Whether the gradients must match the unpatched model's too, or only the outputs."""
+    bisect: bool = True
+    """When a comparison fails, run the model on subsets of the patches to name the cause."""
+    on_drift: str = choice("warn", "fail", "ignore")
+    """What to do when an original differs from the lock beside its manifest."""
+
+
+@dataclass(kw_only=True)
+class PatchStatus:
+    target: str
+    patch: str
+    kind: str
+    status: str
+    definition: str | None = None
+    """The dotted name that the target resolved to."""
 
 
 @dataclass(kw_only=True)
 class MergePatchesResult:
     files: list[str] = field(default_factory=list)
     """The paths below `overlay/`."""
+    patches: list[PatchStatus] = field(default_factory=list)

@@ -1,0 +1,92 @@
+"""What verification found, and how it is put to the user."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+from ...patches import Patch
+from ...patches.plan import place_of
+from ...wording import count, listing
+from .recordings import Difference, Recording, describe
+
+BAKE_FIRST = "For the baked behaviour, list merge_patches before resolve_ops in `stages`."
+
+
+@dataclass
+class Check:
+    """The baked model against one other, as `patches.json` has it."""
+
+    against: str
+    status: str = "equal"
+    """`equal`, `different`, `accepted` (a late monkey patch missed a reference), `unstable` or `error`."""
+    compared: list[str] = field(default_factory=list)
+    differences: list[str] = field(default_factory=list)
+    causes: list[str] = field(default_factory=list)
+    culprits: list[dict[str, str]] = field(default_factory=list)
+
+    @property
+    def verdict(self) -> str:
+        return {
+            "equal": f"matches the {self.against} model in {', '.join(self.compared) or 'nothing'}",
+            "different": f"differs from the {self.against} model",
+            "accepted": "reaches references that monkey patches miss",
+            "unstable": "the model is not deterministic",
+            "error": "the model fails",
+        }[self.status]
+
+    def message(self, differences: Sequence[Difference], notes: Sequence[str], *, measured: bool) -> str:
+        how = describe(differences, measured=measured)
+        return "\n".join([f"the baked model differs from the {self.against} one: {how}", *notes])
+
+
+@dataclass
+class Findings:
+    summary: str = ""
+    checks: list[Check] = field(default_factory=list)
+    reached: dict[int, bool | None] = field(default_factory=dict)
+    """By the patch's number."""
+    warnings: list[str] = field(default_factory=list)
+    failures: list[str] = field(default_factory=list)
+    measurements: dict[str, Any] = field(default_factory=dict)
+
+
+def compared(baked: Recording, groups: Sequence[str]) -> list[str]:
+    """Those of `groups` in which there is something to compare."""
+    present = {"outputs": baked.outputs, "gradients": baked.gradients, "operators": not baked.error}
+    exact = baked.has_values
+    return [each if exact or each == "operators" else f"shapes of {each}" for each in groups if present[each]]
+
+
+def blind_spots(baked: Recording) -> list[str]:
+    spots = {
+        "the model's tensors hold no values, so only shapes, dtypes and operators were compared": (
+            not baked.has_values
+        ),
+        "no outputs were compared. Return tensors, alone or in a tuple, mapping or dataclass.": (
+            not baked.outputs and not baked.error
+        ),
+        f"NaN proves little in a comparison, and is in {listing(baked.not_numbers, 3)}": baked.not_numbers,
+    }
+    return [message for message, applies in spots.items() if applies]
+
+
+def never_reached(patches: Sequence[Patch]) -> str:
+    names = listing((f"{each.patch} on {each.target}" for each in patches), most=10)
+    return f"the model never reached {count(len(patches), 'patch')}, so it is no check on: {names}"
+
+
+def caused_by(culprits: Sequence[Patch]) -> str:
+    names = "; ".join(f"{each.patch} on {each.target} ({place_of(each)})" for each in culprits)
+    return (
+        f"caused by {names}" if len(culprits) == 1 else f"caused by {len(culprits)} patches together: {names}"
+    )
+
+
+def not_deterministic(name: str, noise: Sequence[Difference]) -> str:
+    return (
+        f"the model is not deterministic, so the patches cannot be checked. Two {name} runs with the same "
+        f"seed disagree: {describe(noise)}. Seed its other sources of randomness, widen merge_patches.rtol "
+        "and merge_patches.atol, or set merge_patches.verify=false."
+    )

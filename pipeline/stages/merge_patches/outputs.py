@@ -1,0 +1,67 @@
+"""The stage's files."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Any
+
+from ... import files
+from ...patches import Baked, BakedFile, Record, dump_manifest
+from ...patches.apply_overlay import ENVIRONMENT
+from ...patches.journal import digest
+
+FORMAT = 1
+
+
+def write_overlay(folder: Path, baked: Iterable[BakedFile]) -> None:
+    for file in baked:
+        files.write_bytes(files.inside(folder, file.path), file.new)
+
+
+def write_source(out: Path, baked: Baked) -> None:
+    (out / "overlay").mkdir()
+    write_overlay(out / "overlay", baked.files)
+    files.write_bytes(out / "changes.diff", baked.diff())
+
+
+def write_failed(out: Path, baked: Baked) -> None:
+    """A manifest to mend and feed back, with what went wrong above it."""
+    reasons = [line for each in baked.failures for line in str(each.problem).splitlines()]
+    comments = "".join(f"# {''.join(c if c.isprintable() else '?' for c in line)}\n" for line in reasons)
+    files.write_text(out / "failed.yaml", comments + dump_manifest(each.patch for each in baked.failures))
+
+
+def patch_entry(record: Record, reached: bool | None) -> dict[str, Any]:
+    patch = record.patch
+    return {
+        "target": patch.target,
+        "patch": patch.patch,
+        "status": record.status,
+        "reason": record.reason,
+        "kind": patch.kind,
+        "when": patch.when and patch.when.text,
+        "force": patch.force,
+        "why": patch.why,
+        "manifest": patch.manifest,
+        "manifest_line": patch.line,
+        "definition": record.definition and record.definition.name,
+        "file": record.file,
+        "line": record.line,
+        "retired": list(record.retired),
+        "reached": reached,
+    }
+
+
+def file_entry(file: BakedFile, project: files.Project) -> dict[str, Any]:
+    root = _root_name(file.root, project)
+    return {"path": file.path, "root": root, "before": digest(file.old), "after": digest(file.new)}
+
+
+def _root_name(root: Path, project: files.Project) -> str:
+    for spec in [*project.sources, ".", f"{files.BUILTIN}models"]:
+        if project.resolve(spec) == root:
+            inside = os.path.isabs(spec) and root.is_relative_to(project.root)
+            return root.relative_to(project.root).as_posix() if inside else spec
+    return ENVIRONMENT
