@@ -9,7 +9,7 @@ import torch
 
 from . import compile_setup, inductor, model
 from .breaks_recorder import BreakRecorder
-from .failures import private_api
+from .failures import JobFailed, private_api
 from .inductor_graphs import GraphClassifier
 
 PRELOAD = (
@@ -33,17 +33,18 @@ def survey(request: Mapping[str, Any]) -> dict[str, Any]:
     config.suppress_errors = True
     recorder = BreakRecorder()
     classifier = GraphClassifier() if request["classify"] else None
-    stopped = []
     for mode in built.modes:
         if _trace(built, mode, recorder, classifier):
             # Past its limit Dynamo runs a function, and all that it calls, unseen.
             with config.patch(recompile_limit=_RAISED_LIMIT, accumulated_recompile_limit=_RAISED_LIMIT):
                 if _trace(built, mode, recorder, classifier):
-                    stopped.append(f"In {mode}, a function was still recompiled after {_RAISED_LIMIT} times")
+                    recorder.stopped.append(
+                        f"In {mode}, a function was still recompiled after {_RAISED_LIMIT} times"
+                    )
     return {
         "breaks": recorder.breaks,
         "errors": recorder.errors,
-        "stopped": stopped,
+        "stopped": list(dict.fromkeys(recorder.stopped)),
         "nodes": classifier.nodes() if classifier else [],
         "names": inductor.verdicts(request["operators"]) if classifier else {},
     }
@@ -60,9 +61,12 @@ def _trace(
         model.enter_mode(built, mode)
         try:
             # No backward pass is run: its graph is traced along with the forward one.
-            with torch.set_grad_enabled(mode == "training"):
+            with example.placement.running(), torch.set_grad_enabled(mode == "training"):
                 forward(*example.args, **example.kwargs)
         except fatal as error:
             # Dynamo suppresses no error inside a higher-order operator or a fullgraph region.
             recorder.add_error(error)
+        except JobFailed as error:
+            # The code after a break may need values that fake tensors lack. The break is worth keeping.
+            recorder.stopped.append(str(error).rstrip("."))
     return any(_LIMIT_REACHED in each["type"] for each in recorder.breaks[heard:])

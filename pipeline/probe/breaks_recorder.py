@@ -24,6 +24,8 @@ class BreakRecorder:
         self.mode = ""
         self.breaks: list[dict[str, Any]] = []
         self.errors: list[dict[str, Any]] = []
+        self.stopped: list[str] = []
+        """Why a trace ended before the model did."""
         self._messages: dict[str, dict[str, Any]] = {}
         self._soft = tuple(private_api(f"torch._dynamo.exc:{name}", _FEATURE) for name in _SOFT_ERRORS)
         _wrap("torch._dynamo.exc:", "format_graph_break_message", self._on_message)

@@ -31,7 +31,7 @@ def _first_error(built: model.Built, mode: str) -> dict[str, Any] | None:
             model.run_pass(forward, example, mode)
         except Exception as error:
             # A backward graph is compiled outside Dynamo, so its errors may come unwrapped.
-            if not isinstance(error, of_dynamo) and type(error).__module__ != "torch._inductor.exc":
+            if not isinstance(error, of_dynamo) and not compile_errors.is_inductors(error):
                 raise
             node = compile_errors.failed_node(error)
             return {**compile_errors.describe(error), "place": None if node is None else node_place(node)}

@@ -14,12 +14,22 @@ def root_cause(error: BaseException) -> BaseException:
     """What `InductorError` and `BackendCompilerFailed` hold."""
     while isinstance(inner := getattr(error, "inner_exception", None), BaseException):
         error = inner
+    # Whatever is raised in the body of a higher-order operator comes out as its LoweringException.
+    while (
+        type(error).__name__ == "LoweringException" and error.__context__ and is_inductors(error.__context__)
+    ):
+        error = error.__context__
     return error
+
+
+def is_inductors(error: BaseException) -> bool:
+    return any(kind.__module__ == "torch._inductor.exc" for kind in type(error).__mro__)
 
 
 def failed_node(error: BaseException) -> Any:
     """The FX node that Inductor was lowering, if it was lowering one."""
-    frames = [frame for frame, _ in traceback.walk_tb(root_cause(error).__traceback__)]
+    tracebacks = (error.__traceback__, root_cause(error).__traceback__)
+    frames = [frame for each in tracebacks for frame, _ in traceback.walk_tb(each)]
     nodes = [frame.f_locals.get("n") for frame in frames if frame.f_code.co_name == "run_node"]
     return next((node for node in reversed(nodes) if getattr(node, "op", "") == "call_function"), None)
 

@@ -9,6 +9,7 @@ from typing import Any
 import torch
 
 from . import compile_setup
+from .catalog import name_of
 from .failures import private_api
 from .lookup import load
 
@@ -41,12 +42,6 @@ def verdicts(wanted: Mapping[str, bool]) -> dict[str, Any]:
 
 def decomposition_table() -> dict[Any, Any]:
     return dict(private_api("torch._inductor.decomposition:select_decomp_table", FEATURE)())
-
-
-def name_of(operator: Any) -> str:
-    """As a selection spells it: `aten::add.Tensor`, `aten::mm`, `higher_order::cond`."""
-    name: str = operator.name()
-    return name if "::" in name else f"{operator.namespace}::{name}"
 
 
 def schema_of(operator: Any) -> str:

@@ -10,6 +10,7 @@ import torch
 
 from . import inductor
 from .breaks_frames import node_place
+from .catalog import name_of
 from .failures import private_api
 
 # Inductor unwraps these, and then deals with the operator at this argument.
@@ -88,7 +89,7 @@ class GraphClassifier:
                     places.append(place)
 
     def _record(self, operator: Any, verdict: inductor.Verdict) -> tuple[str, str, str]:
-        name, status, reason = key = (inductor.name_of(operator), *verdict)
+        name, status, reason = key = (name_of(operator), *verdict)
         if key not in self._found:
             schema = inductor.schema_of(operator)
             self._found[key] = {

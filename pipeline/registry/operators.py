@@ -43,7 +43,7 @@ ADVICE = {
         "Register a decomposition (torch._inductor.decomposition.register_decomposition) or a lowering, "
         "or accept the eager kernel with torch._inductor.lowering.make_fallback(op)."
     ),
-    Status.UNKNOWN: "This torch has no kernel for it. If an extension registers it, list that in `imports`.",
+    Status.UNKNOWN: "It has no kernel here: it is TorchScript's alone, or its extension is not in `imports`.",
 }
 _TENSOR_TYPE_ADVICE = (
     "Inductor generates no code for complex, sparse or meta tensors, so it calls the eager kernel here. "

@@ -1,0 +1,55 @@
+"""The prediction, made with no C++ compiler, against real strict Inductor compiles."""
+
+import json
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+from torchkiln.probe.client import Probe
+from torchkiln.registry import Portable, Status, dotted_name, judge
+from torchkiln.stages import Model
+
+pytestmark = pytest.mark.slow
+
+FOLDER = Path(__file__).parent
+ERRORS = {
+    Status.MISSING_WITH_DECOMPOSITION: "MissingOperatorWithDecomp",
+    Status.MISSING_WITHOUT_DECOMPOSITION: "MissingOperatorWithoutDecomp",
+}
+
+
+def predict(probe, name, mode, scratch):
+    model = vars(Model(factory="functions.build", args={"name": name}, modes=[mode]))
+    request = {
+        "model": {**model, "imports": [], "patches": None},
+        "scratch": str(scratch),
+        "classify": True,
+        "operators": {},
+        "inductor": {"cpp.cxx": ["/no/compiler"]},
+    }
+    survey = probe.call("breaks.survey", request, roots=[FOLDER])
+    assert (survey["breaks"], survey["errors"]) == ([], []), name
+    verdicts = {dotted_name(key): each.status for key, each in judge(survey["nodes"], {}, Portable()).items()}
+    for operator, status in verdicts.items():
+        if status.is_missing:
+            return {"error": ERRORS[status], "operator": operator}
+    return {"fallbacks": sorted(key for key, status in verdicts.items() if status is Status.FALLBACK)}
+
+
+def test_the_prediction_agrees_with_real_compiles(tmp_path):
+    environment = {**os.environ, "TORCHINDUCTOR_CACHE_DIR": str(tmp_path / "cache")}
+    subprocess.run(
+        [sys.executable, FOLDER / "functions.py", tmp_path / "real.json"], check=True, env=environment
+    )
+    real = json.loads((tmp_path / "real.json").read_text(encoding="utf-8"))
+    with Probe() as probe:
+        predicted = {name: predict(probe, name, each.pop("mode"), tmp_path) for name, each in real.items()}
+    assert predicted == real
+    assert len(real) >= 20
+    assert {each.get("error") for each in real.values()} == {None, *ERRORS.values()}
+    assert real["pointwise"] == {"fallbacks": []}
+    assert "aten.mul.Tensor" in real["complex_product"]["fallbacks"]
+    assert real["custom_backward"]["operator"] == "kiln_test.for_backward.default"
