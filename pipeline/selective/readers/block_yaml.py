@@ -15,7 +15,7 @@ from ...errors import InputError
 from ...files import limits, parse_yaml
 from ..yaml_writer import PLAIN_TEXT
 
-_KEY = r"(?!(?i:y|n|yes|no|on|off|true|false|null):[ \n])[A-Za-z_][A-Za-z0-9_./:-]{0,500}"
+_KEY = r"(?!(?i:y|n|yes|no|on|off|true|false|null):(?![^ \n]))[A-Za-z_][A-Za-z0-9_./:-]{0,500}"
 _COMMENTS = r"(?: *(?:#[ -~]*)?\n)*"
 _START = re.compile(rf"{_COMMENTS}(?:---\n{_COMMENTS})?")
 _FIRST_LINE = re.compile(r" *(?:(?<= )#[ -~]*)?\n(?: *(?:#[ -~]*)?\n)*( *)")
@@ -25,6 +25,7 @@ _DEEPEST_CUT = 3
 _DEEPEST_PIECE = 10
 _MOST_ANCHORS = 32
 _MOST_REMEMBERED = 50_000
+_LONGEST_REMEMBERED = 1000
 
 
 class Unsure(Exception):
@@ -80,7 +81,7 @@ class BlockReader:
         else:
             value = _words(body, indent) or self._piece(body, indent)
         # What an alias means depends on the file, and an anchor must be noted in each.
-        if depth > 1 and "*" not in body and "&" not in body:
+        if len(body) < _LONGEST_REMEMBERED and "*" not in body and "&" not in body:
             known[body] = value
         return value
 
@@ -127,12 +128,13 @@ def _entry(name: str, body: str, indent: int) -> str:
 
 
 def _reference(anchors: str, body: str, indent: int) -> Any:
+    # A line as shallow as the key may hold a key of another style, or merge some in.
+    if re.search(rf"\n {{0,{indent}}}(?:[^ \n#\]}}-]|-[^ \n])", body):
+        raise Unsure
     try:
         document = parse_yaml(anchors + _entry("piece", body, indent), "")
     except InputError:
         raise Unsure from None
-    if list(document)[-1] != "piece" or (indent and list(document["piece"]) != ["value"]):
-        raise Unsure
     return _plain(document["piece"]["value"] if indent else document["piece"], _DEEPEST_PIECE)
 
 
