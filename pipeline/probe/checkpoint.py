@@ -25,8 +25,7 @@ def study(built: model.Built, request: Mapping[str, Any]) -> dict[str, Any]:
     blocks = choose_blocks(built.module, request["modules"])
     try:
         return {"blocks": list(blocks), **_Study(built, blocks).run(request)}
-    except (JobFailed, RuntimeError) as error:
-        # The model's own passes succeeded: it is checkpointing, or training, that it does not allow.
+    except Exception as error:  # noqa: BLE001 - the model's own passes ran, so any error here is a finding
         return {"blocks": list(blocks), "error": _first_line(error)}
 
 

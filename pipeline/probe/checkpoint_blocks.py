@@ -64,12 +64,17 @@ def _callable_parts(module: nn.Module) -> Iterator[nn.Module]:
         yield module
 
 
+def _kind(module: nn.Module) -> tuple[type, ...]:
+    """Two sequences are alike only if their members are."""
+    return (type(module), *map(type, module.children() if type(module) is nn.Sequential else ()))
+
+
 def _repeated(parent: nn.Module) -> Iterator[nn.Module]:
     """The layers of a stack: the members of a list, and siblings of one class that have parts."""
-    kinds = Counter(type(child) for child in parent.children())
+    kinds = Counter(map(_kind, parent.children()))
     for child in parent.children():
         has_parts = any(True for _ in child.children())
-        repeats = kinds[type(child)] > 1
+        repeats = kinds[_kind(child)] > 1
         has_weights = any(True for _ in child.parameters())
         stacked = isinstance(parent, _LISTS) or (isinstance(parent, nn.Sequential) and repeats and has_parts)
         inner = list(_repeated(child))

@@ -8,6 +8,7 @@ import dataclasses
 import os
 import traceback
 from collections.abc import Iterator, Mapping, MutableMapping
+from types import ModuleType
 from typing import Any
 
 import torch
@@ -43,7 +44,15 @@ class Placement:
     def building(self) -> Iterator[None]:
         """A model without values is made in its place at once: it may not fit anywhere else."""
         in_place = self.device is not None and (self.fake or self.device.type == "meta")
-        with self.running(), self.device if self.device and in_place else contextlib.nullcontext():
+        with contextlib.ExitStack() as stack:
+            stack.enter_context(self.running())
+            if self.device is not None and in_place:
+                stack.enter_context(self.device)
+            if self.fake:
+                # `trunc_normal_`, which initialises most vision models, draws until it likes the values.
+                stack.enter_context(_replaced(torch.nn.init, "_no_grad_trunc_normal_", lambda x, *_, **__: x))
+                # `Module.to` swaps fake parameters, which the mode's own weak references forbid.
+                stack.enter_context(_replaced(torch.utils, "swap_tensors", _become))
             yield
 
     def _value_errors(self) -> tuple[type[Exception], ...]:
@@ -73,6 +82,21 @@ class Placement:
                 moved[key] = self.move(item)
             return moved
         return value
+
+
+@contextlib.contextmanager
+def _replaced(module: ModuleType, name: str, stand_in: object) -> Iterator[None]:
+    original = private_api(f"{module.__name__}:{name}", _FAKE)
+    setattr(module, name, stand_in)
+    try:
+        yield
+    finally:
+        setattr(module, name, original)
+
+
+def _become(parameter: Any, converted: Any) -> None:
+    parameter.data = converted
+    parameter.fake_device = converted.fake_device
 
 
 def _usable_device(name: str) -> torch.device:

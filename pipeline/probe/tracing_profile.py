@@ -5,6 +5,7 @@ from __future__ import annotations
 import contextlib
 import functools
 import os
+import traceback
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any
@@ -43,12 +44,28 @@ def record(
     fake: bool = False,
 ) -> list[Call]:
     """The calls that `work` makes, in order."""
+    try:
+        with uncompiled():
+            return _record(work, module, patches, fake)
+    except Exception as error:
+        if not any(
+            "_higher_order_ops" in each.filename for each in traceback.extract_tb(error.__traceback__)
+        ):
+            raise
+    # Training through `torch.cond` and its kind needs Dynamo. A first run keeps its tracing out of the profile.
+    work()
+    return _record(work, module, patches, fake)
+
+
+def _record(
+    work: Callable[[], object], module: torch.nn.Module, patches: PatchFinder | None, fake: bool
+) -> list[Call]:
     config = private_api("torch._C._profiler:_ExperimentalConfig", FEATURE)(capture_overload_names=True)
     profile = torch.autograd.profiler.profile(record_shapes=True, use_kineto=True, experimental_config=config)
     marker = Marker(module, patches or PatchFinder())
     # Above its highest level: the profiler would announce each start and stop among the model's output.
     os.environ.setdefault("KINETO_LOG_LEVEL", "6")
-    with uncompiled(), profile, marker.watching():
+    with profile, marker.watching():
         work()
     results: Any = profile.kineto_results
     reader = _Reader(marker.places, fake)

@@ -19,9 +19,10 @@ _HEADS = (
     "MODEL_FOR_SPEECH_SEQ_2_SEQ_MAPPING_NAMES",
     "MODEL_FOR_MASKED_LM_MAPPING_NAMES",
     "MODEL_FOR_CAUSAL_LM_MAPPING_NAMES",
+    "MODEL_FOR_IMAGE_TEXT_TO_TEXT_MAPPING_NAMES",
+    "MODEL_FOR_ZERO_SHOT_IMAGE_CLASSIFICATION_MAPPING_NAMES",
     "MODEL_FOR_IMAGE_CLASSIFICATION_MAPPING_NAMES",
     "MODEL_MAPPING_NAMES",
-    "MODEL_FOR_IMAGE_TEXT_TO_TEXT_MAPPING_NAMES",
 )
 
 
@@ -39,23 +40,31 @@ def build(
     inputs: Mapping[str, Any] | None = None,
 ) -> tuple[torch.nn.Module, list[dict[str, Any]]]:
     """`config` is a model type (`llama`), a local config file or folder, or a name on the hub."""
-    lengths = list(length) if isinstance(length, list | tuple) else [length]
-    for name, value in [
-        ("layers", 1 if layers is None else layers),
-        ("batch", batch),
-        *_each("length", lengths),
-    ]:
-        if type(value) is not int or value < 1:
-            raise Mistake(name, f"expected a whole number above 0, not {value!r}.")
-    settings = load_config(str(config), dict(overrides or {}), layers)
+    lengths = list(length) if isinstance(length, list | tuple) and length else [length]
+    examples = [_positive("length", each) for each in lengths]
+    batch, layers = _positive("batch", batch), None if layers is None else _positive("layers", layers)
+    settings = load_config(str(config), _mapping("overrides", overrides), layers)
     options = {"attn_implementation": attention, "experts_implementation": experts}
     chosen = {name: value for name, value in options.items() if value is not None}
-    module = _model_class(settings, architecture)._from_config(settings, dtype=_dtype(dtype), **chosen)
-    return module, [make_inputs(module, batch, each, inputs or {}) for each in lengths]
+    kind, precision = _model_class(settings, architecture), _dtype(dtype)
+    try:
+        module = kind._from_config(settings, dtype=precision, **chosen)
+    except (ValueError, ImportError) as error:
+        # How transformers refuses sizes that do not fit, an implementation that it lacks, or a missing package.
+        raise Mistake("config", f"{kind.__name__} cannot be built: {' '.join(str(error).split())}") from None
+    return module, [make_inputs(module, batch, each, _mapping("inputs", inputs)) for each in examples]
 
 
-def _each(name: str, values: Sequence[Any]) -> list[tuple[str, Any]]:
-    return [(name, value) for value in values or [values]]
+def _positive(name: str, value: object) -> int:
+    if type(value) is not int or value < 1:
+        raise Mistake(name, f"expected a whole number above 0, not {value!r}.")
+    return value
+
+
+def _mapping(name: str, value: object) -> dict[str, Any]:
+    if not isinstance(value, Mapping | None):
+        raise Mistake(name, f"expected keys and values, not {value!r}.")
+    return dict(value or {})
 
 
 def _dtype(name: str) -> torch.dtype:

@@ -87,10 +87,17 @@ def _overridden(values: dict[str, Any], overrides: dict[str, Any], kind: Any, ke
             hint = did_you_mean(name, [*vars(base), *kind.attribute_map])
             raise Mistake(key, f"{kind.__name__} has no setting '{name}'.{hint}")
         if isinstance(part := getattr(base, own, None), PreTrainedConfig) and isinstance(value, dict):
-            given = values.get(own) or {"model_type": part.model_type}
+            given = values.get(own) or _differences(part)
             value = _overridden(given, value, type(part), f"{key}.{name}")
         result[own] = value
     return result
+
+
+def _differences(config: Any) -> dict[str, Any]:
+    """What the parent config has set in this part of it."""
+    defaults = type(config)().to_dict()
+    changed = {name: value for name, value in config.to_dict().items() if value != defaults.get(name)}
+    return {**changed, "model_type": config.model_type}
 
 
 def _parts(config: Any) -> Iterator[Any]:

@@ -58,12 +58,21 @@ def _setting(config: Any, *names: str, default: Any = None) -> Any:
 def _sample(name: str, module: Any, batch: int, length: int) -> torch.Tensor:
     config = module.config
     if name in ("input_ids", "decoder_input_ids"):
-        # The lowest ids are special tokens, and so are the highest.
-        size = _setting(config, "vocab_size", default=4)
-        return torch.randint(min(3, size // 4), max(size // 2, 1), (batch, length))
+        return _tokens(config, batch, length)
     if name == "attention_mask":
         return torch.ones(batch, length, dtype=torch.long)
     return torch.randn(batch, *_shape(name, config, length), dtype=module.dtype)
+
+
+def _tokens(config: Any, batch: int, length: int) -> torch.Tensor:
+    # The lowest ids are special tokens, and so are the highest.
+    size = _setting(config, "vocab_size", default=4)
+    tokens = torch.randint(min(3, size // 4), max(size // 2, 1), (batch, length))
+    # Some heads read their answer at the end of the sentence.
+    end = _setting(config, "eos_token_id")
+    if isinstance(end, int) and 0 <= end < size:
+        tokens[:, -1] = end
+    return tokens
 
 
 def _shape(name: str, config: Any, length: int) -> tuple[int, ...]:

@@ -1,0 +1,115 @@
+import pytest
+import torch
+from torch import nn
+
+from torchkiln.probe import model, tracing
+from torchkiln.probe.failures import BadInput, JobFailed
+
+
+class Then(nn.Module):
+    def __init__(self, function):
+        super().__init__()
+        self.first, self.function = nn.Linear(4, 4), function
+
+    def forward(self, x):
+        return self.function(self.first(x))
+
+
+@pytest.fixture
+def trace(monkeypatch):
+    def run(factory, modes=("inference",), **options):
+        monkeypatch.setattr(model, "load", lambda *_: factory)
+        spec = {"factory": "f", "args": {}, "modes": modes, "seed": 0, "imports": [], "patches": None}
+        answer = tracing.trace({"model": {**spec, **options}, "baked_patches": None, "checkpoint": None})
+        return {each["name"]: each for each in answer["operators"]}
+
+    return run
+
+
+def then(function):
+    return lambda: (Then(function), (torch.randn(2, 4),))
+
+
+def test_roots_transitive_operators_and_counts_by_mode(trace):
+    found = trace(then(lambda x: x.sin().sin()), ["inference", "training"])
+    assert found["aten::sin"]["calls"]["inference"] == {"count": 2, "as_root": 2}
+    assert found["aten::addmm"]["calls"]["inference"] == {"count": 1, "as_root": 0}
+    assert found["aten::addmm"]["inside"] == ["aten::linear"]
+    assert list(found["aten::cos"]["calls"]) == ["training"]
+
+
+def test_the_backward_pass_belongs_to_the_module_that_caused_it(trace):
+    found = trace(then(nn.Sequential(nn.GELU(), nn.Tanh())), ["training"])
+    assert found["aten::gelu_backward"]["modules"] == ["function.0"]
+    assert found["aten::tanh_backward"]["modules"] == ["function.1"]
+    assert found["aten::mm"]["modules"] == ["first"]
+    assert found["aten::sum"]["modules"] == ["(loss)"]
+
+
+def test_dtypes_are_those_of_tensors_and_not_of_python_numbers(trace):
+    found = trace(then(lambda x: torch.cat([(x * 2.0).bfloat16() * 3]) + torch.ones(4, dtype=torch.int8)))
+    assert found["aten::mul.Tensor"]["dtypes"] == ["bfloat16", "float32"]
+    assert found["aten::cat"]["dtypes"] == ["bfloat16"]
+    assert found["aten::ones"]["dtypes"] == ["int8"]
+
+
+def test_several_examples_give_their_union(trace):
+    module = Then(lambda x: x.sin() if len(x) == 1 else x.cos())
+    found = trace(lambda: (module, [(torch.randn(1, 4),), {"x": torch.randn(2, 4)}]))
+    assert {"aten::sin", "aten::cos"} <= set(found)
+    assert found["aten::linear"]["calls"]["inference"]["count"] == 2
+
+
+def test_tracing_leaves_torchs_fast_paths_on(trace):
+    layer = nn.TransformerEncoderLayer(8, 2, 16, batch_first=True)
+    assert "aten::_transformer_encoder_layer_fwd" in trace(lambda: (layer, (torch.randn(1, 3, 8),)))
+
+
+def test_a_custom_operator_is_a_root_and_its_kernel_is_not(trace):
+    @torch.library.custom_op("traced::square", mutates_args=())
+    def square(x: torch.Tensor) -> torch.Tensor:
+        with torch.profiler.record_function("not::an_operator"):
+            return x * x
+
+    found = trace(then(square))
+    assert found["traced::square"]["calls"]["inference"] == {"count": 1, "as_root": 1}
+    assert found["aten::mul.Tensor"]["inside"] == ["traced::square"]
+    assert {name.partition("::")[0] for name in found} == {"aten", "traced"}
+
+
+def test_compiled_parts_show_their_operators(trace):
+    assert "aten::tanh" in trace(then(torch.compile(lambda x: x.tanh())))
+
+
+@pytest.mark.parametrize("mode", ["inference", pytest.param("training", marks=pytest.mark.slow)])
+def test_higher_order_operators(trace, mode):
+    found = trace(
+        then(lambda x: torch.cond(x.abs().sum() > 0, lambda x: x.exp(), lambda x: -x, (x,))), [mode]
+    )
+    assert found["higher_order::cond"]["calls"][mode]["as_root"]
+    assert found["aten::exp"]["calls"][mode]["as_root"]
+
+
+def test_fake_tensors_hold_a_model_larger_than_any_machine(trace):
+    def factory():
+        layer = nn.Linear(10**6, 10**6).to(torch.bfloat16)
+        nn.init.trunc_normal_(layer.weight)
+        return layer, (torch.randn(2, 10**6, dtype=torch.bfloat16),)
+
+    found = trace(factory, ["training"], fake=True)
+    assert found["aten::addmm"]["dtypes"] == ["bfloat16"]
+    assert all(name.startswith("aten::") for name in found)
+
+
+def test_a_model_that_reads_values_cannot_be_fake(trace):
+    with pytest.raises(JobFailed, match=r"test_tracing.py:\d+ needs the values"):
+        trace(then(lambda x: x if x.sum() > 0 else -x), fake=True)
+
+
+def test_the_device_is_the_users_choice(trace):
+    made_before, devices = Then(lambda x: devices.append(x.device.type) or x), []
+    inputs = {"x": torch.randn(2, 4)}
+    trace(lambda: (made_before, inputs), device="meta")
+    assert devices == ["meta"]
+    with pytest.raises(BadInput, match=r"variant\.model\.device.*'gpu'"):
+        trace(then(torch.sin), device="gpu")
