@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import difflib
 import os
+import tempfile
 from collections.abc import Iterator, Mapping
 from typing import Any
 
@@ -28,7 +29,7 @@ def isolate(scratch: str) -> None:
     """Shut out the environment and the caches on disk. Call it before the user's code is loaded."""
     for name in _MEDDLING_VARIABLES:
         os.environ.pop(name, None)
-    os.environ["TORCHINDUCTOR_CACHE_DIR"] = scratch
+    os.environ["TORCHINDUCTOR_CACHE_DIR"] = os.environ["TMPDIR"] = tempfile.tempdir = scratch
 
 
 def configure(request: Mapping[str, Any]) -> None:

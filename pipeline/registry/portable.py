@@ -32,12 +32,16 @@ class Frame:
 class Portable:
     label: Callable[[Path], str] = str
     """Names a file."""
+    scratch: Path | None = None
+    """The folder of torch's temporary files, which are gone by now."""
 
     def frame(self, raw: Mapping[str, Any]) -> Frame:
         return Frame(self.label(Path(raw["file"])), raw["line"], raw["function"], raw["source"])
 
     def text(self, text: str) -> str:
         """Without addresses, and with a label for each path that exists."""
+        if self.scratch:
+            text = re.sub(rf"{re.escape(str(self.scratch))}(?:/tmp\w{{8}})?", "<temp>", text)
         rest, done = _OBJECT_ID.sub("<id>", _ADDRESS.sub("", text)), []
         while start := _PATH_START.search(rest):
             path = _existing_path(rest[start.start() : start.start() + _LONGEST_PATH])

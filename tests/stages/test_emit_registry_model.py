@@ -25,6 +25,7 @@ def twice(x: torch.Tensor) -> torch.Tensor:
 
 twice.register_fake(torch.empty_like)
 """
+DECOMPOSITION = "torch._decomp.register_decomposition(torch.ops.demo.twice.default)(lambda x: x * 2)"
 
 
 def run(project, body, *overrides, before="", variant="", stages="emit_registry", **options):
@@ -194,7 +195,7 @@ def compile_finding(project, body, *overrides, before=""):
         ("MissingOperatorWithoutDecomp", ""),
         (
             "MissingOperatorWithDecomp",
-            "torch._decomp.register_decomposition(torch.ops.demo.twice.default)(abs)",
+            DECOMPOSITION,
         ),
         (
             "LoweringException",
@@ -236,12 +237,13 @@ def test_a_failing_compiler(project):
     )
     assert (finding["kind"], finding["command"][0]) == ("CppCompileError", "cxx")
     assert "out of ink" in finding["output"]
+    assert not [part for part in finding["command"] if part.startswith("/") or "tmp" in part]
 
 
 @pytest.mark.slow
 def test_an_implicit_fallback_compiles_whatever_ci_says(project, monkeypatch):
     monkeypatch.setenv("CI", "1")
-    before = CUSTOM + "torch._decomp.register_decomposition(torch.ops.demo.twice.default)(abs)"
+    before = CUSTOM + DECOMPOSITION
     quick = "+emit_registry.inductor.cpp.vec_isa_ok=false"
     done = run(project, "return twice(x).sin()", "emit_registry.compile=true", quick, before=before)
     assert done.json("emit_registry/compile.json")["findings"] == []

@@ -20,12 +20,11 @@ class Report:
 
 def portable_for(context: StageContext) -> Portable:
     """A baked file is named from the run's folder, since only that copy has the line that is meant."""
-    folders = {"merge_patches/overlay": baked_overlay(context), "<cache>": context.scratch}
+    overlay = baked_overlay(context)
 
     def label(path: Path) -> str:
-        for name, folder in folders.items():
-            if folder and path.is_relative_to(folder):
-                return Path(name, path.relative_to(folder)).as_posix()
+        if overlay and path.is_relative_to(overlay):
+            return f"merge_patches/overlay/{path.relative_to(overlay).as_posix()}"
         return context.project.label(path)
 
-    return Portable(label)
+    return Portable(label, context.scratch)
