@@ -1,0 +1,216 @@
+"""Real exports, and the outputs given to ExecuTorch's generator, headers and runtime, all from its wheel."""
+
+import json
+import os
+import re
+import subprocess
+import sys
+import sysconfig
+import textwrap
+import venv
+from pathlib import Path
+
+import pytest
+import torchgen
+
+from tests.stages.merge_selective.support import output, said, selector
+from torchkiln.selective.executorch import PRIM_OPERATORS
+
+pytestmark = pytest.mark.slow
+
+NEEDED_BY_EXPORT = ("torchao==0.18.0", "flatbuffers==26.12.11", "ruamel.yaml==0.19.1", "tabulate==0.10.0")
+NATIVE = Path(torchgen.__file__).parent / "packaged/ATen/native"
+OPERATOR_MISSING = 0x14
+
+MODEL = """
+    import torch
+
+    def activation(x):
+        return torch.relu(x)
+
+    def patched_activation(x):
+        return torch.sigmoid(x)
+
+    class Net(torch.nn.Module):
+        def __init__(self):
+            super().__init__()
+            self.linear, self.table = torch.nn.Linear(4, 4), torch.nn.Embedding(3, 4)
+
+        def forward(self, x, ids):
+            hidden = (activation(self.linear(x)) + 2) * self.table(ids)
+            return torch.cat([hidden.view(-1), ids, (ids > 1.5).float()])
+
+    def build():
+        return Net(), (torch.arange(1.0, 9).view(2, 4), torch.tensor([1, 2]))
+
+    def build_linear():
+        return torch.nn.Linear(4, 4), (torch.ones(2, 4),)
+
+    def delegate(module, inputs):
+        from executorch.backends.xnnpack.partition.xnnpack_partitioner import XnnpackPartitioner
+        from executorch.exir import to_edge_transform_and_lower
+
+        program = torch.export.export(module, inputs)
+        return to_edge_transform_and_lower(program, partitioner=[XnnpackPartitioner()]).to_executorch().buffer
+"""
+FILES = {
+    "net.py": MODEL,
+    "patches.yaml": "patches: [{target: net.activation, replace: net.patched_activation}]",
+    "conf/variant/net.yaml": "runtime: executorch\nmodel: {factory: net.build}\npatches: [patches.yaml]\n",
+}
+
+
+class Environment:
+    """An interpreter that has this one's torch and one version of ExecuTorch."""
+
+    def __init__(self, folder, pip_target, version):
+        wheel = pip_target(f"executorch=={version}")
+        venv.create(folder / "venv", symlinks=True)
+        paths = [wheel, pip_target(*NEEDED_BY_EXPORT), sysconfig.get_path("purelib")]
+        (site,) = folder.glob("venv/lib/*/site-packages")
+        (site / "shared.pth").write_text("\n".join(map(str, paths)), encoding="utf-8")
+        self.folder, self.package, self.python = folder, wheel / "executorch", folder / "venv/bin/python"
+        for name, text in FILES.items():
+            (folder / name).parent.mkdir(parents=True, exist_ok=True)
+            (folder / name).write_text(textwrap.dedent(text), encoding="utf-8")
+        stages = ["variant=net", "stages=[resolve_ops,merge_selective]", f"python={self.python}"]
+        self.call(sys.executable, "-m", "torchkiln", *stages, "hydra.run.dir=run")
+        self.program, self.out = folder / "run/resolve_ops/model.pte", folder / "run/merge_selective"
+        self.selected = (self.out / "operators.txt").read_text(encoding="utf-8").strip().split(",")
+
+    def call(self, *command):
+        done = subprocess.run(command, cwd=self.folder, capture_output=True, encoding="utf-8")
+        assert done.returncode == 0, done.stdout + done.stderr
+        return done.stdout
+
+    def compile(self, *arguments):
+        include = self.package / "include"
+        folders = [self.out, include, include / "executorch/runtime/core/portable_type/c10"]
+        flags = ["-std=c++17", "-DC10_USING_CUSTOM_GENERATED_MACROS", *(f"-I{each}" for each in folders)]
+        self.call("g++", *flags, *arguments)
+
+
+@pytest.fixture(scope="module")
+def newest(tmp_path_factory, pip_target):
+    return Environment(tmp_path_factory.mktemp("newest"), pip_target, "1.5.1")
+
+
+def test_the_patched_model_is_exported(newest):
+    assert "aten::sigmoid.out" in newest.selected and "aten::relu.out" not in newest.selected
+
+
+def test_the_oldest_version_selects_the_same(newest, tmp_path, pip_target):
+    assert Environment(tmp_path, pip_target, "1.4.1").selected == newest.selected
+
+
+def test_keys_are_executorchs_own_and_the_dtypes_that_it_misses(newest):
+    code = (
+        "import json, sys; from executorch.codegen.tools import gen_oplist as tool;"
+        "print(json.dumps(tool._get_kernel_metadata_for_model(sys.argv[1])))"
+    )
+    theirs = json.loads(newest.call(newest.python, "-c", code, newest.program).splitlines()[-1])
+    operators = json.loads((newest.out / "selection.json").read_bytes())["operators"]
+    ours = {each["name"]: set(each["kernel_keys"]) for each in operators}
+    assert ours.keys() == theirs.keys() and all(ours[name] >= set(theirs[name]) for name in ours)
+    more = {name: keys for name in ours if (keys := ours[name] - set(theirs[name]))}
+    assert more == {"aten::cat.out": {"v1/4;"}, "aten::gt.Scalar_out": {"v1/6;", "v1/7;"}}
+
+
+def test_the_generator_emits_exactly_the_selected_kernels(newest):
+    template = newest.folder / "source/templates/RegisterCodegenUnboxedKernels.cpp"
+    template.parent.mkdir(parents=True)
+    template.write_text("${unboxed_kernels}\n", encoding="utf-8")
+    options = {
+        "source-path": "source",
+        "install-dir": "generated",
+        "generate": "sources",
+        "tags-path": NATIVE / "tags.yaml",
+        "aten-yaml-path": NATIVE / "native_functions.yaml",
+        "functions-yaml-path": newest.package / "kernels/portable/functions.yaml",
+        "op-selection-yaml-path": newest.out / "selected_operators.yaml",
+    }
+    newest.call(
+        newest.python, "-m", "executorch.codegen.gen", *(f"--{key}={value}" for key, value in options.items())
+    )
+    text = (newest.folder / "generated/RegisterCodegenUnboxedKernelsEverything.cpp").read_text(
+        encoding="utf-8"
+    )
+    assert sorted(re.findall(r'Kernel\(\s*"([^"]+)"', text)) == sorted(set(newest.selected) - PRIM_OPERATORS)
+
+
+def test_the_program_runs_on_the_selected_kernels_and_needs_each(newest):
+    libraries = newest.package / "lib"
+    link = [f"-L{libraries}", f"-Wl,-rpath,{libraries},--no-as-needed", "-rdynamic", "-ldl"]
+    source = Path(__file__).with_name("runner.cpp")
+    newest.compile(source, "-o", "runner", *link, "-lexecutorch_kernels_optimized", "-lexecutorch")
+
+    def run(kernels):
+        env = {**os.environ, "KERNELS": ",".join(kernels)}
+        return subprocess.run(
+            [newest.folder / "runner", newest.program], env=env, capture_output=True, text=True
+        )
+
+    eager = (
+        "import net, torch; torch.manual_seed(0); net.activation = net.patched_activation; m, x = net.build()"
+    )
+    expected = json.loads(newest.call(sys.executable, "-c", f"{eager}; print(m(*x).tolist())"))
+    done = run(newest.selected)
+    assert done.returncode == 0, done.stderr
+    assert [float(each) for each in done.stdout.split()] == pytest.approx(expected, abs=1e-5)
+    for name in newest.selected:
+        assert run(set(newest.selected) - {name}).returncode == OPERATOR_MISSING
+    offered = set(re.findall(r"offered (\S+)", done.stderr))
+    assert {name for name in offered if name.startswith("executorch_prim::")} <= PRIM_OPERATORS <= offered
+
+
+CLAIMS = """
+#include <executorch/runtime/core/exec_aten/exec_aten.h>
+#include "selected_max_kernel_num.h"
+#include "selected_op_variants.h"
+#include "selected_prim_ops.h"
+#define HAS(name, dtype) should_include_kernel_dtype(name, executorch::aten::ScalarType::dtype)
+static_assert(HAS("addmm.out", Float) && !HAS("addmm.out", Double) && !HAS("relu.out", Float));
+static_assert(HAS("cat.out", Float) && HAS("cat.out", Long) && !HAS("cat.out", Bool));
+static_assert(HAS("gt.Scalar_out", Long) && HAS("gt.Scalar_out", Float) && !HAS("gt.Scalar_out", Int));
+static_assert(HAS("op_embedding.out", Long) && HAS("operator()", Float) && !HAS("operator()", Half));
+static_assert(HAS("dim_order_ops::_to_dim_order_copy.out", Bool));
+static_assert(EXECUTORCH_SELECTED_MAX_KERNEL_NUM >= NEEDED);
+static_assert(EXECUTORCH_SELECTED_MAX_KERNEL_NUM < 2 * NEEDED);
+#ifdef INCLUDE_EXECUTORCH_PRIM_ADD_SCALAR
+#error this primitive is not used
+#endif
+
+// As in a kernel, the question is not asked in a constant expression.
+void kept_kernel();
+void dropped_kernel();
+void dispatch() {
+  const char* name = "sigmoid.out";
+  if (HAS(name, Float)) kept_kernel();
+  if (HAS(name, Double)) dropped_kernel();
+}
+"""
+
+
+def test_the_headers_answer_at_compile_time_and_drop_code(newest):
+    (newest.folder / "claims.cpp").write_text(CLAIMS, encoding="utf-8")
+    needed = len(PRIM_OPERATORS.union(newest.selected))
+    newest.compile("claims.cpp", "-S", "-Os", "-Wall", "-Werror", f"-DNEEDED={needed}")
+    assembly = (newest.folder / "claims.s").read_text(encoding="utf-8")
+    assert "kept_kernel" in assembly and "dropped_kernel" not in assembly
+
+
+def test_a_delegated_model_names_its_backend(newest, project):
+    project.write(FILES)
+    model = ["variant.model.factory=net.build_linear", "variant.model.export=net.delegate"]
+    common = ["stages=[resolve_ops,merge_selective]", f"cache_dir={newest.folder}/outputs/.cache"]
+    run = project.spawn("variant=net", *model, *common, f"python={newest.python}")
+    assert selector(run).operators == {}
+    assert "link the delegate XnnpackBackend" in said(run) and "fully delegated" in said(run)
+
+
+def test_the_wheels_kernel_libraries_are_found(newest, select):
+    options = ["variant.runtime=executorch", f"variant.sources={newest.package.parent}"]
+    names = "aten::sym_size.int aten::add.out quantized_decomposed::add.out"
+    assert "'quantized_decomposed::add.out' has no kernel" in said(select({"a": names}, *options, code=1))
+    run = select({}, *options, "merge_selective.kernel_libraries=[portable,quantized]")
+    assert "INCLUDE_ATEN_SYM_SIZE_INT" in output(run, "selected_prim_ops.h")
