@@ -16,6 +16,8 @@ _SECTIONS = ("ops", "save_ops", "operators", "root_operators")
 _NAME_KEYS = ("name", "op", "func")
 # A repr or a schema holds commas and spaces of its own; a schema runs to the end of its line.
 _ITEM = re.compile(r"<Edge.*|<?\w*OpOverload\w*\([^)]*\)>?|[\w:.]+ ?\(.*->.*|[^\s,;]+")
+# The bracket of a list, and not of a pattern such as `[bs]mm`.
+_OPENING = re.compile(r"^\[(?![\w!-]+\][\w*?])")
 _QUOTES = "\"'`“”‘’"
 
 
@@ -88,6 +90,8 @@ def read_list(path: Path, *, label: str | None = None, key: str = "") -> list[En
     suffix = path.suffix.lower()
     if suffix in (".json", ".yaml", ".yml"):
         data = files.read_json(path) if suffix == ".json" else files.read_yaml(path)
+        if data is None:
+            raise InputError(Problem("is empty", label, fix="Write [] for a list of no operators."))
         found = _from_document(data, label, key.rpartition(".")[2])
     else:
         found = _from_text(files.read_text(path))
@@ -102,7 +106,7 @@ def _from_text(text: str) -> Iterator[tuple[str, int | None]]:
 
 def _split(text: str) -> list[str]:
     """The names in a line, without the punctuation of the Python list that they were copied from."""
-    text = text.replace("\u200b", "").strip().removeprefix("[").rstrip(",;")
+    text = _OPENING.sub("", text.replace("\u200b", "").strip()).rstrip(",;")
     if text.count("]") > text.count("["):
         text = text.removesuffix("]")
     items = (item.strip(_QUOTES + ",; ") for item in _ITEM.findall(text))

@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 import os
+import warnings
 from collections.abc import Iterable
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from ..errors import InputError
+from ..errors import InputError, Problem
 from ..files import Project
 from ..probe.failures import BadInput, JobFailed
 from ..probe.lookup import load
@@ -44,9 +45,11 @@ def resolve(
     listing = read_listing(map(_spell, _as_list(names)), Project(Path.cwd()))
     resolution = resolve_listing(listing, catalog, patterns)
     found = {each.dotted: find_operator(each.name) for each in resolution.operators}
-    unreachable = [f"torch.ops has no object for {name}" for name, each in found.items() if each is None]
+    unreachable = [Problem(f"torch.ops has no {name}") for name, each in found.items() if each is None]
     if problems := [*check_patterns(patterns, "optional"), *resolution.problems, *unreachable]:
         raise InputError(*problems)
+    for message in resolution.warnings:
+        warnings.warn(message, stacklevel=2)
     return list(found.values())
 
 

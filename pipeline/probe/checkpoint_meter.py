@@ -55,7 +55,7 @@ class Meter(TorchDispatchMode):
     supports_higher_order_operators = True
 
     def __init__(self) -> None:
-        super().__init__()
+        super().__init__()  # type: ignore[no-untyped-call]
         self.calls: list[BlockCall] = []
         self.flops = 0
         self.recomputed: Counter[str] = Counter()

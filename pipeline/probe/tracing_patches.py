@@ -72,6 +72,7 @@ def _codes(value: Any, seen: set[int]) -> Iterator[CodeType]:
     if value is None or id(value) in seen:
         return
     seen.add(id(value))
+    inner: list[Any]
     if isinstance(value, CodeType):
         yield value
         inner = [each for each in value.co_consts if isinstance(each, CodeType)]

@@ -15,7 +15,7 @@ import torch
 from .catalog import find_operator
 from .failures import private_api
 from .tracing_patches import PatchFinder
-from .tracing_places import FEATURE, Marker, Place
+from .tracing_places import AUTOGRAD, FEATURE, Marker, Place
 
 _BACKWARD = "autograd::engine::evaluate_function"
 _PYTHON_KERNEL = "PythonDispatchMode"
@@ -52,7 +52,7 @@ def record(
             "_higher_order_ops" in each.filename for each in traceback.extract_tb(error.__traceback__)
         ):
             raise
-    # Training through `torch.cond` and its kind needs Dynamo. A first run keeps its tracing out of the profile.
+    # Training through `torch.cond` needs Dynamo. A first run keeps its tracing out of the profile.
     work()
     return _record(work, module, patches, fake)
 
@@ -108,7 +108,8 @@ class _Reader:
             # Calls that make no node show the next free number, so the last one to show it made the node.
             self._node_places[number] = outer
         inner = self._places.get(event.name, outer)
-        return Place(outer.module, inner.patch or outer.patch) if inner.module == Place().module else inner
+        # Python that autograd calls, such as a patch's own `backward`, has no module on its stack.
+        return Place(outer.module, inner.patch or outer.patch) if inner.module == AUTOGRAD else inner
 
 
 @functools.cache

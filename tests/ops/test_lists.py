@@ -1,4 +1,5 @@
 import pytest
+import torch
 
 from torchkiln import ops
 from torchkiln.files import Project
@@ -9,10 +10,10 @@ FORMS = {
     "comments.txt": "# mine\n\n  aten::mm  # why\n\t- add.Tensor\n",
     "operators.txt": "aten::mm,aten::add.Tensor",
     "python.txt": "[\n    torch.ops.aten.mm.default,\n    'aten.add.Tensor',\n]\n",
-    "printed.txt": "[<OpOverload(op='aten.mm', overload='default')>, <OpOverload(op='aten.add', overload='Tensor')>]",
+    "printed.txt": str([torch.ops.aten.mm.default, torch.ops.aten.add.Tensor]),
     "list.yml": "- aten::mm\n- aten::add.Tensor\n",
     "sections.yaml": "ops: [aten.mm.default, add.Tensor]\nsave_ops: [aten.bmm]\n",
-    "functions.yaml": "- op: mm.default\n- func: add.Tensor(Tensor self, Tensor other, *, Scalar alpha=1) -> Tensor\n",
+    "f.yaml": "- op: mm.default\n- func: add.Tensor(Tensor self, Tensor other, *, Scalar alpha=1) -> T\n",
     "list.json": '["aten::mm", "aten::add.Tensor"]',
     "dtypes.JSON": '{"aten::mm": ["Float"], "aten::add.Tensor": []}',
     "ops.json": '{"format": 1, "operators": [{"name": "aten::mm"}, {"name": "aten::add.Tensor"}]}',
@@ -47,6 +48,7 @@ def test_bad_files_and_bad_names_are_reported_together(tmp_path, catalog):
         "names.txt": "aten.mm\naten.rleu\n",
         "cut.json": '["aten.mm",',
         "selection.yaml": "operators:\n  aten::add:\n    include_all_overloads: true\n",
+        "empty.yaml": "# nothing\n",
         "nested.yaml": "- [aten.mm]\n",
         "saves.yaml": "save_ops: [aten.mm]\n",
     }
@@ -57,6 +59,7 @@ def test_bad_files_and_bad_names_are_reported_together(tmp_path, catalog):
         "names.txt:2: no operator 'aten.rleu'",
         "cut.json:1: is not valid JSON",
         "list it under `selections`",
+        "empty.yaml: is empty",
         "nested.yaml:1: an item",
         "holds save_ops, but is listed under ops",
         "'none/*.txt' matches no file",

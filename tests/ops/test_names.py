@@ -54,6 +54,7 @@ def test_patterns_match_part_by_part(catalog):
         names(catalog, "aten::_scaled_dot_product_*") == names(catalog, "_scaled_dot_product_*") == attention
     )
     assert names(catalog, "aten.?mm.default") == ["aten::bmm", "aten::smm"]
+    assert names(catalog, "[bs]mm.default") == ["aten::bmm", "aten::smm"]
     assert names(catalog, "add.S*") == ["aten::add.Scalar", "aten::add.Scalar_out"]
     assert "aten::mm" not in names(catalog, "aten.m*t")
 

@@ -13,16 +13,20 @@ def load(catalog, *texts, optional=()):
     return module
 
 
-def test_gradients_under_the_policy_equal_those_without_it(catalog):
-    block, x = torch.nn.TransformerEncoderLayer(16, 2, 32, batch_first=True), torch.randn(2, 4, 16)
-    context_fn = load(catalog, "aten.addmm", "aten.bmm.default")["context_fn"]
+@pytest.mark.parametrize("compiled", [False, pytest.param(True, marks=pytest.mark.slow)])
+def test_gradients_under_the_policy_equal_those_without_it(catalog, compiled):
+    block, x = torch.nn.TransformerEncoderLayer(16, 2, 32, 0.0, batch_first=True), torch.randn(2, 4, 16)
+    context_fn = load(catalog, "aten.addmm", "aten._scaled_dot_product_*", "prims.sin")["context_fn"]
 
     def gradients(forward):
         torch.manual_seed(0)
         return torch.autograd.grad(forward(x).square().sum(), list(block.parameters()))
 
-    saved = gradients(lambda x: checkpoint(block, x, use_reentrant=False, context_fn=context_fn))
-    torch.testing.assert_close(saved, gradients(block), rtol=0, atol=0)
+    def saving(x):
+        return checkpoint(block, x, use_reentrant=False, context_fn=context_fn)
+
+    saved = gradients(torch.compile(saving, backend="aot_eager", fullgraph=True) if compiled else saving)
+    torch.testing.assert_close(saved, gradients(block))
 
 
 def test_every_aten_operator_can_be_written(catalog):

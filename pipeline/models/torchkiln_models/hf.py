@@ -50,7 +50,7 @@ def build(
     try:
         module = kind._from_config(settings, dtype=precision, **chosen)
     except (ValueError, ImportError) as error:
-        # How transformers refuses sizes that do not fit, an implementation that it lacks, or a missing package.
+        # Sizes that do not fit, an implementation that it lacks, or a missing package.
         raise Mistake("config", f"{kind.__name__} cannot be built: {' '.join(str(error).split())}") from None
     return module, [make_inputs(module, batch, each, _mapping("inputs", inputs)) for each in examples]
 

@@ -27,12 +27,12 @@ _META = (
 
 def build(settings: ResolveOpsSettings, context: StageContext) -> Outcome[ResolveOpsResult]:
     declared = resolve_declared(context)
-    policy = ops.policy_source(declared.save_ops, declared.catalog)
-    trace = _trace(context, checkpoint_request(settings.checkpoint, declared.save_ops, policy))
-    uses = merge_uses(declared.ops, trace["operators"] if trace else [])
+    policy = ops.policy_source(declared.saved, declared.catalog)
+    trace = _trace(context, checkpoint_request(settings.checkpoint, declared.saved, policy))
+    uses = merge_uses(declared.shipped, trace["operators"] if trace else [])
     called = {use.name for use in uses if use.modes}
-    findings = interpret(settings.checkpoint, declared.save_ops, trace and trace["checkpoint"], called)
-    absent = [*declared.ops.absent, *declared.save_ops.absent]
+    findings = interpret(settings.checkpoint, declared.saved, trace and trace["checkpoint"], called)
+    absent = [*declared.shipped.absent, *declared.saved.absent]
     model = trace and _describe_model(context, trace, uses)
     caveats = [model["caveat"]] if model and model["caveat"] else []
     document = {
@@ -53,7 +53,7 @@ def build(settings: ResolveOpsSettings, context: StageContext) -> Outcome[Resolv
     return Outcome(
         summary="; ".join(parts) or "nothing to do: no model and no operator names",
         result=ResolveOpsResult(operators=uses, traced=trace is not None, fake=bool(model and model["fake"])),
-        warnings=[*declared.ops.warnings, *declared.save_ops.warnings, *caveats, *findings.warnings],
+        warnings=[*declared.shipped.warnings, *declared.saved.warnings, *caveats, *findings.warnings],
         failures=findings.failures,
     )
 
@@ -93,6 +93,6 @@ def _summary(uses: list[OperatorUse], declared: Declared, *, traced: bool) -> li
             parts[0] += f", {patched:,} called by patches"
     elif uses:
         parts.append(f"{count(len(uses), 'operator')} declared, no model")
-    if absent := dict.fromkeys(entry.text for entry in (*declared.ops.absent, *declared.save_ops.absent)):
+    if absent := dict.fromkeys(entry.text for entry in (*declared.shipped.absent, *declared.saved.absent)):
         parts.append(f"optional and absent: {listing(absent, 3)}")
     return parts

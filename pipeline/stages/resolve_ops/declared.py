@@ -14,8 +14,10 @@ from ..protocol import StageContext
 @dataclass
 class Declared:
     catalog: ops.Catalog
-    ops: ops.Resolution
-    save_ops: ops.Resolution
+    shipped: ops.Resolution
+    """From `variant.ops`."""
+    saved: ops.Resolution
+    """From `variant.save_ops`."""
 
 
 def resolve_declared(context: StageContext) -> Declared:
