@@ -11,7 +11,8 @@ from typing import Any
 
 import torch
 
-_HIDDEN = tuple(os.path.dirname(file) + os.sep for file in (torch.__file__, __file__))
+_TORCH = os.path.dirname(torch.__file__) + os.sep
+_MACHINERY = ("<", os.path.dirname(__file__) + os.sep, os.path.join(_TORCH, "_dynamo", ""))
 _STANDARD_LIBRARY = sysconfig.get_path("stdlib") + os.sep
 _RESUMED = re.compile(r"torch_dynamo_resume_in_(.+)_at_\d+")
 _PRINTED_FRAME = re.compile(r'^\s*File "(.+)", line (\d+), in (.+)$', re.MULTILINE)
@@ -22,9 +23,9 @@ Place = tuple[str, int, str]
 
 def user_frames(places: Iterable[Place]) -> list[dict[str, Any]]:
     """The user's part of a stack, outermost first; or its last frame, if the model is all torch's own."""
-    stack = [place for place in places if not place[0].startswith(("<", _HIDDEN[1]))]
+    stack = [place for place in places if not place[0].startswith(_MACHINERY) and not _is_pythons(place[0])]
     frames: list[dict[str, Any]] = []
-    for file, line, function in [place for place in stack if _is_users(place[0])] or stack[-1:]:
+    for file, line, function in [place for place in stack if not place[0].startswith(_TORCH)] or stack[-1:]:
         resumed = _RESUMED.fullmatch(function)
         name = resumed[1] if resumed else function
         # After a break, Dynamo calls the rest of a function as if it were another.
@@ -42,6 +43,5 @@ def node_place(node: Any) -> dict[str, Any] | None:
     return frames[-1] if frames else None
 
 
-def _is_users(file: str) -> bool:
-    in_python = file.startswith(_STANDARD_LIBRARY) and "-packages" + os.sep not in file
-    return not in_python and not file.startswith(_HIDDEN)
+def _is_pythons(file: str) -> bool:
+    return file.startswith(_STANDARD_LIBRARY) and "-packages" + os.sep not in file

@@ -39,34 +39,44 @@ class BreakRecorder:
         self._messages[message] = {"type": gb_type, "explanation": explanation, "hints": list(hints)}
         return message
 
-    def _on_break(self, original: Callable[..., None], translator: Any, *args: Any, **kwargs: Any) -> None:
-        error = kwargs["exc"] if "exc" in kwargs else args[-1]
-        self._add_break(error, translator.f_code)
-        original(translator, *args, **kwargs)
+    def _on_break(
+        self, original: Callable[..., None], translator: Any, options: Any, reason: str, exc: Any
+    ) -> None:
+        self._add_break(exc, translator.f_code, skips="skipping the" in reason.partition("\n")[0].lower())
+        original(translator, options, reason, exc)
 
     def _on_frame(self, original: Callable[..., Any], code: CodeType, *args: Any, **kwargs: Any) -> Any:
         try:
             return original(code, *args, **kwargs)
         except self._soft as error:
             # Such as the recompile limit: raised around the tracer, which never logs them.
-            self._add_break(error, code)
+            self._add_break(error, code, skips=True)
             raise
         except Exception as error:
             self.add_error(error, code)
             raise
 
-    def _add_break(self, error: Any, code: CodeType) -> None:
+    def _reasons(self, text: str) -> list[dict[str, Any]]:
+        """Handling one break may raise another, such as `graph break in loop`. The cause comes first."""
+        # Dynamo may add a line after the type, so the rest of a message is what identifies it.
+        found = {
+            each: text.find(each.partition("\n")[2])
+            for each, parts in self._messages.items()
+            if parts["type"] in text
+        }
+        return [self._messages[each] for each in sorted(found, key=found.__getitem__) if found[each] >= 0]
+
+    def _add_break(self, error: Any, code: CodeType, *, skips: bool) -> None:
         if getattr(error, "logged", False):
             return
         text = str(getattr(error, "msg", error))
-        # Handling one break may raise another, such as `graph break in loop`. The cause comes first.
-        cause, *later = [
-            self._messages[message]
-            for message in sorted((each for each in self._messages if each in text), key=text.index)
-        ] or [
-            {"type": getattr(error, "gb_type", "") or type(error).__name__, "explanation": text, "hints": []}
-        ]
-        places = {"stack": _stack(error, code), "compiling": user_frames([_start_of(code)])}
+        untyped = {
+            "type": getattr(error, "gb_type", "") or type(error).__name__,
+            "explanation": text,
+            "hints": [],
+        }
+        cause, *later = self._reasons(text) or [untyped]
+        places = {"stack": _stack(error, code), "skipped": user_frames([_start_of(code)] if skips else [])}
         self.breaks.append({**cause, **places, "leads_to": later, "mode": self.mode})
 
     def add_error(self, error: Exception, code: CodeType | None = None) -> None:
@@ -77,6 +87,9 @@ class BreakRecorder:
         self.errors.append(
             {"type": type(cause).__name__, "message": message, "mode": self.mode, "stack": stack}
         )
+        # A break inside `torch.cond` and its kind is an error, and a break all the same.
+        if code and type(error).__name__ == "UncapturedHigherOrderOpError" and self._reasons(message):
+            self._add_break(error, code, skips=True)
 
 
 def _start_of(code: CodeType) -> Place:

@@ -24,20 +24,16 @@ class Reason:
 
 
 @dataclass(frozen=True, kw_only=True)
-class Consequence(Reason):
-    functions: list[Frame] = field(default_factory=list)
-    """The first line of each function that it befell."""
-
-
-@dataclass(frozen=True, kw_only=True)
 class GraphBreak(Reason):
     file: str | None
     line: int | None
     function: str | None
     source: str | None
     modes: list[str] = field(default_factory=list)
-    leads_to: list[Consequence] = field(default_factory=list)
-    """What Dynamo then had to give up, such as a whole loop."""
+    leads_to: list[Reason] = field(default_factory=list)
+    """The breaks that handling this one caused, such as `graph break in loop`."""
+    skipped: list[Frame] = field(default_factory=list)
+    """The functions in which Dynamo could not resume. Their rest runs uncompiled, and unseen."""
     stack: list[Frame] = field(default_factory=list)
     """The user's frames on the first way here, outermost first."""
 
@@ -81,10 +77,9 @@ def collect_breaks(
         _add_once(known.modes, event["mode"])
         for later in event["leads_to"]:
             if all(each.type != later["type"] for each in known.leads_to):
-                known.leads_to.append(Consequence(**vars(reason(later))))
-            consequence = next(each for each in known.leads_to if each.type == later["type"])
-            for function in event["compiling"]:
-                _add_once(consequence.functions, portable.frame(function))
+                known.leads_to.append(reason(later))
+        for function in event["skipped"]:
+            _add_once(known.skipped, portable.frame(function))
     return list(found.values())
 
 

@@ -114,6 +114,14 @@ def _faults(data: Any) -> Iterator[_Fault]:
 
 
 def _version_faults(gb_id: str, version: Version) -> Iterator[_Fault]:
+    for key in version:
+        # Unknown keys pass through, but a misspelt Additional_Info would be left behind.
+        if key != "Additional_Info" and re.sub("[^a-z]", "", key.lower()) == "additionalinfo":
+            yield (
+                f"{gb_id} has the key '{key}'",
+                files.line_of(version, key),
+                "Did you mean 'Additional_Info'?",
+            )
     unknown = [key for key in version if key not in (*_TEXT_KEYS, *_LIST_KEYS)]
     for key in (*_TEXT_KEYS, "Hints"):
         if key not in version:

@@ -25,6 +25,7 @@ class ErrorKind(str, Enum):
     CPP_WRAPPER_CODEGEN_ERROR = "CppWrapperCodegenError"
     CPP_COMPILE_ERROR = "CppCompileError"
     CUDA_COMPILE_ERROR = "CUDACompileError"
+    XPU_COMPILE_ERROR = "XPUCompileError"
     TRITON_MISSING = "TritonMissing"
     GPU_TOO_OLD_FOR_TRITON = "GPUTooOldForTriton"
     OTHER = "other"
@@ -54,6 +55,7 @@ _REMEDIES = {
     ErrorKind.CUDA_COMPILE_ERROR: (
         "Read the compiler's output, and check that nvcc is of the CUDA release that torch was built for."
     ),
+    ErrorKind.XPU_COMPILE_ERROR: "Read the compiler's output, and check the installation of oneAPI's icpx.",
     ErrorKind.TRITON_MISSING: "Install the release of triton that this torch requires.",
     ErrorKind.GPU_TOO_OLD_FOR_TRITON: "Use a GPU of compute capability 7.0 or more, or compile for the CPU.",
     ErrorKind.OTHER: (

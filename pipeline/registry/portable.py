@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any
 
 _ADDRESS = re.compile(r" at 0x[0-9a-f]+\b|(?<=[(=:\s])0x[0-9a-f]{8,}\b")
+_UNIQUE_SUFFIX = re.compile(r"_[0-9a-f]{8}(?:_[0-9a-f]{4}){3}_[0-9a-f]{12}\b")
 _OBJECT_ID = re.compile(r"(?<![\d.])(?:9\d{13}|1[0-4]\d{13})(?![\d.])")
 _PATH_START = re.compile(r"(?:(?<![\w./:<>)\]}])|(?<=-[IL]))/(?=[\w.])")
 _PATH_END = re.compile(r"""[\s'"`:,;)>\]]|$""")
@@ -42,7 +43,7 @@ class Portable:
         """Without addresses, and with a label for each path that exists."""
         if self.scratch:
             text = re.sub(rf"{re.escape(str(self.scratch))}(?:/tmp\w{{8}})?", "<temp>", text)
-        rest, done = _OBJECT_ID.sub("<id>", _ADDRESS.sub("", text)), []
+        rest, done = _OBJECT_ID.sub("<id>", _ADDRESS.sub("", _UNIQUE_SUFFIX.sub("", text))), []
         while start := _PATH_START.search(rest):
             path = _existing_path(rest[start.start() : start.start() + _LONGEST_PATH])
             done += [

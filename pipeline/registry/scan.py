@@ -3,9 +3,8 @@
 from __future__ import annotations
 
 import ast
-import bisect
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -13,9 +12,10 @@ from typing import Any
 from .. import files
 from ..errors import InputError
 from ..files import InputFile
+from .calls import break_arguments, find_calls, helper_literals
 from .entries import Content
 from .hints import HintReader, Site
-from .source import Function, Source, template
+from .source import Source, template
 from .upstream import upstream_content
 
 FUNCTIONS = (
@@ -25,8 +25,6 @@ FUNCTIONS = (
     "unimplemented_v2_with_warning",
 )
 """The functions through which torch declares a break, in any release."""
-
-_ARGUMENTS = ("gb_type", "context", "explanation", "hints")
 
 
 @dataclass(frozen=True)
@@ -91,7 +89,7 @@ def scan_files(
         try:
             data = files.read_bytes(each.path)
             if _may_call(data, names):
-                for node, site in _calls(Source(each.path, data), names):
+                for node, site in find_calls(Source(each.path, data), names):
                     _read_call(node, site, each.label, names, reader, scan)
         except InputError as error:
             scan.unparsed_files += [Note(each.label, one.line, one.message) for one in error.problems]
@@ -111,84 +109,45 @@ def _may_call(data: bytes, names: set[str]) -> bool:
     return bool(re.search(rf"\b(?:{'|'.join(map(re.escape, names))})(?:\s*\(|\s+as\b)".encode(), data))
 
 
-def _calls(source: Source, names: set[str]) -> Iterator[tuple[ast.Call, Site]]:
-    aliases = set(names)
-    # An alias may itself be given another name.
-    while True:
-        nodes = list(_nodes_near(source, aliases))
-        found = {alias for node, _ in nodes for alias in _aliases(node, aliases)}
-        if found <= aliases:
-            break
-        aliases |= found
-    calls = [
-        (node, Site(source, functions, node.lineno))
-        for node, functions in nodes
-        if isinstance(node, ast.Call)
-        and _last_name(node.func) in (aliases if isinstance(node.func, ast.Name) else names)
-    ]
-    return iter(sorted(calls, key=lambda call: (call[0].lineno, call[0].col_offset)))
-
-
-def _nodes_near(source: Source, names: set[str]) -> Iterator[tuple[ast.AST, tuple[Function, ...]]]:
-    """The nodes that span a line with one of the names. Walking every node costs more than parsing."""
-    pattern = re.compile("|".join(map(re.escape, names)))
-    lines = [number for number, line in enumerate(source.lines, 1) if pattern.search(line)]
-    pending: list[tuple[ast.AST, tuple[Function, ...]]] = [(source.tree, ())]
-    while pending:
-        node, functions = pending.pop()
-        yield node, functions
-        inner = (*functions, node) if isinstance(node, Function) else functions
-        pending += [(child, inner) for child in ast.iter_child_nodes(node) if _spans(child, lines)]
-
-
-def _spans(node: Any, lines: list[int]) -> bool:
-    if getattr(node, "end_lineno", None) is None:
-        return True
-    first = node.decorator_list[0].lineno if getattr(node, "decorator_list", None) else node.lineno
-    index = bisect.bisect_left(lines, first)
-    return index < len(lines) and lines[index] <= node.end_lineno
-
-
-def _last_name(node: ast.expr) -> str | None:
-    return node.id if isinstance(node, ast.Name) else node.attr if isinstance(node, ast.Attribute) else None
-
-
-def _aliases(node: ast.AST, names: set[str]) -> list[str]:
-    if isinstance(node, ast.alias) and node.asname and node.name in names:
-        return [node.asname]
-    if isinstance(node, ast.Assign) and _last_name(node.value) in names:
-        return [target.id for target in node.targets if isinstance(target, ast.Name)]
-    return []
-
-
-def _arguments(node: ast.Call) -> dict[str, ast.expr]:
-    named = {keyword.arg: keyword.value for keyword in node.keywords if keyword.arg in _ARGUMENTS}
-    unnamed = [name for name in _ARGUMENTS if name not in named]
-    if len(node.args) < len(unnamed):
-        # Such as the old `unimplemented(message)`, which is no type.
-        return {name: value for name, value in named.items() if name}
-    # They are the last ones: `unimplemented_with_warning` takes two others first.
-    positional = zip(unnamed, node.args[len(node.args) - len(unnamed) :], strict=True)
-    return {name: value for name, value in (*positional, *named.items()) if name}
-
-
 def _read_call(
     node: ast.Call, site: Site, label: str, names: set[str], reader: HintReader, scan: Scan
 ) -> None:
-    arguments, text_of = _arguments(node), site.source.text_of
-    gb_type = template(arguments["gb_type"], fields=False) if "gb_type" in arguments else None
-    if gb_type is None:
+    arguments, text_of = break_arguments(node), site.source.text_of
+    if uses := _uses(arguments.get("gb_type"), site):
+        hints = reader.read(arguments["hints"], site) if "hints" in arguments else []
+        scan.unexpanded_hints += [Note(label, node.lineno, hint.text) for hint in hints if not hint.expanded]
+        texts = [text_of(arguments[name]) if name in arguments else "" for name in ("context", "explanation")]
+        upstream = upstream_content(arguments, site, reader)
+        for gb_type, literals in uses.items():
+            context, explanation, *advice = (
+                _fill(text, literals) for text in [*texts, *(h.text for h in hints)]
+            )
+            scan.calls.append(
+                Call(gb_type, Content(context, explanation, (*advice,)), upstream, label, node.lineno)
+            )
+    # Inside one of the functions, a call only passes its arguments on.
+    elif not any(function.name in names for function in site.functions):
         unpacked = [each.value for each in node.keywords if each.arg is None]
         unpacked += [each.value for each in node.args if isinstance(each, ast.Starred)]
-        if any(function.name in names for function in site.functions):
-            return  # One of the functions passes its own arguments on to another.
         if computed := arguments.get("gb_type") or next(iter(unpacked), None):
             scan.computed_types.append(Note(label, node.lineno, text_of(computed)))
         else:
             scan.untyped_calls.append(Note(label, node.lineno, text_of(node)))
-        return
-    hints = reader.read(arguments["hints"], site) if "hints" in arguments else []
-    scan.unexpanded_hints += [Note(label, node.lineno, hint.text) for hint in hints if not hint.expanded]
-    context, explanation = (text_of(arguments[name]) if name in arguments else "" for name in _ARGUMENTS[1:3])
-    content = Content(context, explanation, tuple(hint.text for hint in hints))
-    scan.calls.append(Call(gb_type, content, upstream_content(arguments, site, reader), label, node.lineno))
+
+
+def _uses(gb_type: ast.expr | None, site: Site) -> dict[str, dict[str, str]]:
+    """Each type that the argument stands for, with the literals that fill it in; none if it is computed."""
+    text = None if gb_type is None else template(gb_type)
+    if gb_type is None or text is None:
+        return {}
+    fields = {ast.unparse(each.value) for each in ast.walk(gb_type) if isinstance(each, ast.FormattedValue)}
+    callers = helper_literals(site) if fields else [{}]
+    if not all(fields <= literals.keys() for literals in callers):
+        return {}
+    # Only what is part of the type is filled in, so that one type never gets two texts.
+    filling = [{name: literals[name] for name in fields} for literals in callers]
+    return {_fill(text, literals): literals for literals in filling}
+
+
+def _fill(text: str, literals: dict[str, str]) -> str:
+    return re.sub(r"\{(\w+)\}", lambda field: literals.get(field[1], field[0]), text)

@@ -24,6 +24,7 @@ def test_every_fault_is_reported_with_its_line(tmp_path):
         "GB0004": [version("d", hints=[1])],
         "GB0005": [version("twice")],
         "GB0006": [version("twice")],
+        "GB0007": [version("e", additional_info=["lost"])],
     }
     path = tmp_path / "registry.json"
     lines = ",\n".join(f'"{key}": {json.dumps(value)}' for key, value in entries.items())
@@ -36,4 +37,5 @@ def test_every_fault_is_reported_with_its_line(tmp_path):
         (3, "GB0003 has no 'Hints'"),
         (4, "GB0004: 'Hints' must be a list of texts"),
         (6, "GB0005 and GB0006 both have the type 'twice'"),
+        (7, "GB0007 has the key 'additional_info'"),
     ]

@@ -15,7 +15,7 @@ def test_every_error_of_inductor_has_a_kind():
         for name, value in vars(exc).items()
         if isinstance(value, type) and value.__module__ == exc.__name__
     }
-    assert classes - {"InductorError"} == {kind.value for kind in ErrorKind} - {"other"}
+    assert classes - {"InductorError"} <= {kind.value for kind in ErrorKind}
     finding = read_compile_error(exc.InductorError(exc.CUDACompileError(["nvcc", "k.cu"], "no sm_20"), None))
     assert (finding.kind, finding.command) == (ErrorKind.CUDA_COMPILE_ERROR, ["nvcc", "k.cu"])
     assert (finding.message, finding.output) == ("C++ compile error", "no sm_20")

@@ -93,6 +93,28 @@ def test_shared_hints_are_expanded(tmp_path, before, hints, expected):
     assert (list(found.calls[0].content.hints), found.unexpanded_hints) == (expected, [])
 
 
+def test_a_local_helper_gives_a_type_for_each_literal(tmp_path):
+    found = scan(
+        tmp_path,
+        """
+        def lower(name):
+            def reject(api, why):
+                unimplemented(gb_type=f"No {api}", explanation=f"{api}: {why}", hints=[f"Drop {api}."])
+            def vague(api):
+                unimplemented(gb_type=f"Bad {api}")
+            reject("a", "slow")
+            reject(why=name, api="b")
+            vague("c")
+            vague(name)
+        """,
+    )
+    assert [(each.gb_type, each.content) for each in found.calls] == [
+        ("No a", Content("", "a: {why}", ("Drop a.",))),
+        ("No b", Content("", "b: {why}", ("Drop b.",))),
+    ]
+    assert [note.text for note in found.computed_types] == ["Bad {api}"]
+
+
 def test_functions_and_hint_module_are_configurable(tmp_path):
     sources = {"tips.py": 'SLOW = ["slow"]', "a.py": 'bail(gb_type="T", hints=[*H.SLOW])\n' + call("other")}
     found = scan(tmp_path, sources, functions=["backend.bail"], hint_module=tmp_path / "tips.py")

@@ -64,6 +64,7 @@ def test_each_break_once_before_the_first_operator_and_in_a_loop(project):
     assert second["modes"] == ["inference", "training"]
     assert [frame["source"] for frame in second["stack"]] == ["x = step(x)", "if x.sum() > 0:"]
     assert [each["id"] for each in second["leads_to"]] == ["GB7000"]
+    assert (first["skipped"], [each["function"] for each in second["skipped"]]) == ([], ["forward"])
     assert second["link"] == "https://meta-pytorch.github.io/compile-graph-break-site/gb/gb0170.html"
     assert "Use `torch.cond` to express dynamic control flow." in second["hints"]
     assert str(project.root) not in (done.folder / "emit_registry/graph_breaks.json").read_text("utf-8")
@@ -116,6 +117,13 @@ def test_an_error_in_dynamo_is_reported_even_if_the_model_suppresses_it(project)
     assert not document["complete"]
     assert "no autograd formula was registered" in document["errors"][0]["message"]
     assert "max_breaks=0 cannot be confirmed" in done.text
+
+
+def test_a_break_inside_a_higher_order_operator_is_a_break_and_an_error(project):
+    done = run(project, "return torch.cond(x.sum() > 0, lambda y: print(y) or y + 1, torch.sin, (x,))")
+    document = done.json("emit_registry/graph_breaks.json")
+    assert [each["id"] for each in document["breaks"]] == ["GB0059"]
+    assert [each["type"] for each in document["errors"]] == ["UncapturedHigherOrderOpError"]
 
 
 def test_all_missing_operators_forward_and_backward_in_one_pass(project):

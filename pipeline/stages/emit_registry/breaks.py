@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import textwrap
 from dataclasses import asdict
 from typing import Any
 
@@ -38,8 +39,8 @@ def emit_breaks(
     files.write_json(context.out / "graph_breaks.json", document)
     report.findings.append(_summary(breaks, bool(errors or stopped)) if traced else "no model to trace")
     for error in errors:
-        first_line = error.message.partition("\n")[0][:300]
-        message = f"torch.compile raises {error.type} on this model: {first_line}"
+        gist = textwrap.shorten(error.message, 240, placeholder=" [...]")
+        message = f"torch.compile raises {error.type} on this model: {gist}"
         fix = "Breaks and operators behind it may be missing; graph_breaks.json has the whole error."
         report.warnings.append(str(Problem(message, error.file, error.line, fix)))
     report.warnings += [f"{text}. Breaks behind it may be missing." for text in stopped]
@@ -54,9 +55,13 @@ def _summary(breaks: list[GraphBreak], cut_short: bool) -> str:
     return f"{text} in an incomplete trace" if cut_short else text
 
 
+def _title(found: GraphBreak) -> str:
+    return f"{found.id} {found.type}" if found.id else found.type
+
+
 def _gate(breaks: list[GraphBreak], most: int, document: dict[str, Any], report: Report) -> None:
     if len(breaks) > most:
-        places = "".join(f"\n  {each.file}:{each.line}: {each.id or 'no ID'} {each.type}" for each in breaks)
+        places = "".join(f"\n  {Problem(_title(each), each.file, each.line)}" for each in breaks)
         report.failures.append(
             f"{count(len(breaks), 'graph break')}, above emit_registry.max_breaks={most}{places}"
         )
