@@ -40,6 +40,7 @@ class Entry:
 @dataclass(kw_only=True)
 class Journal:
     run: str = ""
+    variant: str = ""
     finished: bool = True
     files: list[Entry] = field(default_factory=list)
     folders: list[str] = field(default_factory=list)

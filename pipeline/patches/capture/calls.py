@@ -27,18 +27,25 @@ class Registration:
         return value if isinstance(value, str) else None
 
     @property
+    def others(self) -> list[ast.expr]:
+        """The arguments beyond the four known ones."""
+        given = [*self.call.args, *(each.value for each in self.call.keywords)]
+        return [each for each in given if each not in (self.target, self.patch, self.force, self.create)]
+
+    @property
     def unpacks(self) -> bool:
         """Whether `*` or `**` hides some of the arguments."""
         starred = any(isinstance(each, ast.Starred) for each in self.call.args)
         return starred or any(each.arg is None for each in self.call.keywords)
 
 
-_KEYWORDS = (
-    ("orig_func_name", "target"),
-    ("new_func", "patch", "replacement"),
-    ("force_patch", "force"),
-    ("create_dummy", "create"),
-)
+KEYWORDS = {
+    "target": ("orig_func_name", "target"),
+    "patch": ("new_func", "patch", "replacement"),
+    "force": ("force_patch", "force"),
+    "create": ("create_dummy", "create"),
+}
+"""The parameters in order, each with the names that it may be passed by."""
 
 
 def recognise(node: ast.AST, spellings: Iterable[str] = SPELLINGS) -> Registration | None:
@@ -47,7 +54,7 @@ def recognise(node: ast.AST, spellings: Iterable[str] = SPELLINGS) -> Registrati
     named = {each.arg: each.value for each in node.keywords}
     arguments = [
         node.args[i] if i < len(node.args) else next((named[name] for name in names if name in named), None)
-        for i, names in enumerate(_KEYWORDS)
+        for i, names in enumerate(KEYWORDS.values())
     ]
     return Registration(node, *arguments)
 

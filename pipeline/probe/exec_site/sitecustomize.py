@@ -1,0 +1,99 @@
+"""Run by every Python that `torchkiln exec` starts, since this folder leads PYTHONPATH.
+
+It installs the overlay, takes its own folder off the path, and hands over to the next `sitecustomize`.
+"""
+
+from __future__ import annotations
+
+import functools
+import importlib.machinery
+import importlib.util
+import os
+import sys
+from collections.abc import Mapping
+from typing import Any
+
+_HERE = os.path.dirname(os.path.abspath(__file__))
+_SETTINGS = {name: os.environ.get(name, "") for name in ("TORCHKILN_BAKED", "TORCHKILN_ROOTS")}
+
+
+def _start() -> None:
+    sys.path[:] = [entry for entry in sys.path if os.path.abspath(entry) != _HERE]
+    theirs = importlib.machinery.PathFinder.find_spec("sitecustomize")
+    if _SETTINGS["TORCHKILN_BAKED"]:
+        _install(_SETTINGS["TORCHKILN_BAKED"])
+        _reach_subprocesses()
+        sys.path[:0] = filter(None, _SETTINGS["TORCHKILN_ROOTS"].split("\n"))
+    if theirs is not None:
+        _run(theirs)
+
+
+def _run(spec: Any) -> Any:
+    module = sys.modules[spec.name] = importlib.util.module_from_spec(spec)
+    spec.loader.exec_module(module)
+    return module
+
+
+def _install(stage_folder: str) -> None:
+    path = os.path.join(os.path.dirname(_HERE), "overlay.py")
+    overlay = _run(importlib.util.spec_from_file_location("_torchkiln_overlay", path))
+    finder = overlay.install(os.path.join(stage_folder, "overlay"))
+    for name in sorted(finder.files.keys() & sys.modules.keys()):
+        _warn(f"{name} was imported while Python started, so it is not the baked one")
+    find_spec, checked = finder.find_spec, set()
+
+    def find_and_check(name: str, *arguments: Any) -> Any:
+        spec = find_spec(name, *arguments)
+        if name in finder.files and name not in checked:
+            checked.add(name)
+            _check_origin(spec.origin, os.path.relpath(finder.files[name], finder.folder), stage_folder)
+        return spec
+
+    finder.find_spec = find_and_check
+
+
+def _check_origin(origin: str, relative: str, stage_folder: str) -> None:
+    """Only the process that imports a module knows which copy of it the baked one stands in for."""
+    import hashlib
+    import json
+
+    with open(os.path.join(stage_folder, "patches.json"), "rb") as stream:
+        entry = next((each for each in json.load(stream)["files"] if each["path"] == relative), None)
+    if entry and entry.get("before") and os.path.isfile(origin):
+        with open(origin, "rb") as stream:
+            if hashlib.sha256(stream.read()).hexdigest() not in (entry["before"], entry["after"]):
+                _warn(f"{origin} has changed since the run, whose baked copy is used in its place")
+
+
+def _warn(message: str) -> None:
+    print(f"torchkiln exec: warning: {message}", file=sys.stderr)
+
+
+def _reach_subprocesses() -> None:
+    """A launcher that gives its workers their own PYTHONPATH would otherwise run them unpatched."""
+    import subprocess
+
+    start = subprocess.Popen.__init__
+
+    @functools.wraps(start)
+    def start_on_baked_source(self: Any, *arguments: Any, **options: Any) -> None:
+        given = options.get("env")
+        if (mended := _with_overlay(os.environ if given is None else given)) is not None:
+            options["env"] = mended
+        start(self, *arguments, **options)
+
+    subprocess.Popen.__init__ = start_on_baked_source  # type: ignore[method-assign]
+
+
+def _with_overlay(environment: Mapping[Any, Any]) -> dict[str, str] | None:
+    """`None` if the environment already leads here."""
+    names = {os.fsdecode(name): os.fsdecode(value) for name, value in environment.items()}
+    path = [entry for entry in names.get("PYTHONPATH", "").split(os.pathsep) if entry]
+    if path[:1] == [_HERE] and _SETTINGS.keys() <= names.keys():
+        return None
+    rest = (entry for entry in path if entry != _HERE)
+    return {**_SETTINGS, **names, "PYTHONPATH": os.pathsep.join([_HERE, *rest])}
+
+
+if __name__ == "sitecustomize":
+    _start()
