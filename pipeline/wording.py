@@ -1,6 +1,14 @@
 """Small helpers that keep messages in one voice."""
 
+import re
 from collections.abc import Iterable
+
+# Control characters from a user's file could rewrite the terminal, and bidirectional marks reorder it.
+_UNPRINTABLE = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
+
+
+def printable(text: str) -> str:
+    return _UNPRINTABLE.sub(lambda match: match[0].encode("unicode_escape").decode(), text)
 
 
 def count(number: int, noun: str, plural: str | None = None) -> str:

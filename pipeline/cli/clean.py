@@ -55,7 +55,6 @@ def run(arguments: argparse.Namespace, console: Console) -> int:
         housekeeping.remove(litter, root)
     for folder in litter.runs:
         console.say(f"{verb} {show(folder)}")
-    console.say(
-        f"{verb} {count(len(litter.runs), 'run')} and {count(len(litter.cache_files), 'cache file')}: {byte_size(size)}"
-    )
+    runs, cache_files = count(len(litter.runs), "run"), count(len(litter.cache_files), "cache file")
+    console.say(f"{verb} {runs} and {cache_files}: {byte_size(size)}")
     return 0

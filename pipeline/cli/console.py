@@ -4,21 +4,16 @@ from __future__ import annotations
 
 import json
 import os
-import re
 import sys
 from collections.abc import Iterable, Sequence
 from typing import Any, TextIO
 
-# Control characters from a user's file could rewrite the terminal, and bidirectional marks reorder it.
-_UNPRINTABLE = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
+from ..wording import printable
+
 _STATUS_STYLES = {"ok": "green", "built": "green", "cached": "cyan", "failed": "bold red", "killed": "red"}
 
 Span = str | tuple[str, str]
 """Text, or text with a style."""
-
-
-def printable(text: str) -> str:
-    return _UNPRINTABLE.sub(lambda match: match[0].encode("unicode_escape").decode(), text)
 
 
 def status_span(status: str, width: int = 0) -> Span:

@@ -173,7 +173,7 @@ class Probe:
                 return reply
 
     def _channel(self, layers: _Layers, bytecode: str | None) -> socket.socket:
-        """The server that has imported these layers. Each is a fork of the one before, so none is paid twice."""
+        """The server that has imported these layers. Each forks the one before, so none is paid twice."""
         if layers not in self._channels:
             parent = self._channel(layers[:-1], bytecode) if layers else None
             self._channels[layers], theirs = socket.socketpair()
@@ -202,6 +202,8 @@ class Probe:
 def _environment() -> dict[str, str]:
     # A fixed hash seed: the order of a set in the model's code must not reach the outputs.
     environment = {**os.environ, "PYTHONHASHSEED": "0", "PYTHONUTF8": "1"}
+    # OpenMP's idle threads spin by default, which on a busy machine costs several times the work itself.
+    environment.setdefault("OMP_WAIT_POLICY", "PASSIVE")
     if "PYTHONPATH" in environment:
         environment["PYTHONPATH"] = os.pathsep.join(_python_path())
     return environment
@@ -212,7 +214,7 @@ def _python_path() -> list[str]:
 
 
 def _own_path() -> list[str]:
-    """This process's `sys.path` as a new one would have it: without the script's folder and later additions."""
+    """`sys.path` as a new process would have it: without the script's folder, or what was put first."""
     standard = sysconfig.get_path("stdlib")
     return [*_python_path(), *sys.path[sys.path.index(standard) if standard in sys.path else 1 :]]
 

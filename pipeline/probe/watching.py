@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
+import functools
 import hashlib
 import os
 import re
 import sys
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from importlib.machinery import ExtensionFileLoader, SourceFileLoader, SourcelessFileLoader
 from types import CodeType, ModuleType
@@ -48,12 +49,12 @@ class Watcher:
     def watching_data(self, roots: Iterable[str]) -> Iterator[None]:
         """Also note the files that are opened below these folders, and the libraries loaded by path."""
         self._data_roots = tuple(os.path.join(root, "") for root in roots)
-        # An audit hook cannot be removed, only left idle.
-        sys.addaudithook(self._audit)
+        listeners = _audit_listeners()
+        listeners.append(self._audit)
         try:
             yield
         finally:
-            self._data_roots = ()
+            listeners.pop()
 
     def note_shadowing(self, roots: Iterable[str]) -> None:
         """A new file in a root would take the place of a module that is loaded already."""
@@ -101,8 +102,6 @@ class Watcher:
         return bytecode.compile_source(source, path, self.store)
 
     def _audit(self, event: str, arguments: tuple[Any, ...]) -> None:
-        if (event != "open" and event != "ctypes.dlopen") or not self._data_roots:
-            return
         if not isinstance(arguments[0], str | bytes | os.PathLike):
             return
         path = os.path.abspath(os.fsdecode(arguments[0]))
@@ -112,6 +111,19 @@ class Watcher:
             self._written.add(path)
         elif event != "open" or path.startswith(self._data_roots):
             self._opened.add(path)
+
+
+@functools.cache
+def _audit_listeners() -> list[Callable[[str, tuple[Any, ...]], None]]:
+    """One hook for the life of the process: it cannot be removed, and it is called for every `id()`."""
+    listeners: list[Callable[[str, tuple[Any, ...]], None]] = []
+
+    def hook(event: str, arguments: tuple[Any, ...]) -> None:
+        if listeners and event in ("open", "ctypes.dlopen"):
+            listeners[-1](event, arguments)
+
+    sys.addaudithook(hook)
+    return listeners
 
 
 def _binary_modules() -> list[str]:

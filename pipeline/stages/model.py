@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from .. import files
+from ..errors import ProbeError
 from .protocol import StageContext
 
 MODEL_KEYS = (
@@ -39,9 +40,14 @@ def baked_overlay(context: StageContext) -> Path | None:
 
 def probe_model(context: StageContext, job: str, request: Mapping[str, Any] | None = None) -> Any:
     """Run a job with `request["model"]` set: on the baked source if there is one, else monkey-patched."""
-    overlay, plan = baked_overlay(context), None
-    if overlay is None and context.variant.patches:
-        from .merge_patches.plan import monkey_plan
+    overlay, request = baked_overlay(context), request or {}
+    if overlay is not None or not context.variant.patches:
+        return context.probe(job, {**request, "model": model_spec(context)}, overlay=overlay)
+    from .merge_patches.plan import monkey_plan, upstream_changes
 
-        plan = monkey_plan(context)
-    return context.probe(job, {**(request or {}), "model": model_spec(context, plan)}, overlay=overlay)
+    spec = model_spec(context, monkey_plan(context))
+    try:
+        return context.probe(job, {**request, "model": spec})
+    except ProbeError as error:
+        # After an upgrade, drift is the likely cause, and `merge_patches` will not get to say so.
+        raise ProbeError(*error.problems, *upstream_changes(context)) from None

@@ -16,13 +16,14 @@ from ...probe.interpreter import Interpreter
 from .hashes import digest, hash_file
 from .store import Key
 
-# These change how Python prints and stores bytecode, and nothing that a stage finds.
+# These change how Python prints, waits and stores bytecode, and nothing that a stage finds.
 _HARMLESS_VARIABLES = (
     "PYTHONHASHSEED",
     "PYTHONUNBUFFERED",
     "PYTHONDONTWRITEBYTECODE",
     "PYTHONIOENCODING",
     "PYTHONUTF8",
+    "OMP_WAIT_POLICY",
 )
 
 

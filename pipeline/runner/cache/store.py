@@ -53,7 +53,7 @@ class Store:
             yield path, entry if entry is not None and entry.key == key else None
 
     def add(self, entry: Entry, source: Path | None = None) -> Path:
-        """Keep an entry, with copies of its files from `source`. A link would let a run's files alter them."""
+        """Keep an entry, with copies of its files: through a link, editing a run would alter them."""
         for name, expected in entry.files.items():
             blob = self.folder / "blobs" / expected
             if source is not None and hash_file(blob) != expected:

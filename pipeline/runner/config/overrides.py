@@ -82,7 +82,7 @@ def _type_of(key: str) -> Any:
 
 
 def _advice(parts: list[str], depth: int, fields: Collection[str]) -> str | None:
-    """A key that exists at another level, as `flags.x` for `variant.flags.x`, or else the nearest spelling."""
+    """The same key at another level, as `variant.flags.x` for `flags.x`, or else the nearest spelling."""
     for dotted in _dotted_keys(Config):
         if dotted.endswith(f".{parts[depth]}"):
             return f"Did you mean '{'.'.join([dotted, *parts[depth + 1 :]])}'?"

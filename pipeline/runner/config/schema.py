@@ -50,6 +50,12 @@ class Config:
     merge_patches: MergePatchesSettings = field(default_factory=MergePatchesSettings)
     emit_registry: EmitRegistrySettings = field(default_factory=EmitRegistrySettings)
 
+    @property
+    def bakes_first(self) -> bool:
+        """Whether `merge_patches` is listed before `resolve_ops`, which then traces the baked model."""
+        both = [name for name in self.stages if name in ("merge_patches", "resolve_ops")]
+        return both == ["merge_patches", "resolve_ops"]
+
 
 def check_config(data: Any, file: str | None = None) -> Config:
     """A resolved configuration, with all that can be checked before a stage runs."""

@@ -1,0 +1,36 @@
+PYTHON ?= python3
+BIN := .venv/bin
+INSTALL := $(BIN)/python -m pip install --quiet --constraint constraints.txt --editable
+
+# The tests start many interpreters, and each would compile the package again.
+unexport PYTHONDONTWRITEBYTECODE
+
+.PHONY: run test test-full lint bench
+
+run: .venv/.has-torchkiln  ## build the default variant, or: make run ARGS="variant=none"
+	$(BIN)/torchkiln $(ARGS)
+
+test: lint  ## the quick tests
+	$(BIN)/pytest -q -n 2 --dist worksteal -m "not slow"
+
+test-full: test  ## and the slow ones, which need g++, git, zsh and chromium
+	$(BIN)/pytest -q -n 2 --dist worksteal -m slow --durations 10
+
+lint: .venv/.has-tools
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+
+bench: .venv/.has-tools  ## every benchmark, or: make bench ARGS="runner"
+	$(BIN)/python -m tests.benchmarks $(ARGS)
+
+$(BIN)/python:
+	$(PYTHON) -m venv .venv
+
+.venv/.has-torchkiln: pyproject.toml constraints.txt | $(BIN)/python
+	$(INSTALL) .
+	touch $@
+
+.venv/.has-tools: pyproject.toml constraints.txt | $(BIN)/python
+	$(INSTALL) ".[hf,joblib,submitit,dev]"
+	touch $@ .venv/.has-torchkiln

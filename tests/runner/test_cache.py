@@ -1,0 +1,143 @@
+import compileall
+import os
+
+import pytest
+
+from tests.runner.support import MODEL, WORDS, edit_unseen, operators, reason
+from torchkiln.runner.cache import hashes
+
+CACHED = {"gather": "cached", "shout": "cached"}
+
+
+def test_a_second_run_is_cached_and_the_same(project):
+    project.write(WORDS)
+    first, second = project.run(), project.run()
+    assert second.statuses == CACHED
+    assert first.json("run.json")["inputs"] == second.json("run.json")["inputs"]
+    assert (second.folder / "shout/loud.txt").read_text() == "ONE"
+    assert reason(project.run("cache=false"), "shout") == "cache=false"
+
+
+def test_each_kind_of_change_is_seen_and_named(project):
+    project.write(WORDS)
+    project.run()
+    edit_unseen("words/a.txt", "one", "two")
+    run = project.run()
+    assert (reason(run, "gather"), reason(run, "shout")) == (
+        "words/a.txt changed",
+        "the result of gather changed",
+    )
+    project.write({"words/b.txt": "more"})
+    assert reason(project.run(), "gather") == "words/b.txt is new"
+    run = project.run("variant.flags.fast=true")
+    assert "variant.flags.fast changed" in reason(run, "gather")
+    assert run.statuses["shout"] == "cached"
+    edit_unseen("own_stages.py", "upper", "title")
+    assert (project.run().folder / "shout/loud.txt").read_text() == "Two More"
+
+
+def test_variants_share_entries_and_an_undone_edit_finds_its_own(project):
+    project.write({**WORDS, "conf/variant/twin.yaml": "extends: words\nops: [aten.mm]"})
+    project.run()
+    project.write({"words/a.txt": "other"})
+    project.run()
+    project.write({"words/a.txt": "one"})
+    assert project.run("variant=twin").statuses == CACHED
+
+
+def test_a_dry_run_says_why_and_runs_nothing(project):
+    project.write(WORDS)
+    project.run()
+    before = sorted((project.root / "outputs").glob("*/*"))
+    assert project.run("--dry-run").stdout.count("cached") == 2
+    project.write({"words/a.txt": "two"})
+    lines = project.run("dry_run=true").stdout.splitlines()
+    assert lines[1].split() == ["gather", "would", "run", "(words/a.txt", "changed)"]
+    assert lines[2].split() == ["shout", "may", "run", "(if", "the", "result", "of", "gather", "changes)"]
+    assert sorted((project.root / "outputs").glob("*/*")) == before
+
+
+@pytest.mark.parametrize("folder", ["blobs", "entries"])
+@pytest.mark.parametrize("damage", [lambda data: data[:-1] + b"X", lambda data: b""])
+def test_a_damaged_entry_is_rebuilt(project, folder, damage):
+    project.write(WORDS)
+    project.run()
+    for path in (project.root / "outputs/.cache" / folder).rglob("*"):
+        if path.is_file():
+            path.write_bytes(damage(path.read_bytes()))
+    run = project.run()
+    assert reason(run, "gather") == "its cache entry was damaged"
+    assert (run.folder / "shout/loud.txt").read_text() == "ONE"
+    assert project.run().statuses == CACHED
+
+
+def test_editing_a_runs_files_cannot_poison_the_cache(project):
+    project.write(WORDS)
+    for _ in range(2):
+        edit_unseen(project.run().folder / "shout/loud.txt", "ONE", "BAD")
+    run = project.run()
+    assert (run.statuses, (run.folder / "shout/loud.txt").read_text()) == (CACHED, "ONE")
+
+
+def test_an_unusable_cache_folder_costs_a_warning(project):
+    project.write({**WORDS, "a_file": ""})
+    assert "was not cached" in project.run("cache_dir=a_file/cache").stderr
+
+
+def test_a_remembered_hash_does_not_outlive_an_edit(tmp_path, monkeypatch):
+    monkeypatch.setattr(hashes, "_SETTLED_NS", -1)
+    path = tmp_path / "file"
+    path.write_text("one")
+    first = hashes.FileHashes(tmp_path / "known")
+    before, changed_at = first.of(str(path)), path.stat().st_ctime_ns
+    first.save()
+    while path.stat().st_ctime_ns == changed_at:
+        edit_unseen(path, "one", "two")
+    assert hashes.FileHashes(tmp_path / "known").of(str(path)) == hashes.digest(b"two") != before
+
+
+def test_an_imported_file_is_really_run_again_despite_its_bytecode(project):
+    project.write(MODEL)
+    compileall.compile_dir(project.root, quiet=1)
+    assert "aten::sin" in operators(project.run())
+    assert project.run().statuses == {"resolve_ops": "cached"}
+    edit_unseen("helper.py", "sin", "cos")
+    run = project.run()
+    assert reason(run, "resolve_ops") == "helper.py changed"
+    assert "aten::cos" in operators(run)
+
+
+def test_an_installed_file_is_watched_too(project):
+    helper = "env/site-packages/helper.py"
+    project.write(
+        {**{name: text for name, text in MODEL.items() if name != "helper.py"}, helper: MODEL["helper.py"]}
+    )
+    compileall.compile_dir(project.root, quiet=1)
+    project.run("variant.sources=env/site-packages")
+    edit_unseen(helper, "sin", "cos")
+    assert "aten::cos" in operators(project.run("variant.sources=env/site-packages"))
+
+
+def test_a_new_module_that_would_be_imported_is_seen(project):
+    optional = "import torch\ntry:\n    from fast import act\nexcept ImportError:\n    act = torch.sin\n"
+    project.write({**MODEL, "helper.py": optional})
+    project.run()
+    project.write({"unrelated.py": ""})
+    assert project.run().statuses == {"resolve_ops": "cached"}
+    project.write({"fast.py": "from torch import tan as act"})
+    run = project.run()
+    assert reason(run, "resolve_ops") == "fast.py is new"
+    assert "aten::tan" in operators(run)
+
+
+def test_files_and_variables_that_a_factory_reads_are_inputs(project, monkeypatch):
+    helper = "import os, torch\nact = getattr(torch, os.environ.get('ACT') or open('act.txt').read())\n"
+    project.write({**MODEL, "helper.py": helper, "act.txt": "sin", "weights.bin": "1"})
+    declared = "variant.model.data=*.bin"
+    project.run(declared)
+    project.write({"act.txt": "cos"})
+    assert "aten::cos" in operators(project.run(declared))
+    project.write({"weights.bin": "2"})
+    assert reason(project.run(declared), "resolve_ops") == "weights.bin changed"
+    monkeypatch.setitem(os.environ, "ACT", "tan")
+    assert "aten::tan" in operators(project.run(declared))
