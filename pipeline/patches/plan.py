@@ -2,11 +2,14 @@
 
 from __future__ import annotations
 
+import ast
+import functools
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
 from ..errors import Problem
+from .bindings import is_main_guard, position
 from .conditions import Condition
 from .definition import Definition, Key
 from .index import SourceIndex
@@ -30,6 +33,9 @@ class Reference:
 
     source: Source
     path: tuple[str, ...]
+
+    def __str__(self) -> str:
+        return f"{self.source.name}:{'.'.join(self.path)}"
 
 
 @dataclass(frozen=True, eq=False)
@@ -63,6 +69,17 @@ class Site:
     @property
     def steps(self) -> list[Step]:
         return [*self.replacements, *self.wrappers]
+
+    @functools.cached_property
+    def statement(self) -> ast.stmt | None:
+        """The top-level statement that the patches follow; `None` in a module that has none."""
+        source, path = self.target.source, self.target.path
+        binding = [each.statement for each in source.scope.names.get(path[0], ())]
+        for end in range(2, len(path) + 1):
+            binding += source.scope.attributes.get(path[:end], ())
+        if not binding or (self.target.kind == "missing" and len(path) == 1):
+            binding = [each for each in source.tree.body if not is_main_guard(each)]
+        return max(binding, key=position, default=None)
 
     @property
     def routed(self) -> bool:

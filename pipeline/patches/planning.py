@@ -14,9 +14,10 @@ from .index import SourceIndex
 from .patch import Patch
 from .plan import Failure, Plan, Reference, Step, problem
 from .ranking import rank
-from .source import Unbakeable, top_package, with_parents
+from .source import Unbakeable, top_package, with_parents, without_collection
 
 
+@without_collection()
 def plan_patches(
     patches: Iterable[Patch],
     index: SourceIndex,

@@ -4,13 +4,15 @@ from __future__ import annotations
 
 import ast
 import functools
+import gc
 import importlib.machinery
 import io
 import re
 import sys
 import tokenize
 import warnings
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -101,10 +103,10 @@ class Source:
         statements = all_statements(self.tree)
         return frozenset(name for each in statements if isinstance(each, ast.Global) for name in each.names)
 
-    @property
+    @functools.cached_property
     def is_lazy(self) -> bool:
         """Whether it serves names on demand, as transformers' packages do."""
-        return self.replaces_itself or "__getattr__" in self.scope.names
+        return self.replaces_itself or re.search(rb"(?m)^(def )?__getattr__\b", self.data) is not None
 
     @property
     def replaces_itself(self) -> bool:
@@ -141,11 +143,11 @@ class Finder:
         for folder, root in self.folders_of(parent):
             package = folder / last
             is_folder = files.is_dir(package)
-            if is_folder and (content := self._content(package / "__init__.py")):
+            if is_folder and (content := self.content(package / "__init__.py")):
                 return Source(name, root, package / "__init__.py", [(package, root)], content)
             if any(files.is_file(folder / f"{last}{suffix}") for suffix in _COMPILED_SUFFIXES):
                 return Source(name, root)
-            if content := self._content(folder / f"{last}.py"):
+            if content := self.content(folder / f"{last}.py"):
                 return Source(name, root, folder / f"{last}.py", (), content)
             if is_folder:
                 portions.append((package, root))
@@ -153,7 +155,8 @@ class Finder:
             return Source(name, Path())
         return Source(name, portions[0][1], None, portions) if portions else None
 
-    def _content(self, file: Path) -> Path | None:
+    def content(self, file: Path) -> Path | None:
+        """The file to read for one on the roots; `None` if it is absent."""
         return self._substitutes.get(file, file) if files.is_file(file) else None
 
 
@@ -169,3 +172,15 @@ def with_parents(module: str) -> list[str]:
     """The modules that importing one runs, outermost first."""
     parts = module.split(".")
     return [".".join(parts[:end]) for end in range(1, len(parts) + 1)]
+
+
+@contextmanager
+def without_collection() -> Iterator[None]:
+    """Syntax trees are many objects and no garbage: looking for cycles in them would double the time."""
+    enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if enabled:
+            gc.enable()

@@ -1,0 +1,67 @@
+"""Warnings about patches that bake, but may not do what their author expects."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator, Sequence
+
+from ..errors import Problem
+from ..wording import listing
+from . import neighbours
+from .deciding import Decision
+from .plan import Plan, problem
+from .signatures import refusals
+from .source import Source, Unbakeable
+from .uses import uses_of
+
+
+def advise(plan: Plan, decisions: Sequence[Decision]) -> Iterator[Problem]:
+    for decision in decisions:
+        for step in decision.site.replacements:
+            if refused := refusals(plan.index, step.target, step.code):
+                message = f"{step.patch.patch} refuses what the original took: {'; '.join(refused)}"
+                yield problem(step.patch, message)
+    routed = [each for each in decisions if each.site.routed]
+    classes = [each.site for each in routed if each.site.target.kind == "class"]
+    around = [
+        one for site in classes for one in (site.target.source, *(step.code.source for step in site.steps))
+    ]
+    sources = neighbours.packages_of(plan.index, around, with_siblings=True)
+    for decision in routed:
+        yield from _used_at_import(plan, decision, sources if decision.site in classes else [])
+
+
+def _used_at_import(plan: Plan, decision: Decision, sources: list[Source]) -> Iterator[Problem]:
+    site = decision.site
+    patch = next(step.patch for step in site.steps if step.condition)
+    nearby = [site.target.source, *(each for each in sources if _may_extend(each, site.target.path[-1]))]
+    savers = {source for source, _, _ in decision.saved.names}
+    uses = uses_of(plan.index, site, (each for each in nearby if each not in savers))
+    uses = [use for use in uses if use.read.node not in decision.saved.expressions]
+    fix = "Decide the condition in variant.flags if that matters."
+    if bases := [
+        f"{getattr(use.read.statement, 'name', 'a class')} ({use.place})"
+        for use in uses
+        if use.role == "base"
+    ]:
+        message = f"a subclass that is defined at import extends the unconditional class: {listing(bases)}"
+        yield problem(patch, message, fix)
+    if calls := [use.place for use in uses if use.role == "call"]:
+        message = (
+            f"it is used at import ({listing(calls)}), without conditional patches if the flags are not ready"
+        )
+        yield problem(patch, message, fix)
+
+
+def _may_extend(source: Source, name: str) -> bool:
+    """A cheap test that spares parsing most files."""
+    word = re.escape(name.encode())
+    pattern = rb"\bclass\s+\w+\s*\([^)]*\b%s\b|\b%s\s+as\b|(?m:^\w+\s*=\s*[\w.]*\b%s\s*$)" % (
+        word,
+        word,
+        word,
+    )
+    try:
+        return name.encode() in source.data and re.search(pattern, source.data) is not None
+    except Unbakeable:
+        return False

@@ -1,0 +1,229 @@
+"""Prove that a replacement means the same when its source stands in the target's place."""
+
+from __future__ import annotations
+
+import ast
+import symtable
+from collections.abc import Collection, Iterator
+from dataclasses import dataclass, field
+
+from . import classes
+from .bindings import Function, Scope, all_statements, assigned_value, dotted
+from .definition import Definition
+from .importtime import annotations_of, defaults_of, import_time, postpones_annotations, reads_in
+from .plan import Plan, Site, Step
+from .sharing import Globals
+
+_KINDS = ("staticmethod", "classmethod", "property")
+_FRAME_READERS = {"globals", "locals", "eval", "exec", "__import__", "__class__"}
+_FRAME_ATTRIBUTES = {"_getframe", "currentframe"}
+_IDENTITY_ATTRIBUTES = {"__name__", "__qualname__", "__module__", "__globals__", "__code__"}
+
+
+class NotInlined(Exception):
+    """Why a patch is bound by reference instead."""
+
+
+@dataclass
+class Inlining:
+    """How to write a patch into its target's module."""
+
+    step: Step
+    in_place: bool
+    """Whether it takes the place of the original's `def`. Otherwise it follows the original."""
+    borrowed: list[str] = field(default_factory=list)
+    """The globals that it takes from its own module."""
+    renamed: dict[str, str] = field(default_factory=dict)
+    """The globals that the target's module has under another name."""
+    builtins: list[str] = field(default_factory=list)
+    """The builtins that the target's module hides."""
+    imports_module: bool = False
+    imports_own: bool = False
+    """Whether its body has imports, which may name the modules beside its own."""
+    decorator: str | None = None
+
+
+def prove(
+    plan: Plan, site: Site, step: Step, names: Globals, *, saved: bool, retired: Collection[ast.AST]
+) -> Inlining:
+    """Raises `NotInlined`. `saved` says that patch code needs the original."""
+    code = step.code
+    if step.reference.source is not code.source and names.import_matters(step.reference.source.name):
+        raise NotInlined(f"it is named through {step.reference.source.name}, whose import may have effects")
+    if len(code.path) > 1 or code.kind == "opaque" or not code.source.scope.only(code.path[0]):
+        raise NotInlined("it is not defined by one top-level statement")
+    if code.path[0] in code.source.rebound or code.key in plan.sites:
+        raise NotInlined("its own name is bound again, by its module or by another patch")
+    if is_constant(assigned_value(code.node)) and len(site.target.path) == 1:
+        return Inlining(step, in_place=False, imports_module=names.import_matters(code.module))
+    if (function := code.function) is None:
+        raise NotInlined(
+            "it is a class" if code.kind == "class" else "it is computed, not defined by a `def`"
+        )
+    _check_function(site, code, function, retired)
+    in_class = len(site.target.path) > 1
+    inlining = Inlining(step, in_place=in_class or (not saved and _is_disposable(site)))
+    shadowed = _check_class(plan, site, function, inlining, saved=saved) if in_class else set()
+    _check_signature(site, code, function, names, shadowed)
+    _place_globals(code, function, names, inlining)
+    inlining.imports_module = bool(inlining.borrowed) or names.import_matters(code.module)
+    inlining.imports_own = any(
+        isinstance(each, ast.Import | ast.ImportFrom) for each in all_statements(function)
+    )
+    return inlining
+
+
+def is_constant(node: ast.expr | None) -> bool:
+    if isinstance(node, ast.Tuple):
+        return all(map(is_constant, node.elts))
+    if isinstance(node, ast.BinOp):
+        return is_constant(node.left) and is_constant(node.right)
+    return is_constant(node.operand) if isinstance(node, ast.UnaryOp) else isinstance(node, ast.Constant)
+
+
+def _is_disposable(site: Site) -> bool:
+    """Whether defining the original has no effect, such as a decorator that registers it."""
+    original = site.target.function
+    if original is None or original is not site.statement or original.decorator_list:
+        return False
+    return not any(role == "call" for each in defaults_of(original) for _, _, role in reads_in(each))
+
+
+def _check_function(site: Site, code: Definition, function: Function, retired: Collection[ast.AST]) -> None:
+    if function.decorator_list:
+        raise NotInlined("its decorators would run twice")
+    if getattr(function, "type_params", None):
+        raise NotInlined("it has type parameters")
+    for inner in all_statements(function):
+        if isinstance(inner, ast.Global):
+            raise NotInlined(f"it writes its module's global `{inner.names[0]}`")
+        if isinstance(inner, ast.ClassDef):
+            raise NotInlined("it defines a class, which records its module")
+        if inner in retired:
+            raise NotInlined("it holds a registration")
+    for node in ast.walk(function):
+        if isinstance(node, ast.Attribute) and node.attr in _FRAME_ATTRIBUTES:
+            raise NotInlined("it looks at its own frame")
+        if isinstance(node, ast.Attribute) and dotted(node.value) == (function.name,):
+            raise NotInlined("it keeps state on the function object")
+        if (
+            isinstance(node, ast.Call)
+            and not node.args
+            and dotted(node.func) in (("vars",), ("dir",), ("super",))
+        ):
+            raise NotInlined(f"`{dotted(node.func)[0]}()` depends on where it is written")
+    reads = import_time(code.source).reads
+    if any(read.path[0] == function.name and read.statement not in retired for read in reads):
+        raise NotInlined("its module uses the function object")
+    for wrapper in filter(None, (step.code.node for step in site.wrappers)):
+        if any(
+            isinstance(each, ast.Attribute) and each.attr in _IDENTITY_ATTRIBUTES
+            for each in ast.walk(wrapper)
+        ):
+            raise NotInlined("a wrapper looks at its name or its code")
+
+
+def _check_class(plan: Plan, site: Site, function: Function, inlining: Inlining, *, saved: bool) -> set[str]:
+    """A method in a class body must be what assigning it gives. Returns the names of that body."""
+    target, name = site.target, site.target.path[-1]
+    if saved:
+        raise NotInlined("its module saves the original method")
+    scope, owner, body = target.source.scope, target, target.source.tree.body
+    for depth, part in enumerate(target.path[:-1], 1):
+        binding = scope.only(part)
+        if binding is None or not isinstance(binding.node, ast.ClassDef):
+            raise NotInlined(f"{part} is not defined by one `class` statement")
+        owner = Definition(target.source, target.path[:depth], "class", binding.node)
+        _check_owner(plan, owner, name)
+        body = binding.node.body
+        scope = Scope(body, "")
+    if (binding := scope.only(name)) is None or binding.node is not target.node or binding.kind != "function":
+        raise NotInlined(f"the body of {owner.qualname} has no single `def {name}`")
+    if any(each.id == name for each in _class_reads(body)):
+        raise NotInlined(f"the body of {owner.qualname} uses the original `{name}`")
+    decorators = [dotted(each) for each in getattr(binding.node, "decorator_list", ())]
+    if decorators and (len(decorators) > 1 or decorators[0] not in [(each,) for each in _KINDS]):
+        raise NotInlined("the original's decorators may have effects")
+    inlining.decorator = decorators[0][0] if decorators else None
+    if private := next((each for each in _identifiers(function) if each[:2] == "__" != each[-2:]), None):
+        raise NotInlined(f"a class body would mangle the name `{private}`")
+    return set(scope.names)
+
+
+def _check_owner(plan: Plan, owner: Definition, name: str) -> None:
+    for decorator in classes.decorator_names(owner.node):
+        if decorator != "dataclass" or (name.startswith("__") and name != "__post_init__"):
+            raise NotInlined(f"the decorator of {owner.qualname} may rewrite its methods")
+    for each in classes.ancestry(plan.index, owner).classes:
+        if each.key in plan.sites:
+            raise NotInlined(f"the class {each.qualname} is patched too")
+    if hook := classes.class_hook(plan.index, owner, own=False):
+        raise NotInlined(f"{hook} may rewrite the methods of {owner.qualname}")
+
+
+def _class_reads(body: list[ast.stmt]) -> Iterator[ast.Name]:
+    for node in body:
+        parts: list[ast.AST] = [node]
+        if isinstance(node, Function):
+            parts = [*node.decorator_list, *defaults_of(node)]
+        yield from (each for part in parts for each in ast.walk(part) if isinstance(each, ast.Name))
+
+
+def _identifiers(function: Function) -> Iterator[str]:
+    for node in (each for part in (function.args, *function.body) for each in ast.walk(part)):
+        if not isinstance(node, ast.Constant):
+            for _, value in ast.iter_fields(node):
+                yield from (
+                    each for each in (value if isinstance(value, list) else [value]) if isinstance(each, str)
+                )
+
+
+def _check_signature(
+    site: Site, code: Definition, function: Function, names: Globals, shadowed: set[str]
+) -> None:
+    """Defaults and annotations are evaluated where the `def` stands."""
+    for default in defaults_of(function):
+        if not is_constant(default) and not dotted(default):
+            raise NotInlined(f"its default `{ast.unparse(default)}` would be a second object")
+    inner = [each for each in all_statements(function) if isinstance(each, Function)]
+    annotated = any(map(annotations_of, (function, *inner)))
+    if annotated and postpones_annotations(code.source) != postpones_annotations(site.target.source):
+        raise NotInlined("only one of the two modules postpones annotations")
+    for expression in (*defaults_of(function), *annotations_of(function)):
+        for _, (name, *_), role in reads_in(expression):
+            if role == "call" or name in shadowed or not names.is_shared(name, at_definition=True):
+                raise NotInlined(
+                    f"its signature needs `{name}`, which is not the same in {site.target.module}"
+                )
+
+
+def _place_globals(code: Definition, function: Function, names: Globals, inlining: Inlining) -> None:
+    text = "".join(code.source.lines[function.lineno - 1 : function.end_lineno])
+    used, local = _symbols(symtable.symtable(text, code.source.label, "exec").get_children())
+    for name in sorted(used):
+        if name in _FRAME_READERS or (name.startswith("__") and name not in code.source.scope.names):
+            raise NotInlined(f"`{name}` depends on where it is written")
+        if names.is_shared(name):
+            continue
+        if names.is_builtin(name):
+            inlining.builtins.append(name)
+        elif name in code.source.rebound:
+            raise NotInlined(f"its module may rebind `{name}` during a call")
+        elif (other := names.name_at_home(name)) and other not in used | local:
+            inlining.renamed[name] = other
+        elif names.is_certain(name):
+            inlining.borrowed.append(name)
+        else:
+            raise NotInlined(f"its module may not define `{name}`")
+
+
+def _symbols(tables: list[symtable.SymbolTable]) -> tuple[set[str], set[str]]:
+    """The globals that scopes read, and all their other names."""
+    used: set[str] = set()
+    local: set[str] = set()
+    for table in tables:
+        for symbol in table.get_symbols():
+            (used if symbol.is_global() else local).add(symbol.get_name())
+        inner_used, inner_local = _symbols(table.get_children())
+        used, local = used | inner_used, local | inner_local
+    return used, local

@@ -1,0 +1,200 @@
+"""Find the registrations of baked patches, calls and plain assignments alike, so that none applies twice."""
+
+from __future__ import annotations
+
+import ast
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+
+from ..errors import Problem
+from ..wording import count, listing
+from . import neighbours
+from .bindings import Function, Path, Scope, assigned_attributes, child_statements, dotted, position
+from .capture.calls import Registration, recognise
+from .definition import Definition, Key, Missing
+from .plan import Plan, Step
+from .source import Source, Unbakeable, top_package
+
+_SPELLINGS = ("register_patch", "register")
+_CALL = re.compile(rb"register(?:_patch)?\s*\(|setattr\s*\(")
+_ASSIGNED = re.compile(rb"\.(\w+)[ \t]*=[ \t\\\r\n(]*(?:\w+\.)*(\w+)")
+
+
+@dataclass(frozen=True)
+class Retirement:
+    source: Source
+    statement: ast.stmt
+    steps: list[Step]
+
+
+@dataclass
+class Retirements:
+    found: list[Retirement] = field(default_factory=list)
+    warnings: list[Problem] = field(default_factory=list)
+
+
+def find_registrations(plan: Plan) -> Retirements:
+    """Those of patches that are off or outranked are found too: they would undo what the build decided."""
+    search = _Search(plan)
+    for source in _adaptors(plan):
+        try:
+            if search.may_register(source):
+                search.in_module(source)
+        except Unbakeable as error:
+            search.result.warnings.append(
+                Problem(f"{error.message}, so it was not searched for registrations")
+            )
+    return search.result
+
+
+def _adaptors(plan: Plan) -> list[Source]:
+    """An adaptor is in the package of its patches or, in a tree with MindSpeed's manifest, beside it."""
+    own, inside = [], set()
+    for step in plan.steps:
+        source = step.reference.source
+        if source.installed and top_package(source.name) == top_package(step.target.module):
+            # A library that patches itself is too large to read whole.
+            inside.add(source.package if "." in source.package else source.name)
+        else:
+            own.append(source)
+    mindspeed = any(patch.create == "warn" for patch in plan.patches)
+    found = neighbours.packages_of(plan.index, own, with_siblings=mindspeed)
+    found += [each for name in sorted(inside) for each in neighbours.modules_in(plan.index, name)]
+    return list(dict.fromkeys(found))
+
+
+class _Search:
+    def __init__(self, plan: Plan) -> None:
+        self.plan, self.index, self.result = plan, plan.index, Retirements()
+        self.steps: dict[Key, list[Step]] = {}
+        for step in plan.steps:
+            self.steps.setdefault(step.target.key, []).append(step)
+        self.targets = {name for step in plan.steps for name in _last_names(step.patch.target, step.target)}
+        self.patches = {name for step in plan.steps for name in _last_names(step.patch.patch, step.code)}
+        self._others: list[int] = []
+        self._scopes: dict[Function, Scope] = {}
+
+    def may_register(self, source: Source) -> bool:
+        """A cheap test that spares parsing most files."""
+        assigned = (pair for pair in _ASSIGNED.findall(source.data) if pair[0].decode() in self.targets)
+        if not _CALL.search(source.data) and next(assigned, None) is None:
+            return False
+        words = set(re.findall(r"\w+", source.data.decode("utf-8", "replace")))
+        return not self.patches.isdisjoint(words) or (b"register" in source.data and b"_patch" in source.data)
+
+    def in_module(self, source: Source) -> None:
+        self._others = []
+        for statement, functions in _statements(source.tree, ()):
+            if steps := self._steps(source, statement, functions):
+                self.result.found.append(Retirement(source, statement, steps))
+        if self._others:
+            message = (
+                f"{count(len(self._others), 'registration')} of other patches on baked targets will still be "
+                f"applied on top, at line {listing(map(str, self._others))}"
+            )
+            self.result.warnings.append(Problem(message, source.label))
+
+    def _steps(self, source: Source, statement: ast.stmt, functions: tuple[Function, ...]) -> list[Step]:
+        value = getattr(statement, "value", None)
+        if value and (call := recognise(value, _SPELLINGS)) and call.patch:
+            return self._registered(source, statement, call, functions)
+        assigned = assigned_attributes(statement)
+        if not assigned or len(assigned) < len(getattr(statement, "targets", assigned)):
+            return []
+        steps = [self._assigned(source, statement, path, value, functions) for path, value in assigned]
+        return [step for each in steps for step in each] if all(steps) else []
+
+    def _registered(
+        self, source: Source, statement: ast.stmt, call: Registration, functions: tuple[Function, ...]
+    ) -> list[Step]:
+        patch, target = dotted(call.patch), call.literal_target
+        if target is None or not isinstance(statement, ast.Expr):
+            code = self._meaning(source, statement, patch, functions) if self.patches & set(patch) else None
+            if code and self._matching(self.plan.steps, code):
+                message = f"this registration of the baked patch {code.name} cannot be retired"
+                fix = "Its target is computed or its result is used: remove it if it would apply the patch again."
+                self.result.warnings.append(Problem(message, source.label, statement.lineno, fix))
+            return []
+        key = self._target_key(target) if target.rpartition(".")[2] in self.targets else None
+        if key not in self.steps:
+            return []
+        steps = self._matching(self.steps[key], self._meaning(source, statement, patch, functions))
+        if not steps and key in self.plan.sites:
+            self._others.append(statement.lineno)
+        return steps
+
+    def _assigned(
+        self,
+        source: Source,
+        statement: ast.stmt,
+        path: Path,
+        value: ast.expr,
+        functions: tuple[Function, ...],
+    ) -> list[Step]:
+        """`a.b = patch`, `a.b = staticmethod(patch)` or `a.b = outer(inner(a.b))`."""
+        owner = self._meaning(source, statement, path[:-1], functions) if path[-1] in self.targets else None
+        if owner is None:
+            return []
+        target = self.index.attribute(owner, path[-1])
+        key = target.key if target else (owner.module, (*owner.path, path[-1]))
+        candidates, steps = self.steps.get(key, []), []
+        while candidates and isinstance(value, ast.Call) and len(value.args) == 1 and not value.keywords:
+            if dotted(value.func) not in (("staticmethod",), ("classmethod",), ("property",)):
+                wrappers = self._matching(
+                    candidates, self._meaning(source, statement, dotted(value.func), functions)
+                )
+                if not any(step.patch.kind == "wrap" for step in wrappers):
+                    return []
+                steps += wrappers
+            value = value.args[0]
+        inner = self._meaning(source, statement, dotted(value), functions) if candidates else None
+        if steps and inner and any(each.key == key for each in self.index.aliases(inner)):
+            return steps
+        replacements = [step for step in self._matching(candidates, inner) if step.patch.kind == "replace"]
+        return steps + replacements if replacements else []
+
+    def _matching(self, steps: list[Step], code: Definition | None) -> list[Step]:
+        keys = {each.key for each in self.index.aliases(code)} if code else set()
+        return [step for step in steps if step.code.key in keys]
+
+    def _target_key(self, target: str) -> Key | None:
+        try:
+            return self.index.resolve(target).key
+        except Missing as error:
+            return error.place.key
+        except Unbakeable:
+            return None
+
+    def _meaning(
+        self, source: Source, statement: ast.stmt, path: Path, functions: tuple[Function, ...]
+    ) -> Definition | None:
+        """Adaptors import their patches inside the function that registers them."""
+        if not path:
+            return None
+        for function in reversed(functions):
+            if function not in self._scopes:
+                self._scopes[function] = Scope(function.body, source.package)
+            if bound := self._scopes[function].names.get(path[0]):
+                last = [bound[0], *(each for each in bound if position(each.node) < position(statement))][-1]
+                return self.index.walk(self.index.imported(last), path[1:]) if last.kind == "import" else None
+            if any(isinstance(each, ast.arg) and each.arg == path[0] for each in ast.walk(function.args)):
+                return None
+        return self.index.walk(
+            self.index.global_name(source, path[0], None if functions else statement), path[1:]
+        )
+
+
+def _last_names(written: str, found: Definition) -> set[str]:
+    return {written.rpartition(".")[2], *found.path[-1:]}
+
+
+def _statements(
+    node: ast.AST, functions: tuple[Function, ...]
+) -> Iterator[tuple[ast.stmt, tuple[Function, ...]]]:
+    """The expression statements and assignments, each with the functions around it."""
+    for child in child_statements(node):
+        if isinstance(child, ast.Expr | ast.Assign):
+            yield child, functions
+        else:
+            yield from _statements(child, (*functions, child) if isinstance(child, Function) else functions)

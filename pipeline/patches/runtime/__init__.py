@@ -1,0 +1,10 @@
+"""Run-time support for baked patches that wait for an import cycle to close, or follow a flag.
+
+torchkiln copies this package into the overlay as `_kiln`. It needs only the standard library.
+"""
+
+from .loading import Imported
+from .routing import Flags, Replace, Wrap
+from .sites import imported, patch
+
+__all__ = ["Flags", "Imported", "Replace", "Wrap", "imported", "patch"]

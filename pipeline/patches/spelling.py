@@ -1,0 +1,201 @@
+"""The Python that stands at a site: an inlined patch, plain statements, or a call of the run-time support."""
+
+from __future__ import annotations
+
+import ast
+import json
+import textwrap
+from collections.abc import Sequence
+
+from . import classes
+from .bindings import Function, all_statements, assigned_value, dotted
+from .conditions import Condition
+from .definition import Definition
+from .edits import indent_unit, indentation
+from .inlining import Inlining, NotInlined
+from .plan import Plan, Site, Step
+from .source import Source, top_package
+from .timing import Timing
+
+RUNTIME = "_kiln"
+_IMPLICIT_KINDS = ("__new__", "__init_subclass__", "__class_getitem__")
+_OBJECT_DECORATORS = {"lru_cache", "cache", "property", "cached_property", "singledispatch", "custom_op"}
+_WIDTH = 100
+
+
+def runtime_package(source: Source) -> str:
+    """Inside the patched package, so that the overlay adds no name to the import root."""
+    return f"{top_package(source.name)}.{RUNTIME}" if source.package else RUNTIME
+
+
+def runtime_import(source: Source) -> str:
+    return f"import {runtime_package(source)} as {RUNTIME}" if source.package else f"import {RUNTIME}"
+
+
+def module_import(module: str) -> str:
+    return f"import {module} as {_alias(module)}"
+
+
+def text(value: str) -> str:
+    return json.dumps(value) if value.isascii() else ascii(value)
+
+
+def inlined_lines(site: Site, inlining: Inlining, *, imports_at_site: bool) -> list[str]:
+    """Raises `NotInlined`."""
+    # Imported late: libcst is slow to import, and many patch sets inline nothing.
+    from .transplant import transplant
+
+    code, target, home = inlining.step.code, site.target, site.target.source
+    if code.function is None:
+        if inlining.imports_module and not imports_at_site:
+            raise NotInlined("importing its module may have effects")
+        lines = [f"{target.qualname} = {ast.unparse(assigned_value(code.node) or ast.Constant(None))}"]
+    else:
+        original = target.node if inlining.in_place else None
+        lines = transplant(
+            code.source,
+            code.function,
+            name=target.path[-1],
+            prologue=_prologue(inlining, imports_at_site),
+            decorator=inlining.decorator,
+            indent=indentation(home.lines[original.lineno - 1]) if original else "",
+            unit=indent_unit(home),
+        )
+    try:
+        "".join(lines).encode(home.encoding)
+    except UnicodeEncodeError:
+        raise NotInlined(f"{home.label} is in {home.encoding}, which cannot spell it") from None
+    return lines
+
+
+def _prologue(inlining: Inlining, imports_at_site: bool) -> list[str]:
+    """Make the patch's globals locals of each call."""
+    module = inlining.step.code.module
+    lines = [f"{name} = {other}" for name, other in inlining.renamed.items()]
+    if inlining.builtins:
+        lines.append(_from_import("builtins", inlining.builtins))
+    if imports_at_site:
+        return lines + [f"{name} = {_alias(module)}.{name}" for name in inlining.borrowed]
+    if inlining.borrowed:
+        return [*lines, _from_import(module, inlining.borrowed)]
+    return [*lines, f"{module_import(module)}  # for its effects"] if inlining.imports_module else lines
+
+
+def _from_import(module: str, names: Sequence[str]) -> str:
+    line = f"from {module} import {', '.join(names)}"
+    if len(line) <= _WIDTH:
+        return line
+    return f"from {module} import (\n{textwrap.indent(textwrap.fill(', '.join(names), _WIDTH), '    ')},\n)"
+
+
+def is_plain(plan: Plan, site: Site, timing: Timing) -> bool:
+    """Whether assignments are enough: nothing waits, nothing is routed, and no kind of member is kept."""
+    target = site.target
+    if timing.after or site.routed:
+        return False
+    if len(target.path) == 1:
+        return True
+    owner = plan.index.walk(Definition(target.source, (), "module"), target.path[:-1])
+    if owner is None or owner.kind != "class" or classes.decorator_names(owner.node):
+        return False
+    outer = [(target.module, target.path[:end]) for end in range(1, len(target.path))]
+    patched = any(key in plan.sites for key in outer)
+    plain_def = target.function and not target.function.decorator_list and not target.holder
+    kept = target.path[-1] in _IMPLICIT_KINDS or classes.class_hook(plan.index, owner, own=False)
+    return bool(plain_def) and not patched and not kept and len(site.steps) == 1
+
+
+def plain_lines(site: Site, step: Step) -> list[str]:
+    name, (first, *rest) = site.target.qualname, step.reference.path
+    module, lines = step.reference.source.name, []
+    if step.reference.source is not site.target.source:
+        if step.patch.kind == "replace" and not rest and len(site.target.path) == 1:
+            return [f"from {module} import {first}" + (f" as {name}" if name != first else "")]
+        lines, first = [f"from {module} import {first} as {_alias(first)}"], _alias(first)
+    code = ".".join((first, *rest))
+    return [*lines, f"{name} = {code}({name})" if step.patch.kind == "wrap" else f"{name} = {code}"]
+
+
+def runtime_lines(plan: Plan, site: Site, steps: Sequence[Step], timing: Timing) -> list[str]:
+    home, unit = site.target.source, indent_unit(site.target.source)
+    conditions = [step.condition for step in steps if step.condition]
+    imports = sorted({name for each in conditions for name in each.imports})
+    lines = [runtime_import(home)]
+    for name in imports:
+        reference = plan.references.get(name) or name.replace(".", ":")
+        lines.append(f"{_alias(name)} = {RUNTIME}.Imported({text(str(reference))})")
+    arguments = [_patch(plan, site, step, timing) for step in steps]
+    if conditions and plan.flags_from:
+        arguments.append(f"flags_from={text(str(plan.references[plan.flags_from]))}")
+    if timing.after:
+        arguments.append(f"after=[{', '.join(map(text, timing.after))}]")
+    if timing.eager:
+        arguments.append("eager=True")
+    call = [f"{unit}{each}," for each in ("globals()", text(site.target.qualname), *arguments)]
+    return [*lines, f"{RUNTIME}.patch(", *call, ")"]
+
+
+def _patch(plan: Plan, site: Site, step: Step, timing: Timing) -> str:
+    arguments = [text(str(step.reference))]
+    if step.condition:
+        arguments.append(f"when=lambda flags: {_test(step.condition)}")
+    if (step.condition or timing.after) and (shape := _shape(plan, site, step)) != "function":
+        arguments.append(f"shape={text(shape)}")
+    return f"{RUNTIME}.{step.patch.kind.title()}({', '.join(arguments)})"
+
+
+def _test(condition: Condition) -> str:
+    imported = {name: f"{_alias(name)}.get()" for name in condition.imports}
+    whole = f"{RUNTIME}.Flags({_literal(condition.given)}, flags)" if condition.given else "flags"
+    return condition.source("flags", imported, whole_flags=whole)
+
+
+def _literal(value: object) -> str:
+    if isinstance(value, dict):
+        return "{" + ", ".join(f"{key!a}: {_literal(each)}" for key, each in value.items()) + "}"
+    if isinstance(value, list):
+        return f"[{', '.join(map(_literal, value))}]"
+    return f"float('{value}')" if isinstance(value, float) and value * 0 != 0 else ascii(value)
+
+
+def _shape(plan: Plan, site: Site, step: Step) -> str:
+    """What a stand-in must look like before the patch is imported."""
+    code = plan.index.through_aliases(step.code)
+    function = code.function
+    if step.patch.kind == "wrap":
+        if site.target.kind == "class" or code.kind == "class":
+            return "object"
+        function = _returned_function(function) if function else None
+        if function is None:
+            return "function"
+    if function is None:
+        return "object"
+    decorators = set(classes.decorator_names(function)) - {"wraps", "staticmethod"}
+    if decorators:
+        return "object" if decorators & _OBJECT_DECORATORS else "function"
+    if isinstance(function, ast.AsyncFunctionDef):
+        return "async generator" if _yields(function) else "coroutine"
+    return "generator" if _yields(function) else "function"
+
+
+def _returned_function(factory: Function) -> Function | None:
+    inner = [each for each in all_statements(factory) if isinstance(each, Function)]
+    returned = dotted(factory.body[-1].value) if isinstance(factory.body[-1], ast.Return) else ()
+    returns = [each for each in _own_nodes(factory) if isinstance(each, ast.Return)]
+    return inner[0] if len(inner) == len(returns) == 1 and returned == (inner[0].name,) else None
+
+
+def _yields(function: Function) -> bool:
+    return any(isinstance(each, ast.Yield | ast.YieldFrom) for each in _own_nodes(function))
+
+
+def _own_nodes(function: Function) -> list[ast.AST]:
+    nodes: list[ast.AST] = list(function.body)
+    for node in nodes:
+        if not isinstance(node, Function | ast.Lambda | ast.ClassDef):
+            nodes += ast.iter_child_nodes(node)
+    return nodes
+
+
+def _alias(name: str) -> str:
+    return f"{RUNTIME}_{name.replace('.', '_')}"
