@@ -16,49 +16,14 @@ import inspect
 import sys
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
-from dataclasses import dataclass, field
 from types import FunctionType, ModuleType
 from typing import Any
 
 from .failures import JobFailed
 from .lookup import load
-from .monkey_conditions import Test, compile_test
+from .monkey_conditions import Test
 from .monkey_routing import MISSING, allow_explicit_super, classes_of, function_of, kind_like, route
-
-
-@dataclass
-class Applied:
-    """A patch that can take effect."""
-
-    index: int
-    """Its place in the plan."""
-    record: Mapping[str, Any]
-    test: Test | None
-    value: Any = MISSING
-    """The replacement, or the wrapper factory."""
-    installed: list[Any] = field(default_factory=list)
-    """The replacement, or what the factory returned."""
-    wrapped: list[Any] = field(default_factory=list)
-    """What the factory was given."""
-
-
-@dataclass
-class Site:
-    """A definition, with all the patches on it."""
-
-    module: str
-    path: tuple[str, ...]
-    patches: list[Applied] = field(default_factory=list)
-    owner: Any = None
-    original: Any = MISSING
-    inherited: bool = False
-    value: Any = MISSING
-    savers: set[str] = field(default_factory=set)
-    """The patches' own modules, in which the target's name still means the original."""
-
-    @property
-    def name(self) -> str:
-        return ".".join((self.module, *self.path))
+from .monkey_sites import Applied, Site, plan_sites, split_module
 
 
 sites: list[Site] = []
@@ -67,11 +32,11 @@ sites: list[Site] = []
 
 def apply(plan: Mapping[str, Any]) -> list[Site]:
     if plan.get("call"):
-        function = load(plan["call"], "the patching function")
-        if callable(function):
-            function()
+        from .capture import replay
+
+        replay(plan)
         return []
-    found = _sites(plan)
+    found = plan_sites(plan)
     # Originals are noted first, since importing a patch may run an adaptor that applies it as well.
     for site in found:
         site.owner = functools.reduce(_lookup, site.path[:-1], importlib.import_module(site.module))
@@ -95,68 +60,6 @@ def namespaces() -> Iterator[tuple[str, dict[str, Any]]]:
             yield name, object.__getattribute__(module, "__dict__")
 
 
-def _sites(plan: Mapping[str, Any]) -> list[Site]:
-    found: dict[tuple[str, tuple[str, ...]], Site] = {}
-    for index, record in enumerate(plan["patches"]):
-        test = compile_test(record.get("when"), plan.get("flags") or {}, plan.get("flags_from"))
-        if test is not False:
-            key = _definition(record)
-            patch = Applied(index, record, None if test is True else test)
-            found.setdefault(key, Site(*key)).patches.append(patch)
-    for site in found.values():
-        site.patches = _replacements(site.patches) + [each for each in site.patches if _wraps(each)]
-        own = [patch.record for patch in site.patches]
-        names = {site.name, *(record["target"] for record in own)}
-        for record in plan["patches"]:
-            if record["target"] in names or ".".join(record.get("definition") or ()) == site.name:
-                site.savers.add(record.get("home") or record["patch"].rpartition(".")[0])
-    return list(found.values())
-
-
-def _wraps(patch: Applied) -> bool:
-    return bool(patch.record["kind"] == "wrap")
-
-
-def _replacements(patches: list[Applied]) -> list[Applied]:
-    """Best first, down to the first that always holds."""
-
-    def rank(patch: Applied) -> tuple[bool, bool, int]:
-        return bool(patch.record.get("force")), patch.record.get("when") is not None, patch.index
-
-    ranked = sorted((each for each in patches if not _wraps(each)), key=rank, reverse=True)
-    return ranked[: next((place + 1 for place, each in enumerate(ranked) if each.test is None), None)]
-
-
-def _split(dotted: str) -> tuple[ModuleType, tuple[str, ...]]:
-    """The longest leading part that is a module, and the names after it."""
-    first, *rest = dotted.split(".")
-    module = load(first, dotted)
-    while len(rest) > 1 and hasattr(module, "__path__"):
-        child = f"{module.__name__}.{rest[0]}"
-        try:
-            module = importlib.import_module(child)
-        except ModuleNotFoundError as error:
-            if error.name != child:
-                raise
-            break
-        rest.pop(0)
-    while len(rest) > 1 and isinstance(getattr(module, rest[0], None), ModuleType):
-        module = getattr(module, rest.pop(0))
-    return module, tuple(rest)
-
-
-def _definition(record: Mapping[str, Any]) -> tuple[str, tuple[str, ...]]:
-    if record.get("definition"):
-        name, qualified = record["definition"]
-        return name, tuple(qualified.split("."))
-    module, (first, *rest) = _split(record["target"])
-    value = getattr(module, first, None)
-    home, name = sys.modules.get(getattr(value, "__module__", "")), getattr(value, "__name__", "")
-    if home is not None and getattr(home, name, MISSING) is value:
-        return home.__name__, (name, *rest)
-    return module.__name__, (first, *rest)
-
-
 def _lookup(owner: Any, name: str) -> Any:
     if isinstance(owner, type):
         return next((vars(base)[name] for base in owner.__mro__ if name in vars(base)), MISSING)
@@ -164,7 +67,7 @@ def _lookup(owner: Any, name: str) -> Any:
 
 
 def _load(site: Site, patch: Applied) -> None:
-    module, path = _split(patch.record["patch"])
+    module, path = split_module(patch.record["patch"])
     patch.value = functools.reduce(lambda owner, name: getattr(owner, name, MISSING), path, module)
     if patch.value is MISSING:
         raise JobFailed(f"the patch {patch.record['patch']} does not exist once its module is imported")
@@ -192,14 +95,14 @@ def _fail_if(test: Test, error: Exception) -> bool:
 def _compose(site: Site, original: Any) -> Any:
     """The replacement innermost, then each wrapper."""
     in_class, value, choices = bool(site.path[1:]), original, []
-    for patch in (each for each in site.patches if not _wraps(each)):
+    for patch in (each for each in site.patches if not each.wraps):
         patch.installed += [] if patch.value is MISSING else [patch.value]
         if patch.test is None:
             value = kind_like(original, patch.value)
         else:
             choices.append((patch.test, kind_like(original, patch.value)))
     value = route(site.name, choices, value, in_class=in_class)
-    for patch in filter(_wraps, site.patches if value is not MISSING else ()):
+    for patch in (each for each in site.patches if each.wraps and value is not MISSING):
         wrapped = kind_like(value, _wrap(patch, function_of(value)))
         value = route(site.name, [(patch.test, wrapped)], value, in_class=in_class) if patch.test else wrapped
     return value
@@ -215,7 +118,7 @@ def _wrap(patch: Applied, inner: Any) -> Any:
 
 
 def _require(site: Site, originals: list[Any]) -> None:
-    created = any(each.record.get("create") and not _wraps(each) for each in site.patches)
+    created = any(each.record.get("create") and not each.wraps for each in site.patches)
     if not created and all(each is MISSING for each in originals):
         raise JobFailed(f"{site.name} is in the source, but does not exist once its module is imported")
 

@@ -15,6 +15,7 @@ from typing import Any
 
 from . import monkey
 from .monkey_routing import classes_of, function_of, kind_like
+from .monkey_sites import Site
 
 _DEPTH = 4
 _Setter = Callable[[Any], Any]
@@ -26,7 +27,7 @@ _Child = tuple[str, str, Any, _Setter]
 class Reference:
     kind: str
     place: str
-    site: monkey.Site
+    site: Site
     mend: Callable[[], Any]
 
 
@@ -44,7 +45,7 @@ def find() -> list[Reference]:
     return sorted(found, key=lambda each: (each.place, each.site.name))
 
 
-def _subclasses(site: monkey.Site) -> Iterator[Reference]:
+def _subclasses(site: Site) -> Iterator[Reference]:
     if not isinstance(site.original, type):
         return
     replacements = classes_of(site.value)
@@ -86,7 +87,7 @@ class _Search:
                 self.seen[id(value)] = value
                 self.visit(child_kind, place + step, child, child_setter, depth + 1)
 
-    def _note(self, kind: str, place: str, site: monkey.Site, mend: Callable[[], Any]) -> None:
+    def _note(self, kind: str, place: str, site: Site, mend: Callable[[], Any]) -> None:
         if self.module not in site.savers or self.module == site.module:
             self.found.append(Reference(kind, place, site, mend))
 

@@ -12,6 +12,7 @@ from typing import Any
 
 from . import monkey
 from .monkey_routing import classes_of, function_of
+from .monkey_sites import Applied, Site
 
 
 def functions_in(value: Any, wrapped: Sequence[Any] = ()) -> list[FunctionType]:
@@ -30,7 +31,7 @@ def functions_in(value: Any, wrapped: Sequence[Any] = ()) -> list[FunctionType]:
     return [inner] if isinstance(inner, FunctionType) else []
 
 
-def _own_functions(patch: monkey.Applied) -> list[FunctionType]:
+def _own_functions(patch: Applied) -> list[FunctionType]:
     return [each for value in patch.installed for each in functions_in(value, patch.wrapped)]
 
 
@@ -53,7 +54,7 @@ def running_code() -> Iterator[dict[int, CodeType]]:
         threading.settrace(before[1])
 
 
-def original_ran(site: monkey.Site, seen: dict[int, CodeType]) -> bool:
+def original_ran(site: Site, seen: dict[int, CodeType]) -> bool:
     return any(id(each.__code__) in seen for each in functions_in(site.original))
 
 
@@ -72,7 +73,7 @@ def reached(seen: dict[int, CodeType]) -> dict[int, bool | None]:
     return answers
 
 
-def _instantiated(patch: monkey.Applied) -> bool:
+def _instantiated(patch: Applied) -> bool:
     classes = tuple(value for value in patch.installed if isinstance(value, type))
     if not classes:
         return False

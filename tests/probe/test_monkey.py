@@ -1,0 +1,171 @@
+import asyncio
+import importlib
+import inspect
+import pickle
+import subprocess
+import sys
+import textwrap
+from pathlib import Path
+from types import SimpleNamespace
+
+import pytest
+import yaml
+
+from torchkiln.patches.manifest import parse_manifest
+from torchkiln.probe import monkey, monkey_watch
+from torchkiln.probe.failures import JobFailed
+from torchkiln.stages.merge_patches.plan import applier_plan
+
+CASES = yaml.safe_load((Path(__file__).parents[1] / "patches/cases.yaml").read_text("utf-8"))
+FLAGS = {"fast": True, "debug": False, "use_args": True, "mode": "alltoall"}
+
+
+@pytest.fixture
+def patched(tmp_path, monkeypatch):
+    """Write a small tree, import it, and apply the patches late."""
+
+    def apply(core, fixes, patches, user="", flags=None, encoding="utf-8", newline="\n"):
+        sources = {"lib/core.py": core, "lib/user.py": user, "port/fixes.py": fixes}
+        sources["port/flags.py"] = f"NOW = {FLAGS!r}\ndef get():\n    return NOW\n"
+        for name, text in sources.items():
+            (tmp_path / name).parent.mkdir(exist_ok=True)
+            saved_as = (encoding, None, newline) if name == "lib/core.py" else ("utf-8",)
+            (tmp_path / name).write_text(textwrap.dedent(text), *saved_as)
+        monkeypatch.syspath_prepend(tmp_path)
+        modules = {name[:-3].split("/")[1]: name[:-3].replace("/", ".") for name in sources}
+        tree = SimpleNamespace(**{key: importlib.import_module(name) for key, name in modules.items()})
+        records = parse_manifest(yaml.safe_dump({"patches": patches}), "m")
+        monkey.apply(applier_plan(records, flags or {}, None if flags else "port.flags.get"))
+        return tree
+
+    monkeypatch.setattr(monkey, "sites", [])
+    yield apply
+    for name in [name for name in sys.modules if name.partition(".")[0] in ("lib", "port")]:
+        del sys.modules[name]
+
+
+@pytest.mark.parametrize("flags", [FLAGS, None], ids=["given", "routed"])
+@pytest.mark.parametrize("case", CASES, ids=lambda case: case["name"])
+def test_case(patched, case, flags):
+    keys = ("core", "fixes", "patches", "user", "encoding", "newline")
+    tree = patched(flags=flags, **{key: case[key] for key in keys if key in case})
+    raw = Path(tree.core.__file__).read_bytes()
+    scope = {**vars(tree), "asyncio": asyncio, "inspect": inspect, "pickle": pickle, "raw": raw}
+    assert eval(case["probe"], scope) == case.get("monkey_patch_gives", case["expect"])
+
+
+def test_it_needs_no_torch():
+    code = "import sys, torchkiln.probe.monkey; sys.exit('torch' in sys.modules)"
+    subprocess.run([sys.executable, "-c", code], check=True)
+
+
+CLASSES = """
+    class K:
+        def __init__(self):
+            super(K, self).__init__()
+        def v(self):
+            return "orig"
+    class Other(K):
+        def v(self):
+            return "other+" + super().v()
+"""
+CLASS_FIXES = """
+    from lib.core import K
+    class K2(K):
+        def v(self):
+            return "new+" + super().v()
+    def w(fn):
+        return lambda self: f"w({fn(self)})"
+"""
+
+
+def test_a_conditional_class_follows_the_flag_with_its_method_patches(patched):
+    patches = [
+        {"target": "lib.core.K.v", "wrap": "port.fixes.w"},
+        {"target": "lib.core.K", "replace": "port.fixes.K2", "when": "flags.fast"},
+    ]
+    tree = patched(CLASSES, CLASS_FIXES, patches, user="from lib.core import K")
+    made = tree.user.K()
+    assert (made.v(), isinstance(made, tree.core.K)) == ("w(new+orig)", True)
+    tree.flags.NOW["fast"] = False
+    assert (tree.user.K().v(), tree.core.Other().v()) == ("w(orig)", "other+w(orig)")
+
+    tree.flags.NOW.clear()
+
+    class Late(tree.core.K):
+        annotation: tree.core.K | None
+
+    assert Late.__bases__ == (tree.fixes.K,)
+
+
+def test_a_patch_module_keeps_the_original_under_the_same_name(patched):
+    fixes = "from lib.core import f\ndef g():\n    return 'new+' + f()"
+    patches = [{"target": "lib.user.h", "replace": "port.fixes.g"}]
+    tree = patched("def f():\n    return 'orig'", fixes, patches, user="from lib.core import f, f as h")
+    assert [tree.core.f(), tree.user.f(), tree.user.h()] == ["new+orig"] * 3
+
+
+def test_a_patch_that_an_adaptor_has_applied_is_not_applied_twice(tmp_path, patched):
+    (tmp_path / "port").mkdir()
+    adaptor = "import lib.core\ndef w(fn):\n    return lambda: fn() + 1\nlib.core.f = w(lib.core.f)"
+    (tmp_path / "port/adaptor.py").write_text(adaptor, "utf-8")
+    tree = patched("def f():\n    return 0", "", [{"target": "lib.core.f", "wrap": "port.adaptor.w"}])
+    assert tree.core.f() == 1
+
+
+def test_an_inactive_patch_is_never_imported(patched):
+    patches = [{"target": "lib.core.f", "replace": "absent.g", "when": "flags.unknown and flags.debug"}]
+    assert patched("def f():\n    return 0", "", patches, flags=FLAGS).core.f() == 0
+
+
+def test_a_property_keeps_its_setter(patched):
+    core = """
+        class K:
+            p = property(lambda self: self.x, lambda self, value: vars(self).update(x=value))
+    """
+    patches = [{"target": "lib.core.K.p", "replace": "port.fixes.g", "when": "flags.fast"}]
+    made = patched(core, "def g(self):\n    return -self.x", patches).core.K()
+    made.p = 3
+    assert made.p == -3
+
+
+def test_a_target_that_exists_only_in_the_source_is_named(patched):
+    with pytest.raises(JobFailed, match=r"lib\.core\.f is in the source, but does not exist"):
+        patched(
+            "if False:\n    f = 1", "def g(): pass", [{"target": "lib.core.f", "replace": "port.fixes.g"}]
+        )
+
+
+def test_reach_is_told_for_each_patch(patched):
+    core = """
+        def a(): pass
+        def b(): pass
+        def c(): pass
+        def d(): pass
+        class K: pass
+        class L: pass
+        TABLE = {"d": d}
+    """
+    fixes = """
+        import functools
+        def w(fn):
+            return functools.wraps(fn)(lambda: fn())
+        def g(): pass
+        def h(): pass
+        class K2: pass
+        class L2:
+            def v(self): pass
+    """
+    patches = [
+        {"target": "lib.core.a", "wrap": "port.fixes.w"},
+        {"target": "lib.core.b", "wrap": "port.fixes.w"},
+        {"target": "lib.core.c", "replace": "port.fixes.g", "when": "flags.debug"},
+        {"target": "lib.core.d", "replace": "port.fixes.h"},
+        {"target": "lib.core.K", "replace": "port.fixes.K2"},
+        {"target": "lib.core.L", "replace": "port.fixes.L2"},
+    ]
+    core = patched(core, fixes, patches).core
+    with monkey_watch.running_code() as seen:
+        kept = [core.a(), core.c(), core.TABLE["d"](), core.K()]
+    assert monkey_watch.reached(seen) == {0: True, 1: False, 2: False, 3: True, 4: True, 5: False}
+    assert type(kept[-1]).__name__ == "K2"
