@@ -13,7 +13,9 @@ _GENERAL_FIX = "Write namespace::name or namespace::name.overload, such as aten:
 
 
 @functools.lru_cache(maxsize=2**16)
-def is_well_formed(name: str) -> bool:
+def is_well_formed(name: object) -> bool:
+    if not isinstance(name, str):
+        return False
     # ExecuTorch's own primitives are the only operators with an overload that is really named `default`.
     spells_default = name.endswith(".default") and not name.startswith("executorch_prim::")
     return bool(_NAME.fullmatch(name)) and not spells_default

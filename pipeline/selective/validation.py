@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
+from difflib import get_close_matches
 from typing import Literal
 
 from ..errors import KilnError, Problem
@@ -19,6 +20,7 @@ Kernels = Mapping[str, Sequence[str]]
 
 # A search for the nearest name takes milliseconds, and a broken file may hold thousands of names.
 _MOST_SUGGESTIONS = 100
+_ADD_LIBRARY = "Add the library that has it to `merge_selective.kernel_libraries`."
 _EXECUTORCH_NAMESPACES = ("executorch_prim", "dim_order_ops", "et_copy")
 
 
@@ -121,10 +123,16 @@ class _Check:
         if namespace == "executorch_prim":
             fix = _did_you_mean(_siblings(name, PRIM_OPERATORS)) or "It may be of a newer ExecuTorch."
             self.report("unknown_operator", name, f"ExecuTorch has no primitive '{name}'", fix)
-        elif namespace in self.catalog.namespaces or (
-            kernels is None and namespace not in _EXECUTORCH_NAMESPACES
-        ):
+        elif namespace == "aten":
             self.unknown(name)
+        # Other namespaces get their out variants from ExecuTorch, so torch cannot judge them.
+        elif (
+            kernels is None
+            and namespace not in _EXECUTORCH_NAMESPACES
+            and not is_optional(name, self.optional)
+        ):
+            message = f"'{name}' is not checked: it is not installed here"
+            self.report("unknown_namespace", name, message, _ADD_LIBRARY)
         # Whatever may be absent from this torch must still have a kernel on the device.
         if kernels is not None:
             self.no_kernel(name, kernels)
@@ -141,8 +149,8 @@ class _Check:
             fix = f"{_did_you_mean(siblings)} Better, select {export}" if siblings else f"Select {export}"
         else:
             message = f"'{name}' has no kernel in the kernel libraries"
-            fix = "Add the library that has it to `merge_selective.kernel_libraries`."
-            fix += f" The libraries have {listing(siblings)}." if siblings else ""
+            close = siblings or self._nearest_kernel(name, kernels or {})
+            fix = f"{_ADD_LIBRARY} The libraries have {listing(close)}." if close else _ADD_LIBRARY
         self.report("missing_kernel", name, message, fix)
 
     def covered(self, selection: Selection, name: str, available: Sequence[str]) -> None:
@@ -151,6 +159,12 @@ class _Check:
         except KilnError as error:
             fix = f"The libraries have {count(len(available), 'kernel')} for it: {listing(available)}."
             self.report("missing_kernel", name, str(error), fix)
+
+    def _nearest_kernel(self, name: str, kernels: Kernels) -> list[str]:
+        self.suggestions += 1
+        return (
+            get_close_matches(name, kernels, n=1, cutoff=0.9) if self.suggestions <= _MOST_SUGGESTIONS else []
+        )
 
     def _nearest(self, name: str) -> str | None:
         self.suggestions += 1

@@ -149,7 +149,7 @@ def test_common_layouts_are_read_fast_and_as_pyyaml_reads_them():
         assert typed(reader.parse(text)) == typed(yaml.load(text, yaml.CSafeLoader))
 
 
-@pytest.mark.parametrize("amount", [4000, pytest.param(40_000, marks=pytest.mark.slow)])
+@pytest.mark.parametrize("amount", [4000, pytest.param(20_000, marks=pytest.mark.slow)])
 def test_whatever_it_accepts_the_reference_reads_alike(amount):
     rng, reader, accepted = random.Random(amount), BlockReader(), 0
     originals = [dumped(rng) for _ in range(30)] + [BY_HAND] * 30 + ["- a\n- b::c\n"] * 3

@@ -15,17 +15,21 @@ from ...errors import InputError
 from ...files import limits, parse_yaml
 from ..yaml_writer import PLAIN_TEXT
 
-_KEY = r"(?!(?i:y|n|yes|no|on|off|true|false|null):(?![^ \n]))[A-Za-z_][A-Za-z0-9_./:-]{0,500}"
+_KEY = r"[A-Za-z_][A-Za-z0-9_./:-]{0,500}"
+_TYPED_WORDS = ("yes", "no", "on", "off", "true", "false", "null")
+_TYPED_KEYS = frozenset(form(word) for word in _TYPED_WORDS for form in (str.lower, str.title, str.upper))
+_WORD = re.compile(rf" +{PLAIN_TEXT}\n*")
 _COMMENTS = r"(?: *(?:#[ -~]*)?\n)*"
 _START = re.compile(rf"{_COMMENTS}(?:---\n{_COMMENTS})?")
 _FIRST_LINE = re.compile(r" *(?:(?<= )#[ -~]*)?\n(?: *(?:#[ -~]*)?\n)*( *)")
 _WORD_LIST = re.compile(rf"\n( *)- {PLAIN_TEXT}(?:\n\1- {PLAIN_TEXT})*\n*")
-_DOUBTFUL = ("\x85", "\u2028", "\u2029", "\ufeff", "\r", "\n---", "\n...", "\n%")
+_DOUBTFUL = ("\x85", "\u2028", "\u2029", "\ufeff", "\r")
 _DEEPEST_CUT = 3
 _DEEPEST_PIECE = 10
 _MOST_ANCHORS = 32
 _MOST_REMEMBERED = 50_000
 _LONGEST_REMEMBERED = 1000
+_SHORT_TEXT = 100_000
 
 
 class Unsure(Exception):
@@ -60,7 +64,7 @@ class BlockReader:
         """`text` is whole lines, each with its line end in front."""
         before, *parts = _splitter(indent).split(text)
         keys, bodies = parts[::2], parts[1::2]
-        if before or not keys:
+        if before or not keys or not _TYPED_KEYS.isdisjoint(keys):
             raise Unsure
         known = self._known.setdefault((indent, depth), {})
         values = [
@@ -76,7 +80,9 @@ class BlockReader:
         first = _FIRST_LINE.match(body)
         inner = len(first[1]) if first else 0
         start = first.start(1) - 1 if first else 0
-        if inner > indent and depth < _DEEPEST_CUT and _splitter(inner).match(body, start):
+        if _WORD.fullmatch(body):
+            value: Any = body.strip()
+        elif inner > indent and depth < _DEEPEST_CUT and _splitter(inner).match(body, start):
             value = self._mapping(body[start:], inner, depth + 1)
         else:
             value = _words(body, indent) or self._piece(body, indent)
@@ -108,7 +114,9 @@ def _match_end(pattern: re.Pattern[str], text: str) -> int:
 
 def _most_values(text: str) -> int:
     """No fewer than the reference reader counts: each value follows one of these marks, or is a key."""
-    return 1 + len(text) // 100 + 2 * sum(map(text.count, "\n,[{?")) + 2 * text.count("- ")
+    if len(text) < _SHORT_TEXT:
+        return 3 * len(text) + 1
+    return 1 + len(text) // 100 + 2 * sum(map(text.count, ("\n", ",", "[", "{", "?", "- ", ": ")))
 
 
 @functools.cache

@@ -75,7 +75,7 @@ def _read_text(text: str, reading: Reading, blocks: BlockReader) -> Input:
     first = _FIRST_LINE.search(text)
     if first and not _STRUCTURED.search(first[1]):
         return reading.finish("comma list", read_comma_list(text, reading))
-    is_json = bool(first) and text.lstrip().startswith(("{", "["))
+    is_json = re.match(r"\s*[\[{]", text) is not None
     # Lines and spellings cost most of the time, and matter only when something is wrong.
     exactly = functools.cache(lambda: _interpret(_parse(text, reading.file, is_json), reading))
     try:

@@ -77,7 +77,7 @@ class Reading:
     def names(self, table: Mapping[Any, Any]) -> Collection[str]:
         """The keys that are operators' names."""
         # Data without lines comes from the fast reader, where this loop is most of the work.
-        if line_of(table) is None and all(isinstance(name, str) and is_well_formed(name) for name in table):
+        if line_of(table) is None and all(map(is_well_formed, table)):
             return table
         return [name for name in table if self.is_name(name, line_of(table, name))]
 
@@ -122,6 +122,9 @@ class Reading:
 
     def texts(self, table: Mapping[Any, Any], key: Any, check: Check | None = None) -> frozenset[str]:
         """The items that pass `check`."""
+        value = table.get(key)
+        if type(value) is list and all(type(each) is str and not (check and check(each)) for each in value):
+            return frozenset(value)
         good = []
         for text, line in self.items(table, key):
             if check and (fault := check(text)):

@@ -71,18 +71,23 @@ def _operators(data: Mapping[Any, Any], reading: Reading) -> dict[str, Entry]:
     if isinstance(data.get("operators"), list | str):
         return dict.fromkeys(_listed(data, "operators", reading), Entry(inputs=reading.inputs))
     table = reading.mapping(data, "operators")
-    # Entries with the same text are one object, from an alias or from the fast reader.
-    by_body: dict[int, Entry] = {}
-    operators = {}
-    for name in reading.names(table):
-        body = table[name]
-        if (entry := by_body.get(id(body))) is None:
-            entry = by_body[id(body)] = _entry(reading.mapping(table, name), reading)
-        if isinstance(body, dict) and body.get("name", name) != name:
-            message = f"name: {describe(body['name'])} differs from its key '{name}'"
-            reading.complain(line_of(body, "name"), message, "Make them equal, or remove `name`.")
-        operators[name] = entry
-    return operators
+    names = reading.names(table)
+    # Entries with the same text are one object, from an alias or from the fast reader: each is read once.
+    identities = list(map(id, map(table.__getitem__, names)))
+    bodies = {
+        key: reading.mapping(table, name) for key, name in dict(zip(identities, names, strict=True)).items()
+    }
+    entries = {key: _entry(body, reading) for key, body in bodies.items()}
+    if any("name" in body for body in bodies.values()):
+        for name, key in zip(names, identities, strict=True):
+            _check_name(name, bodies[key], reading)
+    return dict(zip(names, map(entries.__getitem__, identities), strict=True))
+
+
+def _check_name(name: str, body: Mapping[Any, Any], reading: Reading) -> None:
+    if body.get("name", name) != name:
+        message = f"name: {describe(body['name'])} differs from its key '{name}'"
+        reading.complain(line_of(body, "name"), message, "Make them equal, or remove `name`.")
 
 
 def _entry(body: Mapping[Any, Any], reading: Reading) -> Entry:

@@ -49,7 +49,8 @@ def test_ready_programs_need_no_model(check):
             1,
             "it is a name for libtorch, not an out variant. Select the .pte",
         ),
-        ("other::op.out", 1, "Add the library that has it"),
+        ("quantized_decomposed::add.out", 1, "Add the library that has it"),
+        ("my::scael.out", 1, "The libraries have my::scale.out"),
         (
             '{"my::scale.out": ["v1/4;0,1|4;0,1"]}',
             1,
@@ -57,7 +58,7 @@ def test_ready_programs_need_no_model(check):
         ),
         ("aten::addd.out", 2, "Did you mean 'aten::add.out'?"),
     ],
-    ids=["no kernel", "no out", "pt2", "namespace", "dtype", "typo"],
+    ids=["no kernel", "no out", "pt2", "namespace", "custom typo", "dtype", "typo"],
 )
 def test_an_operator_without_a_kernel_fails_the_build(check, content, code, words):
     assert words in said(check({"a": content}, code=code))
