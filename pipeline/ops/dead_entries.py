@@ -72,12 +72,12 @@ def _explain(
         absent = "the blocks do not call it"
     stems = {_stem(name) for name in names}
     if found := {name for name in seen if _stem(name) in stems}:
-        return f"{absent}, but another overload", found
+        return f"{absent}; another form of it runs here", found
     for family in _FAMILIES:
         if any(map(family.search, names)):
             found = set(filter(family.search, seen)) or related("becomes", filter(family.search, relatives))
             if found:
-                return f"{absent}, and do this job with another operator", found
+                return f"{absent}; another operator does its job here", found
     return absent, seen
 
 

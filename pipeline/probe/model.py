@@ -108,7 +108,12 @@ def set_seed(seed: int) -> None:
 
 def enter_mode(built: Built, mode: str) -> None:
     """All that precedes a pass, kept apart so that a tracer does not record it."""
-    built.module.train(mode == "training")
+    try:
+        built.module.train(mode == "training")
+    except NotImplementedError:
+        # A module from `torch.export` refuses to switch: its mode is fixed in its graph.
+        if not isinstance(built.module, torch.fx.GraphModule):
+            raise
     built.module.zero_grad(set_to_none=True)
     set_seed(built.seed)
 

@@ -77,6 +77,12 @@ def test_a_custom_operator_is_a_root_and_its_kernel_is_not(trace):
     assert {name.partition("::")[0] for name in found} == {"aten", "traced"}
 
 
+@pytest.mark.slow
+def test_an_exported_module_can_be_traced(trace):
+    module, inputs = then(torch.sin)()
+    assert "aten::sin" in trace(lambda: (torch.export.export(module, inputs).module(), inputs))
+
+
 def test_compiled_parts_show_their_operators(trace):
     assert "aten::tanh" in trace(then(torch.compile(lambda x: x.tanh())))
 

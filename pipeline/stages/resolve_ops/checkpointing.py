@@ -12,6 +12,7 @@ from .schema import CheckpointSettings
 from .uses import declared_uses
 
 _KEY = "resolve_ops.checkpoint"
+_FLOP_UNITS = (("P", 1e15), ("T", 1e12), ("G", 1e9), ("M", 1e6), ("k", 1e3))
 _FIGURES = ("blocks", "example", "step_flops", "budget", "plans", "frontier", "seen")
 
 
@@ -107,7 +108,10 @@ def _judge_list(findings: Findings, plans: Mapping[str, Any], seen: list[Mapping
 def _cost(plan: Mapping[str, Any], plans: Mapping[str, Any]) -> str:
     kept = f"keeps {byte_size(plan['bytes_kept'])} of {byte_size(plans['none']['bytes_kept'])}"
     most = plans["full"]["flops_recomputed"]
-    return f"{kept} and recomputes {plan['flops_recomputed'] / most:.0%}" if most else kept
+    if not most:
+        return kept
+    unit, size = next(((unit, size) for unit, size in _FLOP_UNITS if most >= size), ("", 1))
+    return f"{kept} and recomputes {plan['flops_recomputed'] / size:.3g} of {most / size:.3g} {unit}FLOP"
 
 
 def _flag_dead(
