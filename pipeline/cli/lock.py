@@ -27,7 +27,7 @@ def run(arguments: argparse.Namespace, console: Console) -> int:
     with stage_context(arguments.overrides, "merge_patches") as (_, context):
         patch_set = read_patch_set(context)
         if not patch_set.manifests:
-            console.say(f"The variant '{context.variant.name}' has no patches to lock.")
+            console.say("This variant has no patches to lock.")
             return 0
         own = {
             file: listed
@@ -36,9 +36,7 @@ def run(arguments: argparse.Namespace, console: Console) -> int:
         }
         if not own:
             fix = "Name a variant of your own, or make a copy with `torchkiln init`."
-            raise InputError(
-                Problem(f"the manifests of '{context.variant.name}' ship with torchkiln", fix=fix)
-            )
+            raise InputError(Problem("this variant's manifests ship with torchkiln", fix=fix))
         old = {file: read_lock(lock_path(file.path)) for file in own}
         new = {file: current_lock(listed, patch_set.index) for file, listed in own.items()}
         # To lock a target that is gone would lose the only copy of what it was.

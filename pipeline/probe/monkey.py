@@ -25,7 +25,6 @@ from .monkey_conditions import Test
 from .monkey_routing import MISSING, allow_explicit_super, classes_of, function_of, kind_like, route
 from .monkey_sites import Applied, Site, plan_sites, split_module
 
-
 sites: list[Site] = []
 """What `apply` has done in this process."""
 

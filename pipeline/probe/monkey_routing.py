@@ -36,12 +36,19 @@ def kind_like(original: Any, value: Any) -> Any:
 
 def route(name: str, choices: Sequence[tuple[Test, Any]], default: Any, *, in_class: bool) -> Any:
     """The first choice whose test holds, or else `default`."""
-    options = [value for value in (*(value for _, value in choices), default) if value is not MISSING]
+    values = [*(value for _, value in choices), default]
+    options = [value for value in values if value is not MISSING]
     if not choices or not options:
         return default
 
+    def position() -> int:
+        return next((place for place, (holds, _) in enumerate(choices) if holds()), len(choices))
+
+    # What `torch.compiler.assume_constant_result` does: the applier must add no graph break of its own.
+    vars(position)["_dynamo_marked_constant"] = True
+
     def pick() -> Any:
-        chosen = next((value for holds, value in choices if holds()), default)
+        chosen = values[position()]
         if chosen is MISSING:
             raise AttributeError(f"{name} exists only while the condition of its patch holds")
         return chosen

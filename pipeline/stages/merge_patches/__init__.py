@@ -8,7 +8,7 @@ from .schema import MergePatchesResult, MergePatchesSettings
 class MergePatches(Stage[MergePatchesSettings, MergePatchesResult]):
     settings_type = MergePatchesSettings
     result_type = MergePatchesResult
-    reads = (*MODEL_KEYS, "stages")
+    reads = (*MODEL_KEYS, "bakes_first")
     writes = ("overlay/*", "changes.diff", "patches.json", "failed.yaml", "drift.diff")
 
     def run(self, settings: MergePatchesSettings, context: StageContext) -> Outcome[MergePatchesResult]:

@@ -72,7 +72,7 @@ class _Verifier:
 
         if not why.is_whole:
             self._fail(check, differences, [*why.causes, *self._bisect(check, differences, differs)], late)
-        elif self._bakes_first():
+        elif self.context.setting("bakes_first"):
             check.status = "accepted"
             self.found.warnings.append(check.message(differences, why.causes, measured=False))
         else:
@@ -118,10 +118,6 @@ class _Verifier:
             return []
         second = self.recorder.record(rival.name, plan=rival.plan)
         return self.recorder.compare(second, first, rival.tolerance, rival.groups)
-
-    def _bakes_first(self) -> bool:
-        stages = self.context.setting("stages")
-        return "resolve_ops" in stages[stages.index("merge_patches") :]
 
     def _bisect(
         self, check: Check, fault: list[Difference], differs: Callable[[Recording, Plan], list[Difference]]
