@@ -1,0 +1,1 @@
+"""The HTML of `report.html`."""

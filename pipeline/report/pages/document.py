@@ -1,0 +1,82 @@
+"""The frame of a page: one file that can load nothing, and run no script but its own."""
+
+from __future__ import annotations
+
+import base64
+import functools
+import hashlib
+from collections.abc import Iterable
+from pathlib import Path
+from typing import NamedTuple
+
+from markupsafe import Markup
+
+from ... import files
+from ...wording import printable
+from ..formats import Record
+from ..phrases import duration
+from .markup import Content, join, tag
+from .widgets import status_badge
+
+NAME = "report.html"
+
+
+class Section(NamedTuple):
+    title: str
+    body: Content
+    total: int | None = None
+
+    @property
+    def anchor(self) -> str:
+        return self.title.lower().replace(" ", "-")
+
+
+def write_document(
+    folder: Path, kind: str, title: str, record: Record, facts: list[str], sections: Iterable[Section | None]
+) -> None:
+    shown = [each for each in sections if each is not None]
+    head, script = _fixed_parts()
+    started = record["started"][:19].replace("T", " ")
+    facts = [f"{kind} {record['id']}", f"{started} UTC", duration(record["seconds"]), *facts]
+    header = tag(
+        "header",
+        tag("p.brand", "torchkiln"),
+        tag("h1", tag("span", title), " ", status_badge(record["status"])),
+        tag("ul.facts", (tag("li", fact) for fact in facts)),
+    )
+    links = (tag("a", each.title, _total(each), href=f"#{each.anchor}") for each in shown)
+    main = tag("main", (tag("section", tag("h2", each.title), each.body, id=each.anchor) for each in shown))
+    page = tag(
+        "html",
+        tag("head", head, tag("title", f"{title}: {record['status']} · torchkiln {kind}")),
+        tag("body", header, tag("nav", tag("div", links)), main, script),
+        lang="en",
+    )
+    files.write_text(folder / NAME, printable(f"<!doctype html>\n{page}\n"))
+
+
+def _total(section: Section) -> Content:
+    return None if section.total is None else tag("small", f"{section.total:,}")
+
+
+@functools.cache
+def _fixed_parts() -> tuple[Markup, Markup]:
+    style, script = (Path(__file__).with_name(f"report.{each}").read_text("utf-8") for each in ("css", "js"))
+    policy = (
+        f"default-src 'none'; style-src {_source(style)}; script-src {_source(script)}; "
+        "img-src data:; base-uri 'none'; form-action 'none'"
+    )
+    head = join(
+        tag("meta", charset="utf-8"),
+        tag("meta", http_equiv="Content-Security-Policy", content=policy),
+        tag("meta", name="viewport", content="width=device-width, initial-scale=1"),
+        tag("meta", name="referrer", content="no-referrer"),
+        # Without an icon of its own, a page that is served asks the server for one.
+        tag("link", rel="icon", href="data:,"),
+        tag("style", Markup(style)),
+    )
+    return head, tag("script", Markup(script))
+
+
+def _source(text: str) -> str:
+    return f"'sha256-{base64.b64encode(hashlib.sha256(text.encode()).digest()).decode()}'"

@@ -1,0 +1,126 @@
+"""The searchable table of a run's operators."""
+
+from __future__ import annotations
+
+import functools
+from collections.abc import Sequence
+
+from markupsafe import Markup
+
+from ...wording import count, listing
+from ..formats import Run
+from ..operators import Operator
+from ..phrases import fold_modules, frame_place
+from .document import Section
+from .markup import Content, join, tag
+from .widgets import badge, code_list, note, searchable, table
+
+_MOST_OF_A_KIND = 50
+
+
+def operators_section(operators: Sequence[Operator], run: Run) -> Section | None:
+    selects_all = bool(run.selection and run.selection["include_all_operators"])
+    if not operators and not selects_all:
+        return None
+    saved = {each["name"] for each in run.ops["checkpoint"]["save_ops"]} if run.ops else set()
+    # A stage that did not run gets no column.
+    headers = {
+        "Operator": True,
+        "Needed by": True,
+        "Modes": any(each.modes for each in operators),
+        "Selection": run.selection is not None,
+        "Inductor": any(each.verdict for each in operators),
+    }
+    rows = []
+    for each in operators:
+        cells = (
+            _name_cell(each, each.name in saved),
+            _origins_cell(tuple((kind, tuple(names)) for kind, names in each.origins().items())),
+            _modes_cell(tuple(each.modes)),
+            _flags_cell(None if (flags := each.flags) is None else tuple(flags), selects_all),
+            _inductor_cell(each),
+        )
+        rows.append(tag("tr", *(cell for cell, shown in zip(cells, headers.values(), strict=True) if shown)))
+    grid = table("operators", [name for name, shown in headers.items() if shown], rows)
+    body = [
+        _introduction(operators, selects_all),
+        searchable(grid, "operators", "Search by name, module, patch, file, mode or status"),
+    ]
+    return Section("Operators", body, len(operators))
+
+
+def _introduction(operators: Sequence[Operator], selects_all: bool) -> Content:
+    text = "Open a name for its schema and calls."
+    if compiled := sum(not each.use and not each.selected and not each.family for each in operators):
+        text += f" The table includes {count(compiled, 'operator')} that only the compiled graphs hold."
+    return note("The selection includes every operator, not only those listed. " if selects_all else "", text)
+
+
+def _name_cell(operator: Operator, is_saved: bool) -> Markup:
+    summary = tag("summary", operator.name, (" ", badge("saved", "info")) if is_saved else None)
+    schema = tag("code", operator.schema) if operator.schema else None
+    return tag("td", tag("details", summary, tag("aside", schema, "\n".join(_facts(operator)))))
+
+
+def _facts(operator: Operator) -> list[str]:
+    facts = []
+    if (use := operator.use) and use["count"]:
+        dtypes = f" on {', '.join(use['dtypes'])}" if use["dtypes"] else ""
+        facts.append(f"{count(use['count'], 'call')}{dtypes}.")
+        facts += [f"Runs inside {listing(use['inside'], 10)}."] if use["inside"] else []
+    if operator.selected and (overloads := operator.selected.get("overloads")):
+        facts.append(f"Stands for {listing(overloads, 30)}.")
+    if operator.family:
+        facts.append(f"Selected with all the overloads of {operator.family['name']}.")
+    if (verdict := operator.verdict) and verdict["status"] not in ("lowered", "decomposed"):
+        facts.append(verdict["advice"])
+        places = dict.fromkeys(frame_place(frame) for nodes in verdict["uses"] for frame in nodes["places"])
+        facts += [f"Called at {listing(places)}."] if places else []
+    return facts or ["The model does not call it."]
+
+
+# Most cells repeat from row to row, and from one job of a sweep to the next.
+@functools.lru_cache(1024)
+def _origins_cell(origins: tuple[tuple[str, tuple[str, ...]], ...]) -> Markup:
+    lines: list[Content] = []
+    modules: tuple[str, ...] = ()
+    for kind, names in origins:
+        shown = fold_modules(names) if kind == "module" else list(names)
+        modules = names if kind == "module" and len(shown) < len(names) else modules
+        label = tag("i.patch" if kind == "patch" else "i", kind)
+        lines += [(label, " ", name) for name in shown[:_MOST_OF_A_KIND]]
+        if len(shown) > _MOST_OF_A_KIND:
+            lines.append((label, f" and {len(shown) - _MOST_OF_A_KIND:,} more; `torchkiln why` lists all"))
+    # Folded paths are found by their full spelling too.
+    return tag("td", code_list(lines, shown=2), data_search=" ".join(modules) or None)
+
+
+@functools.lru_cache(64)
+def _modes_cell(modes: tuple[str, ...]) -> Markup:
+    return tag("td", ", ".join(modes))
+
+
+@functools.lru_cache(64)
+def _flags_cell(flags: tuple[str, ...] | None, selects_all: bool) -> Markup:
+    if flags is None and not selects_all:
+        return tag("td.note", "not selected")
+    return tag("td", [join(badge(flag), " ") for flag in flags or ["selected"]])
+
+
+def _inductor_cell(operator: Operator) -> Markup:
+    verdict = operator.verdict
+    if verdict is None:
+        return tag("td")
+    return _status_cell(verdict["status"], verdict["basis"] == "graph", operator.is_missing)
+
+
+@functools.lru_cache(64)
+def _status_cell(status: str, in_graph: bool, is_missing: bool) -> Markup:
+    """Only what the model's graphs hold, or the variant declares, deserves a colour."""
+    tone = {"lowered": "good", "fallback": "warn"}.get(status, "plain") if in_graph else "plain"
+    is_moot = not in_graph and not is_missing and status not in ("lowered", "decomposed")
+    return tag(
+        "td",
+        badge(status.replace("_", " "), "bad" if is_missing else tone),
+        tag("div.note", "in no graph") if is_moot else None,
+    )

@@ -1,0 +1,123 @@
+"""Memory against recompute, as inline SVG."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from typing import NamedTuple
+
+from markupsafe import Markup
+
+from ...wording import byte_size
+from ..phrases import flops
+from .markup import Content, tag
+
+_WIDTH, _HEIGHT = 560, 330
+_LEFT, _RIGHT, _TOP, _BOTTOM = 100, 530, 28, 280
+_LINE_HEIGHT, _LABEL_WIDTH = 16, 125
+_MOST_RINGS = 200
+# Shapes as well as colours tell the plans apart.
+_SHAPES = {
+    "none": "m-5.5 -5.5h11v11h-11z",
+    "full": "m0 -7l7 12.5h-14z",
+    "list": "m-6.5 0a6.5 6.5 0 1 0 13 0a6.5 6.5 0 1 0 -13 0",
+    "proposal": "m0 -6l6 6l-6 6l-6 -6z",
+}
+
+
+class Point(NamedTuple):
+    bytes_kept: int
+    flops_recomputed: int
+    label: str
+
+    def describe(self) -> str:
+        return f"{self.label}: keeps {byte_size(self.bytes_kept)}, recomputes {flops(self.flops_recomputed)}"
+
+
+class _Axis:
+    """From zero to a round number, in at most five steps."""
+
+    def __init__(self, largest: float, start: int, end: int) -> None:
+        largest = max(largest, 5)
+        unit = 10 ** math.floor(math.log10(largest / 5))
+        step = next(unit * each for each in (1, 2, 5, 10) if unit * each * 5 >= largest)
+        self.ticks = [step * number for number in range(math.ceil(largest / step) + 1)]
+        self._start, self._end = start, end
+
+    def __call__(self, value: float) -> float:
+        return round(self._start + (self._end - self._start) * value / self.ticks[-1], 1)
+
+
+def plot(plans: Mapping[str, Point], frontier: Sequence[Point], budget: int | None) -> Markup:
+    points = [*plans.values(), *frontier]
+    widest = max((each.bytes_kept for each in points), default=0)
+    # A budget far above every plan would squeeze them all into a corner.
+    budget = budget if budget is not None and budget <= 2 * widest else None
+    x = _Axis(max(widest, budget or 0), _LEFT, _RIGHT)
+    y = _Axis(max((each.flops_recomputed for each in points), default=0), _BOTTOM, _TOP)
+    marks = [
+        marker(name, x(each.bytes_kept), y(each.flops_recomputed), tag("title", each.describe()))
+        for name, each in plans.items()
+    ]
+    return tag(
+        "svg.plot",
+        _grid(x, y),
+        None if budget is None else _budget(x(budget), budget),
+        _frontier(frontier, x, y),
+        marks,
+        _labels(list(plans.values()), x, y),
+        viewBox=f"0 0 {_WIDTH} {_HEIGHT}",
+        role="img",
+        aria_label="Memory against recompute. " + "; ".join(each.describe() for each in plans.values()),
+    )
+
+
+def marker(plan: str, x: float, y: float, title: Content = None) -> Markup:
+    kind = plan if plan in _SHAPES else "none"
+    return tag(f"path.mark.{kind}", title, d=f"M{x} {y}{_SHAPES[kind]}")
+
+
+def _grid(x: _Axis, y: _Axis) -> Iterator[Content]:
+    lines = [f"M{_LEFT} {y(each)}H{_RIGHT}" for each in y.ticks]
+    lines += [f"M{x(each)} {_TOP}V{_BOTTOM}" for each in x.ticks]
+    yield tag("path.grid", d="".join(lines))
+    yield [tag("text.middle", _tick(each, byte_size), x=x(each), y=_BOTTOM + 21) for each in x.ticks]
+    yield [tag("text.end", _tick(each, flops), x=_LEFT - 11, y=y(each) + 4) for each in y.ticks]
+    yield tag("text.middle", "memory kept for the backward pass", x=(_LEFT + _RIGHT) / 2, y=_HEIGHT - 6)
+    yield tag("text.middle", "recomputed", transform=f"translate(13 {(_TOP + _BOTTOM) / 2}) rotate(-90)")
+
+
+def _tick(value: float, spell: Callable[[float], str]) -> str:
+    return spell(value).replace(".0 ", " ") if value else "0"
+
+
+def _budget(at: float, budget: int) -> Content:
+    label = tag("text.middle", f"budget {byte_size(budget)}", x=min(at, _RIGHT - 25), y=_TOP - 14)
+    return tag("path.budget", d=f"M{at} {_TOP - 9}V{_BOTTOM}"), label
+
+
+def _frontier(frontier: Sequence[Point], x: _Axis, y: _Axis) -> Content:
+    if not frontier:
+        return None
+    places = [(x(each.bytes_kept), y(each.flops_recomputed), each) for each in sorted(frontier)]
+    steps = "".join(f"H{left}V{top}" for left, top, _ in places[1:])
+    rings = [
+        tag("circle.ring", tag("title", each.describe()), cx=left, cy=top, r=4)
+        for left, top, each in places[:: math.ceil(len(places) / _MOST_RINGS)]
+    ]
+    return tag("path.frontier", d=f"M{places[0][0]} {places[0][1]}{steps}"), rings
+
+
+def _labels(points: Sequence[Point], x: _Axis, y: _Axis) -> Iterator[Markup]:
+    """Beside each mark, and moved towards the middle until it covers no earlier label."""
+    taken: list[tuple[float, float]] = []
+    for point in points:
+        left, top = x(point.bytes_kept) + 10, y(point.flops_recomputed) - 9
+        flipped = left + _LABEL_WIDTH > _WIDTH
+        left -= (_LABEL_WIDTH + 20) * flipped
+        step = _LINE_HEIGHT if top < (_TOP + _BOTTOM) / 2 else -_LINE_HEIGHT
+        while any(abs(left - a) < _LABEL_WIDTH and abs(top - b) < _LINE_HEIGHT - 1 for a, b in taken):
+            top += step
+        taken.append((left, top))
+        at = {"x": round(left + _LABEL_WIDTH * flipped, 1), "y": round(top, 1)}
+        yield tag("text.name.end" if flipped else "text.name", point.label, **at)

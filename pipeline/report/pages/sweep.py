@@ -1,0 +1,95 @@
+"""A sweep's page: what failed, each job, and which variant needs which operator."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Mapping
+from pathlib import Path
+
+from ... import files
+from ...wording import count
+from ..formats import Folder, Job, Sweep, SweepRecord
+from ..phrases import duration
+from .document import NAME, Section, write_document
+from .markup import Content, tag
+from .matrix import matrix_section
+from .widgets import code_list, file_link, folded, note, notices, row, searchable, status_badge, table, tiles
+
+
+def write_page(sweep: Sweep) -> None:
+    record, places = sweep.record, sweep.job_folders()
+    folders = {name: Folder(place, lenient=True) for name, place in places.items()}
+    names = {job["name"]: _linked(job["name"], places) for job in record["jobs"]}
+    matrix = matrix_section(folders)
+    unread = [str(problem) for folder in folders.values() for problem in folder.problems]
+    sections = [_findings(record, names, unread), _jobs(record["jobs"], names), _union(record, names), matrix]
+    write_document(sweep.path, "sweep", f"Sweep of {count(len(names), 'job')}", record, [], sections)
+
+
+def _linked(name: str, places: Mapping[str, Path]) -> Content:
+    has_report = name in places and files.is_file(places[name] / NAME)
+    return file_link(f"{name}/{NAME}", name) if has_report else name
+
+
+def _findings(record: SweepRecord, names: Mapping[str, Content], unread: list[str]) -> Section:
+    jobs = record["jobs"]
+    errors = [(names[job["name"]], job["cause"] or "failed") for job in jobs if job["status"] == "failed"]
+    warnings = [("", text) for text in record["notes"]] + [("left out of this report", x) for x in unread]
+    tally = Counter(job["status"] for job in jobs)
+    figures = [(f"{tally.pop('ok', 0):,}", f"of {count(len(jobs), 'job')} succeeded", "jobs")]
+    figures += [(f"{number:,}", status, "jobs") for status, number in tally.items()]
+    if union := record["union"]:
+        figures.append((f"{union['operators']:,}", "operators in the union", "union"))
+    if stages := [status for job in jobs for status in job["stages"].values()]:
+        figures.append((f"{stages.count('cached'):,}", f"of {count(len(stages), 'stage')} cached", "jobs"))
+    body = [notices("error", errors), notices("warning", warnings), tiles(figures)]
+    return Section("Findings", body, len(errors) + len(warnings) or None)
+
+
+def _jobs(jobs: list[Job], names: Mapping[str, Content]) -> Section:
+    rows = [
+        row(
+            [tag("code", names[job["name"]]), _overrides(job)],
+            status_badge(job["status"]),
+            duration(job["seconds"]) if job["seconds"] else None,
+            [
+                [(status_badge(status, stage), " ") for stage, status in job["stages"].items()],
+                tag("div.cause", job["cause"]) if job["cause"] else None,
+            ],
+        )
+        for job in jobs
+    ]
+    legend = [(status_badge(each), " ") for each in ("built", "cached", "failed", "skipped")]
+    grid = table("jobs", ["Job", "Status", "Time", "Stages"], rows)
+    body = [
+        note("Each name leads to the job's report. Stages are ", legend),
+        searchable(grid, "jobs", "Search the jobs"),
+    ]
+    return Section("Jobs", body, len(jobs))
+
+
+def _overrides(job: Job) -> Content:
+    return [tag("div.note", each) for each in job["overrides"] if each != f"variant={job['name']}"]
+
+
+def _union(record: SweepRecord, names: Mapping[str, Content]) -> Section | None:
+    union = record["union"]
+    if union is None:
+        failed = any(job["status"] != "ok" for job in record["jobs"])
+        return Section("Union", note("A union is written only if every job succeeds.")) if failed else None
+    rows = [
+        row(
+            tag("code", names.get(each["name"], each["name"])),
+            f"{each['operators']:,}",
+            f"+{len(each['adds']):,}" if each["adds"] else "0",
+            code_list(each["adds"]),
+        )
+        for each in union["variants"]
+    ]
+    links = [file_link(f"merge_selective/{name}", name) for name in record["outputs"]]
+    body = [
+        note("One selection serves all the jobs. Each adds the operators that no other job selects."),
+        table("union", ["Job", "Selects", "Adds", "Only this job needs"], rows),
+        tag("div.panels", folded(count(len(links), "file"), code_list(links, shown=20))),
+    ]
+    return Section("Union", body)

@@ -1,0 +1,95 @@
+"""The parts that several sections are made of."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Sequence
+from urllib.parse import quote
+
+from markupsafe import Markup
+
+from .markup import Content, join, tag
+
+_TONES = {
+    **dict.fromkeys(("ok", "built", "inlined"), "good"),
+    **dict.fromkeys(("cached", "bound", "routed"), "info"),
+    "failed": "bad",
+    "running": "warn",
+}
+_NOTICES_SHOWN = 8
+
+
+def badge(text: str, tone: str = "plain", title: str | None = None) -> Markup:
+    return tag(f"span.badge.{tone}", text, title=title)
+
+
+def status_badge(status: str, text: str | None = None) -> Markup:
+    return badge(text or status, _TONES.get(status, "plain"), text and status)
+
+
+def note(*content: Content) -> Markup:
+    return tag("p.note", content)
+
+
+def folded(summary: Content, *content: Content, is_open: bool = False) -> Markup:
+    return tag("details", tag("summary", summary), content, open=is_open)
+
+
+def code_list(items: Sequence[Content], shown: int = 3, most: int = 500) -> Markup:
+    """One item a line. Those after `shown` are folded away, and those after `most` only counted."""
+    lines = [tag("div", item) for item in items[:most]]
+    if len(items) > most:
+        lines.append(tag("div.note", f"and {len(items) - most:,} more"))
+    if len(items) <= shown + 1:
+        return tag("div.lines", lines)
+    return tag("div.lines", lines[:shown], folded(f"{len(items) - shown:,} more", lines[shown:]))
+
+
+def file_link(path: str, text: str | None = None) -> Markup:
+    """To a file beside the report. The `./` keeps any name from being read as a scheme or a host."""
+    return tag("a", text or path, href="./" + quote(path, errors="backslashreplace"))
+
+
+def table(name: str, headers: Iterable[Content], rows: Iterable[Content]) -> Markup:
+    head = tag("thead", tag("tr", (tag("th", header, scope="col") for header in headers)))
+    return tag("div.frame", tag(f"table.{name}", head, tag("tbody", rows)), tabindex=0)
+
+
+def row(*cells: Content) -> Markup:
+    return tag("tr", [tag("td", cell) for cell in cells])
+
+
+def searchable(framed_table: Markup, noun: str, placeholder: str, *extra: Content) -> Markup:
+    """The script unhides the controls, which would do nothing without it."""
+    controls = tag(
+        "div.controls",
+        tag("input", type="search", placeholder=placeholder, aria_label=f"Search the {noun}"),
+        extra,
+        tag("output", aria_live="polite"),
+        tag("button", "Show all", type="button", hidden=True),
+        hidden=True,
+    )
+    return tag("div.searchable", controls, framed_table)
+
+
+def bar(value: float, most: float) -> Markup:
+    share = min(max(value / most, 0), 1) if most > 0 else 0
+    return tag("svg.bar", tag("rect", width=f"{share:.1%}", height="100%"), aria_hidden="true")
+
+
+def tiles(figures: Iterable[tuple[str, str, str]]) -> Content:
+    """Each has a figure, its caption, and the section that it leads to."""
+    links = [tag("a", tag("b", figure), " ", text, href=f"#{anchor}") for figure, text, anchor in figures]
+    return tag("div.tiles", links) if links else None
+
+
+def notices(kind: str, found: Sequence[tuple[Content, str]]) -> Markup:
+    """Errors or warnings, each with its source."""
+    boxes = [_notice(kind, source, text) for source, text in found]
+    rest = boxes[_NOTICES_SHOWN:]
+    return join(boxes[:_NOTICES_SHOWN], folded(f"{len(rest):,} more of these", rest) if rest else None)
+
+
+def _notice(kind: str, source: Content, text: str) -> Markup:
+    first, _, rest = text.strip("\n").partition("\n")
+    label = tag("p.label", tag("b", kind), " ", source)
+    return tag(f"div.notice.{kind}", label, tag("p", first), tag("pre", rest) if rest else None)
