@@ -131,6 +131,8 @@ class Walker:
             return Constant(None)
         if self.names_flags(callee_name(node.func).rpartition(".")[2]):
             getter = self.names.definition(self.expressions.value(node.func, frame))
+            if isinstance(getter, Imported) and getter.dotted in _RECORD_TYPES:
+                return self._plain_call(node, frame)
             if isinstance(getter, Function) and getter.node in self.followed:
                 self._plain_call(node, frame)
             return Flags()

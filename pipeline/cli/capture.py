@@ -1,0 +1,182 @@
+"""Turn existing monkey patches into a manifest, by running them or by reading their source."""
+
+from __future__ import annotations
+
+import argparse
+import re
+from pathlib import Path
+
+from .. import files
+from ..errors import InputError, Problem
+from ..patches.capture.calls import SPELLINGS
+from ..patches.capture.findings import Findings
+from ..patches.capture.running import function_name, glue_name
+from ..patches.capture.source import read_source
+from ..patches.capture.walker import FLAG_NAMES
+from ..patches.conditions_syntax import is_dotted_name
+from ..runner.standalone import load_config, stage_context
+from ..wording import count, listing
+from .capture_proof import capture, prove
+from .console import Console
+
+_OVERRIDE = re.compile(r"[+~]*[\w./@]+=")
+_MOST_SHOWN = 30
+_EXAMPLES = """\
+examples:
+  torchkiln capture my_port.apply_patches variant=llama
+  torchkiln capture "my_port.patch(some.module, fast=True)" --watch transformers --watch torch
+  torchkiln capture --from-source my_port/ "variant.sources=[third_party/Megatron-LM]"
+"""
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    parser.usage = "%(prog)s (FUNCTION | --from-source PATH...) [OVERRIDE...] [options]"
+    parser.epilog, parser.formatter_class = _EXAMPLES, argparse.RawDescriptionHelpFormatter
+    parser.add_argument(
+        "words",
+        metavar="FUNCTION | PATH | OVERRIDE",
+        nargs="*",
+        help="the patching function, or a module that patches when imported; overrides as for a build, "
+        "which give the sources, the interpreter and the model for the proof",
+    )
+    parser.add_argument("-o", "--out", metavar="FILE", help="the manifest; default: patches/PACKAGE.yaml")
+    parser.add_argument("--force", action="store_true", help="overwrite the files of an earlier capture")
+    running = parser.add_argument_group("by running")
+    running.add_argument(
+        "--watch",
+        metavar="PACKAGE",
+        action="append",
+        default=[],
+        help="a package whose changes are captured; default: those in which functions or classes change",
+    )
+    source = parser.add_argument_group("from source")
+    source.add_argument("--from-source", action="store_true", help="read files and folders; run nothing")
+    source.add_argument(
+        "--call",
+        metavar="PATTERN",
+        action="append",
+        default=[],
+        help=f"one more spelling of a registration call, beside {' and '.join(SPELLINGS)}",
+    )
+    source.add_argument(
+        "--flags",
+        metavar="PATTERN",
+        action="append",
+        default=[],
+        help=f"one more name of the flags or of their getter, beside {', '.join(FLAG_NAMES)}",
+    )
+
+
+def run(arguments: argparse.Namespace, console: Console) -> int:
+    overrides = [each for each in arguments.words if _OVERRIDE.match(each)]
+    subjects = [each for each in arguments.words if not _OVERRIDE.match(each)]
+    _check_usage(arguments, subjects)
+    # The default variant of a project that names none is the sample, which has nothing to do with the port.
+    if any(each.startswith(files.BUILTIN) for each in load_config(overrides).variant.sources):
+        overrides = overrides if _names_variant(overrides) else ["variant=none", *overrides]
+    if arguments.from_source:
+        return _from_source(subjects, overrides, arguments, console)
+    return _by_running(subjects[0], overrides, arguments, console)
+
+
+def _names_variant(overrides: list[str]) -> bool:
+    return any(each.startswith("variant=") for each in overrides)
+
+
+def _check_usage(arguments: argparse.Namespace, subjects: list[str]) -> None:
+    arguments.watch = [name.strip() for each in arguments.watch for name in each.split(",")]
+    if not subjects or (len(subjects) > 1 and not arguments.from_source):
+        raise InputError("name one patching function, or `--from-source` and the paths to read")
+    if arguments.watch and arguments.from_source:
+        raise InputError("`--watch` is for running a function, not for `--from-source`")
+    if (arguments.call or arguments.flags) and not arguments.from_source:
+        raise InputError("`--call` and `--flags` need `--from-source`")
+    if not arguments.from_source and subjects[0].endswith(".py"):
+        fix = "Name the function as package.module.function, or read the file with `--from-source`."
+        raise InputError(Problem(f"'{subjects[0]}' is a file", fix=fix))
+    if invalid := [each for each in arguments.watch if not is_dotted_name(each)]:
+        raise InputError(f"--watch: {invalid[0]!r} is not the name of a package")
+
+
+def _from_source(
+    names: list[str], overrides: list[str], arguments: argparse.Namespace, console: Console
+) -> int:
+    project = files.Project(Path.cwd(), load_config(overrides).variant.sources)
+    paths = [project.resolve(each) for each in names]
+    manifest = _manifest_path(arguments, paths[0].stem)
+    console.busy("reading the sources")
+    found = read_source(
+        paths,
+        [root for root in project.source_roots() if root in map(project.resolve, project.sources)],
+        spellings=[*SPELLINGS, *arguments.call],
+        flag_names=[*FLAG_NAMES, *arguments.flags],
+    )
+    if not (found.calls or found.patches or found.left_out):
+        fix = "Give the spelling of yours with `--call`, as in `--call manager.add`."
+        raise InputError(Problem(f"there is no registration call in {listing(names)}", fix=fix))
+    files.write_text(manifest, found.manifest(f"the source of {listing(path.name for path in paths)}"))
+    _show(found, manifest, console)
+    console.say(f"Read {found.calls_read:,} of {count(found.calls, 'registration call')}.")
+    _show_next_step(found, manifest, console)
+    return 0 if found.patches else 1
+
+
+def _by_running(call: str, overrides: list[str], arguments: argparse.Namespace, console: Console) -> int:
+    name = function_name(call)
+    manifest = _manifest_path(arguments, name.partition(".")[0])
+    glue = _new_file(Path.cwd() / f"{glue_name(manifest.stem)}.py", arguments)
+    with stage_context(overrides, "merge_patches") as (settings, context):
+        console.busy(f"running {name}")
+        found = capture(context, call, arguments.watch, glue)
+        if not found.patches and not found.left_out:
+            watched = listing(found.request["watch"]) or "any package"
+            fix = "Does it need arguments, or another `--watch`?"
+            for note in found.notes:
+                console.warn(str(note))
+            raise InputError(Problem(f"{name} changed nothing in {watched}", fix=fix))
+        files.write_text(manifest, found.manifest(call))
+        _show(found, manifest, console)
+        console.say(f"Watched {listing(found.request['watch'], 20)}.")
+        if found.glue:
+            console.say(
+                f"Wrote {files.show(glue)}, for patches that had no importable name. Ship it with them."
+            )
+        console.busy("running the model, baked and under the function")
+        proof = prove(context, settings, found)
+    (console.error if proof.differs else console.say)(proof.text)
+    _show_next_step(found, manifest, console)
+    return int(proof.differs or not found.patches)
+
+
+def _manifest_path(arguments: argparse.Namespace, stem: str) -> Path:
+    path = files.Project(Path.cwd()).resolve(arguments.out or f"patches/{stem}.yaml")
+    if path.suffix.lower() not in (".yaml", ".yml"):
+        raise InputError(
+            Problem("a captured manifest is YAML", files.show(path), fix="End its name in .yaml.")
+        )
+    return _new_file(path, arguments)
+
+
+def _new_file(path: Path, arguments: argparse.Namespace) -> Path:
+    if path.exists() and not arguments.force:
+        fix = "Pass `--force` to overwrite it, or choose another name with `-o`."
+        raise InputError(Problem("exists already", files.show(path), fix=fix))
+    return path
+
+
+def _show(found: Findings, manifest: Path, console: Console) -> None:
+    for title, problems in (("left out: ", found.left_out), ("note: ", found.notes)):
+        for problem in problems[:_MOST_SHOWN]:
+            console.say((title, "yellow"), str(problem))
+        if len(problems) > _MOST_SHOWN:
+            console.say((title, "yellow"), f"{len(problems) - _MOST_SHOWN} more, at the end of the manifest")
+    wrappers = sum(each.kind == "wrap" for each in found.patches)
+    kinds = f"{count(len(found.patches) - wrappers, 'replacement')}, {count(wrappers, 'wrapper')}"
+    console.say(f"Wrote {files.show(manifest)}: {kinds}; {count(len(found.left_out), 'change')} left out.")
+
+
+def _show_next_step(found: Findings, manifest: Path, console: Console) -> None:
+    if found.patches:
+        conditional = any(each.when for each in found.patches)
+        flags = ", and `flags` or `flags_from` for its conditions" if conditional else ""
+        console.say(f"To bake it, add `patches: [{files.show(manifest)}]` to the variant{flags}.")

@@ -1,0 +1,110 @@
+"""Capture by running: call the user's patching function in the probe, and write down what it changed."""
+
+from __future__ import annotations
+
+import ast
+import re
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+from ...errors import InputError, Problem
+from ..conditions_syntax import is_dotted_name
+from ..index import SourceIndex
+from ..patch import Patch
+from ..source import Unbakeable
+from .findings import Findings
+
+Job = Callable[[str, Mapping[str, Any]], Any]
+"""Runs a job of the probe."""
+
+
+@dataclass(kw_only=True)
+class RunFindings(Findings):
+    request: dict[str, Any]
+    """What the probe needs to run the function again."""
+    glue: str | None = None
+    """The source of a module that some records name, for patches that had no importable name."""
+    places: dict[str, list[str]] = field(default_factory=dict)
+    """For each target, all that the function changed for its sake."""
+    missed: list[str] = field(default_factory=list)
+    """The places of `left_out`."""
+
+    def leave_out(self, target: str, reason: str) -> None:
+        self.patches = [each for each in self.patches if each.target != target]
+        self.left_out.append(Problem(f"{target}: {reason}"))
+        self.missed += self.places.pop(target, [target])
+
+
+def function_name(call: str) -> str:
+    """The dotted name in `package.function` or `package.function(arguments)`."""
+    name, bracket, rest = call.partition("(")
+    name = name.strip().replace(":", ".", 1)
+    try:
+        node = ast.parse(f"f({rest}" if bracket else "f()", mode="eval").body
+    except (SyntaxError, ValueError, RecursionError, MemoryError):
+        node = None
+    if not is_dotted_name(name) or not (isinstance(node, ast.Call) and isinstance(node.func, ast.Name)):
+        fix = "Write package.module.function. To read files without running them, use `--from-source`."
+        raise InputError(Problem(f"{call!r} is not a function to call", fix=fix))
+    return name
+
+
+def observe(
+    job: Job, call: str, watch: Sequence[str], index: SourceIndex, *, glue: str, imports: Sequence[str] = ()
+) -> RunFindings:
+    """`glue` is the name for a generated module. With nothing to `watch`, a first run finds the packages."""
+    origin = function_name(call)
+    request: dict[str, Any] = {"call": call, "imports": list(imports), "glue": glue}
+    request["watch"] = list(watch) or job("capture.survey", request)
+    answer = job("capture.changed", request)
+    # Packages change each other as they are imported, with or without the user's function.
+    routine = job("capture.control", {**request, "libraries": answer["libraries"]})
+    if not set(routine).isdisjoint(answer["places"]):
+        answer = job("capture.changed", {**request, "ignore": routine})
+    findings = RunFindings(request=request, notes=[Problem(each) for each in answer["notes"]])
+    findings.notes += [Problem(f"{name} is watched, but was never imported") for name in answer["unseen"]]
+    if answer["glue"]:
+        findings.glue = f'"""Patches of {origin} that had no name to import them by."""\n\n{answer["glue"]}'
+    for place, reason in answer["left_out"].items():
+        findings.leave_out(place, reason)
+    _add_targets(findings, answer["targets"], index, f"captured from {origin}")
+    return findings
+
+
+def _add_targets(findings: RunFindings, targets: list[Any], index: SourceIndex, why: str) -> None:
+    """A record patches a definition, so it is named by that, and two aliases cannot have two patches."""
+    resolved = [(_definitions(each["places"], index), each) for each in targets]
+    for definitions, found in sorted(resolved, key=lambda pair: set(pair[0]).isdisjoint(pair[1]["places"])):
+        for definition, places in definitions.items():
+            if definition in findings.places:
+                for place in places:
+                    findings.leave_out(place, f"it is a name for {definition}, which gets another patch")
+                continue
+            same_package = definition.partition(".")[0] == places[0].partition(".")[0]
+            target = definition if same_package or definition in places else places[0]
+            if definition not in places:
+                message = f"the function patches only {places[0]}; baked, all users of {definition} change"
+                findings.notes.append(Problem(message))
+            findings.places[target] = [*places, *found["savers"]]
+            findings.patches += [
+                Patch(target=target, create="yes" if found["added"] else "no", why=why, **record)
+                for record in found["records"]
+            ]
+
+
+def _definitions(places: list[str], index: SourceIndex) -> dict[str, list[str]]:
+    found: dict[str, list[str]] = {}
+    for place in places:
+        try:
+            definition = index.resolve(place)
+            name = place if definition.kind == "opaque" else definition.name
+        except Unbakeable:
+            name = place
+        found.setdefault(name, []).append(place)
+    return found
+
+
+def glue_name(stem: str) -> str:
+    """The generated module that goes with a manifest."""
+    return re.sub(r"\W|^(?=\d)", "_", f"{stem}_glue", flags=re.ASCII)

@@ -1,0 +1,176 @@
+"""Sort what a patching function changed into manifest records, and changes that no record can express."""
+
+from __future__ import annotations
+
+import functools
+from collections.abc import Iterator
+from typing import Any
+
+from .capture_expressions import THE_ORIGINAL, Apply, Recipe, spell, uses_original
+from .capture_names import ORIGINAL, Directory, Glue, Inexpressible, Name, import_line
+from .capture_recipes import Recipes
+from .capture_snapshots import Change, package_of
+from .capture_watch import Watch
+from .monkey_routing import MISSING, function_of
+
+_KINDS = (staticmethod, classmethod, property, functools.cached_property)
+_HOLDERS = {
+    "table": "it is an entry of a table",
+    "instance": "it is an attribute of one object",
+    "function": "it changes a function object in place",
+}
+
+
+def is_code(value: Any) -> bool:
+    return callable(value) or isinstance(value, (*_KINDS, functools.partialmethod))
+
+
+def patches_elsewhere(change: Change) -> bool:
+    """Whether a package got code from another. What it does to itself is no patch."""
+    own = change.snapshot.module.partition(".")[0]
+    names_code = change.snapshot.kind in ("module", "class") and is_code(change.new)
+    return names_code and package_of(change.new) != own and (change.old is MISSING or is_code(change.old))
+
+
+class Sorter:
+    def __init__(self, watch: Watch, changes: list[Change], glue_module: str) -> None:
+        self.watch, self.changes, self.glue_module = watch, changes, glue_module
+        self.directory = Directory(watch, {each.place for each in changes if _original(each) is not MISSING})
+        self.glue = Glue()
+        self.targets: list[dict[str, Any]] = []
+        self.left_out: dict[str, str] = {}
+        self.notes: list[str] = []
+
+    def sort(self) -> None:
+        watched = [each for each in self.changes if self.watch.is_watched(each.snapshot.module)]
+        replaced = [each for each in watched if _binds_code(each) and _original(each) is not MISSING]
+        originals = {id(function_of(_original(each))) for each in replaced}
+        savers = [
+            each
+            for each in self.changes
+            if _binds_code(each) and id(function_of(each.new)) in originals and not is_code(_original(each))
+        ]
+        self._owners = {id(each.snapshot.holder) for each in watched if _binds_code(each)}
+        for group in _aliases([each for each in watched if not _among(each, savers)]):
+            saved = [each for each in savers if function_of(each.new) is function_of(_original(group[0]))]
+            self._sort_group(group, saved)
+        for change in self.changes:
+            if not _among(change, savers) and not self.watch.is_watched(change.snapshot.module):
+                self._sort_unwatched(change)
+
+    def _sort_group(self, group: list[Change], savers: list[Change]) -> None:
+        glue = self.glue.copy()
+        try:
+            records = list(self._records(group[0], savers, glue))
+        except Inexpressible as reason:
+            self.left_out |= {each.place: str(reason) for each in group}
+            self.left_out |= {each.place: f"it keeps the original {group[0].place}" for each in savers}
+            return
+        self.glue = glue
+        places, saved = [each.place for each in group], [each.place for each in savers]
+        added = _original(group[0]) is MISSING
+        self.targets.append({"places": places, "savers": saved, "records": records, "added": added})
+
+    def _sort_unwatched(self, change: Change) -> None:
+        package = change.snapshot.module.partition(".")[0]
+        if self.watch.is_port(change.snapshot.module):
+            self.notes.append(f"{change.place} is set while patching; with baked source it never is")
+        elif patches_elsewhere(change):
+            self.left_out[change.place] = f"it is outside the watched packages. Add `--watch {package}`."
+
+    def _records(self, change: Change, savers: list[Change], glue: Glue) -> Iterator[dict[str, str]]:
+        _check(change)
+        original, new = _original(change), change.new
+        if (
+            isinstance(original, _KINDS)
+            and type(new) is type(original)
+            and _only_function_differs(original, new)
+        ):
+            new = function_of(new)
+        elif isinstance(original, _KINDS) and not isinstance(new, _KINDS):
+            self.notes.append(f"{change.place} stays a {type(original).__name__}, unlike under the function")
+        originals = [] if original is MISSING else [function_of(original)]
+        recipe = Recipes(self.watch, self.directory, originals, self._owners).of(new)
+        wish = "_".join(change.place.split(".")[-2:]).lower()
+        if savers:
+            yield self._glued_wrapper(wish, recipe, glue, [_saving(each) for each in savers])
+            return
+        factories = []
+        while isinstance(recipe, Apply) and _is_plain_wrapper(recipe):
+            factories.append(recipe.function)
+            recipe = recipe.arguments[0]
+        if isinstance(recipe, Name) and recipe.path:
+            yield {"kind": "replace", "patch": str(recipe)}
+        elif not uses_original(recipe):
+            name = glue.fresh(wish)
+            glue.definitions.append(f"{name} = {spell(recipe, glue)}")
+            yield {"kind": "replace", "patch": f"{self.glue_module}.{name}"}
+        elif recipe is not THE_ORIGINAL:
+            yield self._glued_wrapper(wish, recipe, glue, [])
+        yield from ({"kind": "wrap", "patch": str(each)} for each in reversed(factories))
+
+    def _glued_wrapper(self, wish: str, recipe: Recipe, glue: Glue, first: list[str]) -> dict[str, str]:
+        name = glue.fresh(f"wrap_{wish}")
+        lines = [f"def {name}({ORIGINAL}):", *first, f"    return {spell(recipe, glue)}"]
+        glue.definitions.append("\n".join(lines))
+        return {"kind": "wrap", "patch": f"{self.glue_module}.{name}"}
+
+
+def _among(change: Change, changes: list[Change]) -> bool:
+    return any(each is change for each in changes)
+
+
+def _binds_code(change: Change) -> bool:
+    return change.snapshot.kind in ("module", "class") and is_code(change.new)
+
+
+def _original(change: Change) -> Any:
+    """What the name meant before, if only by inheritance."""
+    if change.old is not MISSING or change.snapshot.kind != "class":
+        return change.old
+    bases = change.snapshot.holder.__mro__[1:]
+    return next((vars(base)[change.key] for base in bases if change.key in vars(base)), MISSING)
+
+
+def _aliases(changes: list[Change]) -> list[list[Change]]:
+    """One patch that was assigned in several modules is one patch."""
+    groups: dict[Any, list[Change]] = {}
+    for change in changes:
+        rebinds = change.snapshot.kind == "module" and is_code(change.old)
+        groups.setdefault((id(change.old), id(change.new)) if rebinds else id(change), []).append(change)
+    return list(groups.values())
+
+
+def _check(change: Change) -> None:
+    if change.snapshot.kind in _HOLDERS:
+        raise Inexpressible(_HOLDERS[change.snapshot.kind])
+    if change.new is MISSING:
+        raise Inexpressible("it is deleted")
+    if change.key == "__bases__":
+        raise Inexpressible("it gives a class other bases")
+    if not is_code(change.new):
+        raise Inexpressible(f"it becomes a {type(change.new).__name__} object, not a function or a class")
+
+
+def _only_function_differs(original: Any, new: Any) -> bool:
+    return not isinstance(new, property) or (new.fset, new.fdel) == (original.fset, original.fdel)
+
+
+def _is_plain_wrapper(recipe: Apply) -> bool:
+    """Whether `wrap:` can say it. A manifest's wrapper is never given a missing name, nor sets a kind."""
+    function = recipe.function
+    named = (
+        isinstance(function, Name) and function.module != "builtins" and function.path != ("cached_property",)
+    )
+    if not named or len(recipe.arguments) != 1 or recipe.keywords:
+        return False
+    return uses_original(recipe.arguments[0])
+
+
+def _saving(saver: Change) -> str:
+    """Keep the original where the patch looks for it. Imported late: the owner may be loading still."""
+    snapshot = saver.snapshot
+    first, *rest = snapshot.place.removeprefix(snapshot.module).removeprefix(".").split(".")
+    name = Name(snapshot.module, (first,) if first else ())
+    value = f"{type(saver.new).__name__}({ORIGINAL})" if type(saver.new) in _KINDS[:3] else ORIGINAL
+    return f"    {import_line(name, 'owner')}\n\n    {'.'.join(['owner', *rest, saver.key])} = {value}"

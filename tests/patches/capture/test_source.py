@@ -1,0 +1,373 @@
+"""Capture from source, on small adaptors in MindSpeed's style."""
+
+import itertools
+import runpy
+import textwrap
+from types import SimpleNamespace
+
+import pytest
+
+from torchkiln.errors import InputError
+from torchkiln.patches import read_manifest
+from torchkiln.patches.capture import read_source
+from torchkiln.patches.capture.calls import SPELLINGS
+
+BASE = {
+    "lib/__init__.py": "",
+    "lib/core.py": "def f(): ...\ndef g(): ...\nclass C:\n    def m(self): ...\n",
+    "port/__init__.py": "",
+    "port/fixes.py": "".join(
+        f"def {name}(*given): ...\n" for name in ("a", "b", "c", "timing_wrapper", "is_fast")
+    ),
+}
+HEAD = "from port.fixes import a, b, c, timing_wrapper\nargs = get_args()\n"
+
+
+@pytest.fixture
+def read(tmp_path):
+    def run(adaptor, more=None, paths=("port",), **options):
+        sources = {**BASE, "port/adaptor.py": HEAD + textwrap.dedent(adaptor).lstrip("\n"), **(more or {})}
+        for name, text in sources.items():
+            (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
+            (tmp_path / name).write_text(textwrap.dedent(text), encoding="utf-8")
+        return read_source([tmp_path / each for each in paths], [tmp_path], **options)
+
+    return run
+
+
+def summary(found):
+    return [
+        (
+            each.target.removeprefix("lib.core."),
+            each.patch.removeprefix("port.fixes."),
+            each.when and each.when.text,
+        )
+        for each in found.patches
+    ]
+
+
+def test_local_imports_kinds_and_arguments(read):
+    found = read(
+        """
+        def adapt(pm):
+            from .fixes import timing_wrapper as timed, a as looks_like_a_wrapper
+            from . import fixes
+            import port.fixes
+            pm.register_patch('lib.core.f', timed)
+            pm.register_patch('lib.core.f', looks_like_a_wrapper, True)
+            MegatronAdaptation.register('lib.core' '.C.m', new_func=fixes.b, force_patch=False)
+            pm.register_patch('lib.core.absent', port.fixes.c)
+            pm.register_patch('amp_C.scale', here, create_dummy=True)
+            atexit.register(here)
+        def here(): ...
+        adapt(manager)
+        """
+    )
+    assert [(each.target, each.patch, each.kind, each.force, each.create) for each in found.patches] == [
+        ("lib.core.f", "port.fixes.timing_wrapper", "wrap", False, "no"),
+        ("lib.core.f", "port.fixes.a", "replace", True, "no"),
+        ("lib.core.C.m", "port.fixes.b", "replace", False, "no"),
+        ("lib.core.absent", "port.fixes.c", "replace", False, "yes"),
+        ("amp_C.scale", "port.adaptor.here", "replace", False, "yes"),
+    ]
+    assert (found.calls, found.calls_read, found.left_out) == (5, 5, [])
+    assert found.patches[0].why == "captured from port/adaptor.py:7"
+
+
+def test_branches_and_the_conditions_of_callers(read):
+    found = read(
+        """
+        def moe(pm, options):
+            if options.mode == 'gather':
+                pm.register_patch('lib.core.f', a)
+            elif options.mode == 'all':
+                pm.register_patch('lib.core.f', b)
+            else:
+                pm.register_patch('lib.core.f', c)
+        def late(pm, args):
+            if args.broken:
+                raise ValueError
+            if not hasattr(args, 'framework') or args.framework != 'other':
+                return
+            pm.register_patch('lib.core.g', a)
+        if Manager.get_args().level >= 2:
+            moe(pm, args)
+        late(pm, args)
+        """
+    )
+    assert summary(found) == [
+        ("f", "a", "flags.level >= 2 and flags.mode == 'gather'"),
+        ("f", "b", "flags.level >= 2 and flags.mode == 'all'"),
+        ("f", "c", "flags.level >= 2 and flags.mode != 'gather' and (flags.mode != 'all')"),
+        ("g", "a", "hasattr(flags, 'framework') and flags.framework == 'other'"),
+    ]
+
+
+ADAPTORS = {
+    "nested returns": """
+        def adapt(args):
+            if args.x:
+                if args.y and args.z:
+                    return
+                pm.register_patch('lib.core.f', a)
+            elif not args.y:
+                return
+            else:
+                pm.register_patch('lib.core.f', b)
+            pm.register_patch('lib.core.g', c)
+        adapt(args)
+        """,
+    "a name that branches bind": """
+        chosen = a
+        if args.x:
+            chosen = b
+        elif args.y:
+            from port.fixes import c as chosen
+        if args.z or args.x:
+            pm.register_patch('lib.core.f', chosen)
+        pm.register_patch('lib.core.g' if args.y else 'lib.core.C.m', a if args.z else b, force_patch=args.x)
+        """,
+    "local predicates and variables": """
+        def adapt():
+            def wanted(given):
+                if given.x:
+                    return not given.y
+                return given.z
+            both = args.x and args.z
+            if wanted(args) and not both:
+                pm.register_patch('lib.core.f', a)
+        adapt()
+        """,
+    "loops and tables": """
+        MODULE = 'lib.core'
+        table = {'f': a}
+        if args.x:
+            table['g'] = b
+        for name, patch in table.items():
+            if args.y and name == 'f':
+                continue
+            pm.register_patch(f'{MODULE}.{name}', patch)
+            if args.z:
+                break
+        else:
+            pm.register_patch(MODULE + '.C.m', c)
+        """,
+    "match and helpers": """
+        def put(target, patch, *, force=False):
+            pm.register_patch('lib.core.{}'.format(target), patch, force)
+        match args.x:
+            case True if args.y:
+                put('f', a, force=True)
+            case False | None:
+                put('f', b)
+            case _:
+                put('g', c)
+        """,
+    "objects": """
+        class Base:
+            def __init__(self, args):
+                self.on = args.x
+                if args.y:
+                    self.on = args.z
+            def run(self):
+                if self.on:
+                    self.patch()
+        class Core(Base):
+            def patch(self):
+                pm.register_patch('lib.core.f', a)
+        steps = []
+        if not args.z or args.y:
+            steps.append(Core(args))
+        for step in steps:
+            step.run()
+        """,
+}
+
+
+@pytest.mark.parametrize("name", ADAPTORS)
+def test_the_records_are_what_running_the_adaptor_registers(read, tmp_path, monkeypatch, name):
+    found = read(ADAPTORS[name])
+    assert found.left_out == []
+    monkeypatch.syspath_prepend(tmp_path)
+    for values in itertools.product([False, True], repeat=3):
+        flags, registered = dict(zip("xyz", values, strict=True)), []
+
+        def register(target, patch, force_patch=False, registered=registered):
+            registered.append((target, f"port.fixes.{patch.__name__}", force_patch))
+
+        scope = {"pm": SimpleNamespace(register_patch=register), "get_args": lambda: SimpleNamespace(**flags)}  # noqa: B023
+        runpy.run_path(str(tmp_path / "port/adaptor.py"), scope)
+        holding = [each for each in found.patches if each.when is None or each.when.fold(flags) is True]
+        assert [(each.target, each.patch, each.force) for each in holding] == registered, flags
+
+
+FEATURES = """
+    from {base} import PortFeature
+    from .fixes import a, b
+    class Fused(PortFeature):
+        def __init__(self):
+            super().__init__('use-fused')
+        def register_patches(self, patch_manager, args):
+            if getattr(args, self.feature_name, None) and args.big:
+                patch_manager.register_patch('lib.core.f', a)
+    class Default(PortFeature):
+        def __init__(self):
+            super(Default, self).__init__(feature_name='default', optimization_level=0)
+        def register_patches(self, manager, args):
+            manager.register_patch('lib.core.g', b)
+    ALL = [Default(), Fused()]
+"""
+FEATURE_BASE = """
+    class PortFeature:
+        def __init__(self, feature_name, optimization_level=2):
+            self.feature_name = feature_name.strip().replace('-', '_')
+            self.optimization_level = optimization_level
+"""
+FEATURE_LOOP = """
+    from .features import ALL
+    for feature in ALL:
+        if getattr(args, feature.feature_name, None) or feature.optimization_level == 0:
+            feature.register_patches(pm, args)
+"""
+
+
+@pytest.mark.parametrize("adaptor", [FEATURE_LOOP, ""], ids=["called", "uncalled"])
+@pytest.mark.parametrize("base", [".base", "not_given"])
+def test_a_feature_adds_its_own_flag(read, adaptor, base):
+    found = read(adaptor, {"port/features.py": FEATURES.format(base=base), "port/base.py": FEATURE_BASE})
+    assert sorted(summary(found)) == [
+        ("f", "a", "getattr(flags, 'use_fused', None) and flags.big"),
+        ("g", "b", None),
+    ]
+    assert any("no call of Fused.register_patches" in str(each) for each in found.notes) == (not adaptor)
+
+
+def test_functions_in_conditions_are_imported(read):
+    found = read(
+        """
+        import os
+        from .fixes import is_fast
+        if is_fast(args) and os.getenv('FUSED', '0') == '1':
+            pm.register_patch('lib.core.f', a)
+        """
+    )
+    assert summary(found) == [("f", "a", "is_fast(flags) and getenv('FUSED', '0') == '1'")]
+    assert found.patches[0].when.imports == ("os.getenv", "port.fixes.is_fast")
+
+
+def test_made_up_arguments_decide_a_branch(read):
+    found = read(
+        """
+        from collections import namedtuple
+        def choose(pm, port_args):
+            pm.register_patch('lib.core.f', a if port_args.kind == 'plain' else b)
+        args = namedtuple('variables', ['kind'])
+        choose(pm, args(kind='plain'))
+        """
+    )
+    assert summary(found) == [("f", "a", None)]
+
+
+def test_a_manager_may_force_by_default_and_the_last_forced_wins(read):
+    found = read(
+        """
+        class OtherAdaptation:
+            @classmethod
+            def register(cls, orig_func_name, new_func=None, force_patch=True):
+                MegatronAdaptation.register(orig_func_name, new_func, force_patch)
+        if args.x:
+            OtherAdaptation.register('lib.core.f', a)
+        OtherAdaptation.register('lib.core.f', b)
+        """
+    )
+    assert [(each.patch, each.force) for each in found.patches] == [("port.fixes.b", True)]
+    assert "overridden by the one at port/adaptor.py:9" in str(found.notes[0])
+    assert [(each.line, "only passes on" in each.message) for each in found.left_out] == [(6, True)]
+
+
+def test_a_fallback_import_is_decided_by_the_sources(read):
+    found = read(
+        """
+        try:
+            from port.moved.fixes import b
+        except ImportError:
+            from port.fixes import b
+        pm.register_patch('lib.core.f', b)
+        """
+    )
+    assert summary(found) == [("f", "b", None)]
+
+
+@pytest.mark.parametrize(("more", "when"), [("", "flags.x"), ("import port.extra", None)])
+def test_a_module_registers_when_it_is_imported(read, more, when):
+    extra = "from .fixes import a\npm.register_patch('lib.core.f', a)"
+    assert summary(read(f"if args.x:\n    from . import extra\n{more}", {"port/extra.py": extra})) == [
+        ("f", "a", when)
+    ]
+
+
+def test_a_named_file_may_only_assign(read):
+    adaptor = """
+        from lib import core
+        def apply_patches():
+            core.f = a
+            core.C.m = b(core.C.m)
+            setattr(core, 'g', c)
+            core.LIMIT = 3
+        """
+    found = read(adaptor, paths=["port/adaptor.py"])
+    assert summary(found) == [("f", "a", None), ("C.m", "b", None), ("g", "c", None)]
+    assert [each.kind for each in found.patches] == ["replace", "wrap", "replace"]
+    assert [each.line for each in found.left_out] == [8]
+
+
+@pytest.mark.parametrize(
+    ("statement", "reason"),
+    [
+        ("pm.register_patch(name_of(a), a)", "its target `name_of(a)` is computed at run time"),
+        ("pm.register_patch('lib.core.f', lambda: 1)", "`lambda: 1` is computed at run time"),
+        ("pm.register_patch('lib.core.f', create_dummy=True)", "it names no patch"),
+        ("pm.register_patch(*pair)", "its arguments are not spelt out"),
+        ("pm.register_patch('lib.core.f', a, trace=True)", "one more argument"),
+        ("pm.register_patch('lib.core f', a)", "its target is not a name"),
+        ("if device().big: pm.register_patch('lib.core.f', a)", "it depends on `device().big`"),
+        ("for each in load(): pm.register_patch('lib.core.f', a)", "it depends on `load()`"),
+        ("[pm.register_patch(each, a) for each in load()]", "cannot be followed"),
+        ("if False: pm.register_patch('lib.core.f', a)", "it never runs"),
+    ],
+)
+def test_what_cannot_be_read_is_listed_with_its_line(read, statement, reason):
+    found = read(statement)
+    (problem,) = found.left_out
+    assert (problem.file, problem.line, found.patches, found.calls_read) == ("port/adaptor.py", 3, [], 0)
+    assert reason in problem.message
+
+
+def test_an_unparsable_adaptor_is_listed_and_the_rest_is_read(read):
+    found = read(
+        "pm.register_patch('lib.core.f', a)", {"port/old.py": "\npm.register_patch('x'", "port/x.py": "("}
+    )
+    assert [(each.file, each.line) for each in found.left_out] == [("port/old.py", 2)]
+    assert len(found.patches) == 1
+
+
+def test_spellings_can_be_added(read):
+    adaptor = "def adapt(cfg):\n    if cfg.x:\n        hooks.add('lib.core.f', a)"
+    assert read(adaptor).calls == 0
+    found = read(adaptor, spellings=[*SPELLINGS, "hooks.add"], flag_names=["cfg"])
+    assert summary(found) == [("f", "a", "flags.x")]
+
+
+def test_the_manifest_reads_back_and_text_stays_text(read, tmp_path):
+    found = read(
+        "if args.x == 'a\\nb: c': pm.register_patch('lib.core.f', a)\npm.register_patch('x\\npatches: 1', a)"
+    )
+    (tmp_path / "out.yaml").write_text(found.manifest("a\nport"), encoding="utf-8")
+    assert [each.when for each in read_manifest(tmp_path / "out.yaml", "out.yaml")] == [found.patches[0].when]
+
+
+def test_endless_work_is_refused(read, monkeypatch):
+    monkeypatch.setattr("torchkiln.patches.capture.statements.MOST_STEPS", 2000)
+    calls = "".join(f"def f{n}():\n    f{n + 1}()\n    f{n + 1}()\n" for n in range(20))
+    with pytest.raises(InputError, match="more than the limit"):
+        read(f"{calls}def f20():\n    pm.register_patch('lib.core.f', a)\nf0()")
