@@ -7,7 +7,7 @@ import sys
 from pathlib import Path
 
 from .. import files
-from ..errors import InputError
+from ..errors import InputError, Problem
 from ..registry import Scan, add_entry, find_module, scan_files, update_entry
 from ..registry.locate import module_file
 from ..registry.scan import FUNCTIONS
@@ -72,6 +72,8 @@ def _scan(arguments: argparse.Namespace) -> Scan:
     project, source = files.Project(Path.cwd()), arguments.source
     if not files.exists(source):
         raise InputError(files.reading.missing_file(source))
+    if files.is_dir(source):
+        raise InputError(Problem("is a folder", files.show(source), fix="Name the file with the call."))
     roots = [project.root, *map(Path, filter(None, sys.path))]
     if arguments.hint_module:
         hints: Path | None = find_module(arguments.hint_module, project, roots, "--hint-module")

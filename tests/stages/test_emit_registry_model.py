@@ -188,6 +188,15 @@ def test_mixtral(project, variant, ids):
     assert done.json("emit_registry/graph_breaks.json")["complete"]
 
 
+@pytest.mark.slow
+def test_the_default_variant_has_the_same_breaks_baked_and_monkey_patched(project):
+    monkey, baked = (
+        [(each["id"], each["source"]) for each in breaks_of(project.run(f"stages=[{stages}]"))]
+        for stages in ("emit_registry", "merge_patches,emit_registry")
+    )
+    assert monkey == baked == [("GB0170", "if not result.isfinite().all():")]
+
+
 def compile_finding(project, body, *overrides, before=""):
     done = run(project, body, "emit_registry.compile=true", *overrides, before=before, code=1)
     (finding,) = done.json("emit_registry/compile.json")["findings"]
