@@ -13,17 +13,16 @@ _Key = tuple[str, int, str]
 
 class PatchFinder:
     def __init__(self, records: Sequence[Mapping[str, Any]] = ()) -> None:
-        """Each record has `target`, `patch`, `kind` and, if it is baked, `status`."""
+        """Each record has `target` and `patch`; a baked one also has `status` and `definition`."""
         self._records = records
-        self._wrapped: dict[str, list[str]] = {}
+        self._targets: dict[str, list[str]] = {}
         for record in records:
-            if record["kind"] == "wrap":
-                self._wrapped.setdefault(record["patch"], []).append(record["target"])
+            self._targets.setdefault(record["patch"], []).append(record["target"])
         self._patches: dict[_Key, str] = {}
         self._modules = 0
 
     def running_in(self, frame: FrameType, outer: str | None) -> str | None:
-        """The patch to blame for a new frame. Its helpers count as its own; a wrapped original does not."""
+        """The patch to blame for a new frame. Its helpers count as its own; the original does not."""
         if not self._records:
             return None
         # Baked code imports a patch at its first call. Half-imported modules are not looked at.
@@ -36,14 +35,18 @@ class PatchFinder:
     def _find_code(self) -> None:
         self._modules = len(sys.modules)
         for record in self._records:
-            home = record["target"] if record.get("status") == "inlined" else record["patch"]
-            self._patches.update((_key(code), record["patch"]) for code in _codes(_loaded(home), set()))
+            if record.get("status") == "inlined":
+                homes = _written_at(record["definition"] or record["target"])
+            else:
+                homes = [_loaded(record["patch"])]
+            for home in homes:
+                self._patches.update((_key(code), record["patch"]) for code in _codes(home, set()))
 
     def _is_original(self, frame: FrameType, patch: str) -> bool:
         package = str(frame.f_globals.get("__name__")).partition(".")[0]
         return any(
-            target.startswith(f"{package}.") and target.rpartition(".")[2] in frame.f_code.co_name
-            for target in self._wrapped.get(patch, ())
+            target.startswith(f"{package}.") and target.endswith(f".{frame.f_code.co_name}")
+            for target in self._targets.get(patch, ())
         )
 
 
@@ -57,14 +60,32 @@ def _is_importing(frame: FrameType | None) -> bool:
     return frame is not None
 
 
-def _loaded(dotted: str) -> Any:
-    """Nothing is imported for this: a patch that is not loaded cannot run."""
+def _split(dotted: str) -> tuple[Any, list[str]]:
+    """The innermost loaded module, and the names below it. Code that is not loaded cannot run."""
     parts = dotted.split(".")
     length = next((n for n in range(len(parts) - 1, 0, -1) if ".".join(parts[:n]) in sys.modules), 0)
-    value: Any = sys.modules.get(".".join(parts[:length]))
-    for name in parts[length:]:
+    return sys.modules.get(".".join(parts[:length])), parts[length:]
+
+
+def _loaded(dotted: str) -> Any:
+    value, names = _split(dotted)
+    for name in names:
         value = getattr(value, name, None)
     return value
+
+
+def _written_at(dotted: str) -> list[Any]:
+    """A definition's code, from its module's text: the name itself may now mean a wrapper."""
+    module, names = _split(dotted)
+    found = [_module_code(module)] if hasattr(getattr(module, "__loader__", None), "get_code") else []
+    for name in names:
+        found = [each for code in found for each in code.co_consts if getattr(each, "co_name", None) == name]
+    return found
+
+
+@functools.cache
+def _module_code(module: Any) -> Any:
+    return module.__loader__.get_code(module.__name__)
 
 
 def _codes(value: Any, seen: set[int]) -> Iterator[CodeType]:

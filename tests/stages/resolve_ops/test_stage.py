@@ -43,8 +43,8 @@ PATCHES = {
             return helper(x)
 
         def clamped(original):
-            def wrapper(x):
-                return original(x).clamp(-1, 1)
+            def wrapper(*args):
+                return original(*args).clamp(-1, 1)
             return wrapper
     """,
     "patches.yaml": """
@@ -52,6 +52,7 @@ PATCHES = {
           - {target: net.Block.mix, replace: port.mix}
           - {target: net.scale, replace: port.scale, when: flags.fast}
           - {target: net.squash, wrap: port.clamped}
+          - {target: net.Block.mix, wrap: port.clamped}
     """,
     "options.py": "import types\ndef get():\n    return types.SimpleNamespace(fast=True)\n",
 }
