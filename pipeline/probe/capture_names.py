@@ -7,12 +7,11 @@ import keyword
 import re
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass, field
-from types import ModuleType
+from types import FunctionType, ModuleType
 from typing import Any
 
-from .capture_snapshots import module_of
+from .capture_snapshots import Snapshot, module_of
 from .capture_watch import Watch
-from .monkey_routing import function_of
 
 ORIGINAL = "original"
 
@@ -33,16 +32,16 @@ class Name:
 class Directory:
     def __init__(self, watch: Watch, changed: Collection[str]) -> None:
         """`changed` holds the names that no longer mean what they did, and will not in baked source."""
-        self._names: dict[int, list[Name]] = {}
-        self._watch = watch
+        self._names: dict[int, list[tuple[Snapshot, str]]] = {}
+        self._watch, self._changed = watch, changed
+        self.functions: set[Name] = set()
+        """The names given out that mean plain functions."""
         for snapshot in watch.snapshots.taken.values():
             if snapshot.kind in ("module", "class") and snapshot.module != "__main__":
-                outer = tuple(filter(None, snapshot.place.removeprefix(snapshot.module).split(".")))
                 for key, value in snapshot.entries.items():
-                    if str(key).isidentifier() and f"{snapshot.place}.{key}" not in changed:
-                        # A static method is reached as its function; a class method or a property is not.
-                        value = function_of(value) if type(value) is staticmethod else value
-                        self._names.setdefault(id(value), []).append(Name(snapshot.module, (*outer, key)))
+                    # A static method is reached as its function; a class method or a property is not.
+                    value = value.__func__ if type(value) is staticmethod else value
+                    self._names.setdefault(id(value), []).append((snapshot, key))
 
     def name_of(self, value: Any) -> Name | None:
         if issubclass(type(value), ModuleType):
@@ -54,9 +53,17 @@ class Directory:
             private = any(part.startswith("_") for part in name.module.split("."))
             return name.module != home, private, name.path[-1] != getattr(value, "__name__", None)
 
-        return min(
-            self._names.get(id(value), ()), key=lambda name: (distance(name), len(str(name))), default=None
-        )
+        names = (_name(snapshot, key) for snapshot, key in self._names.get(id(value), ()))
+        usable = (name for name in names if name.path[-1].isidentifier() and str(name) not in self._changed)
+        found = min(usable, key=lambda name: (distance(name), len(str(name))), default=None)
+        if found and type(value) is FunctionType:
+            self.functions.add(found)
+        return found
+
+
+def _name(snapshot: Snapshot, key: str) -> Name:
+    outer = filter(None, snapshot.place.removeprefix(snapshot.module).split("."))
+    return Name(snapshot.module, (*outer, str(key)))
 
 
 @dataclass

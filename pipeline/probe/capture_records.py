@@ -96,7 +96,7 @@ class Sorter:
             yield self._glued_wrapper(wish, recipe, glue, [_saving(each) for each in savers])
             return
         factories = []
-        while isinstance(recipe, Apply) and _is_plain_wrapper(recipe):
+        while isinstance(recipe, Apply) and self._is_plain_wrapper(recipe):
             factories.append(recipe.function)
             recipe = recipe.arguments[0]
         if isinstance(recipe, Name) and recipe.path:
@@ -108,6 +108,18 @@ class Sorter:
         elif recipe is not THE_ORIGINAL:
             yield self._glued_wrapper(wish, recipe, glue, [])
         yield from ({"kind": "wrap", "patch": str(each)} for each in reversed(factories))
+
+    def _is_plain_wrapper(self, recipe: Apply) -> bool:
+        """Whether `wrap:` can say it: a named factory, given the original or a replacement and no more."""
+        factory = recipe.function
+        if not isinstance(factory, Name) or factory.path[-1] in {kind.__name__ for kind in _KINDS}:
+            return False
+        if len(recipe.arguments) != 1 or recipe.keywords:
+            return False
+        (inner,) = recipe.arguments
+        if isinstance(inner, Name):
+            return inner in self.directory.functions
+        return uses_original(inner) or (isinstance(inner, Apply) and self._is_plain_wrapper(inner))
 
     def _glued_wrapper(self, wish: str, recipe: Recipe, glue: Glue, first: list[str]) -> dict[str, str]:
         name = glue.fresh(f"wrap_{wish}")
@@ -149,22 +161,13 @@ def _check(change: Change) -> None:
     if change.key == "__bases__":
         raise Inexpressible("it gives a class other bases")
     if not is_code(change.new):
-        raise Inexpressible(f"it becomes a {type(change.new).__name__} object, not a function or a class")
+        raise Inexpressible(
+            f"it becomes a value of type {type(change.new).__name__}, not a function or a class"
+        )
 
 
 def _only_function_differs(original: Any, new: Any) -> bool:
     return not isinstance(new, property) or (new.fset, new.fdel) == (original.fset, original.fdel)
-
-
-def _is_plain_wrapper(recipe: Apply) -> bool:
-    """Whether `wrap:` can say it. A manifest's wrapper is never given a missing name, nor sets a kind."""
-    function = recipe.function
-    named = (
-        isinstance(function, Name) and function.module != "builtins" and function.path != ("cached_property",)
-    )
-    if not named or len(recipe.arguments) != 1 or recipe.keywords:
-        return False
-    return uses_original(recipe.arguments[0])
 
 
 def _saving(saver: Change) -> str:

@@ -17,8 +17,8 @@ PORT = {
 BUILD = ("variant=ported", "stages=merge_patches")
 
 
-def value(*path):
-    code = f"import sys; sys.path[:0] = {list(map(str, path or ['vendor']))}; import lib.core; print(lib.core.f())"
+def value(root="vendor"):
+    code = f"import sys; sys.path.insert(0, {str(root)!r}); import lib.core; print(lib.core.f())"
     return int(subprocess.check_output([sys.executable, "-c", code]))
 
 

@@ -99,8 +99,16 @@ def _given(guard: Guard, tree: ast.expr) -> ast.expr:
 
 
 def _decides(known: ast.expr, asked: ast.expr) -> bool | None:
-    """What `x == literal` says of another comparison of `x` with a literal."""
+    """What `x == literal` says of another comparison of `x`, and `getattr(x, "y", None)` of `x.y`."""
     match known, asked:
+        case (
+            ast.Call(
+                func=ast.Name(id="builtins.getattr"),
+                args=[owner, ast.Constant() as key, ast.Constant(value=None | False)],
+            ),
+            ast.Attribute(value=base, attr=name),
+        ) if key.value == name and ast.dump(owner) == ast.dump(base):
+            return True
         case (
             ast.Compare(left=subject, ops=[ast.Eq()], comparators=[ast.Constant(value=value)]),
             ast.Compare(
