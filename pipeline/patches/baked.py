@@ -2,15 +2,13 @@
 
 from __future__ import annotations
 
-import difflib
-import io
-from collections.abc import Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Literal
 
 from ..errors import Problem
 from .definition import Definition
+from .diffs import Kept, file_diff
 from .patch import Patch
 from .plan import Failure
 
@@ -25,6 +23,8 @@ class BakedFile:
     old: bytes | None
     """`None` for a file that the overlay adds."""
     new: bytes
+    kept: tuple[Kept, ...] = field(default=(), compare=False, repr=False)
+    """The runs of lines that no edit has touched, which the diff need not search for."""
 
 
 @dataclass(frozen=True)
@@ -60,15 +60,4 @@ class Baked:
 
     def diff(self) -> bytes:
         """For `git apply` in an import root. Bytes, since each file keeps its own encoding."""
-        return b"".join(line for file in self.files for line in _file_diff(file))
-
-
-def _file_diff(file: BakedFile) -> Iterator[bytes]:
-    path = file.path.encode()
-    yield b"diff --git a/%s b/%s\n" % (path, path)
-    if file.old is None:
-        yield b"new file mode 100644\n"
-    before = b"/dev/null" if file.old is None else b"a/" + path
-    old, new = io.BytesIO(file.old or b"").readlines(), io.BytesIO(file.new).readlines()
-    for line in difflib.diff_bytes(difflib.unified_diff, old, new, before, b"b/" + path):
-        yield line if line.endswith(b"\n") else line + b"\n\\ No newline at end of file\n"
+        return b"".join(file_diff(file.path, file.old, file.new, file.kept) for file in self.files)

@@ -81,7 +81,13 @@ class _Attempt:
             with self._failing(step for step in self.plan.steps if step.number in editor.patches):
                 changed[source] = _checked(editor)
         files = [
-            BakedFile(_path(source), source.root, source.data if source.file else None, new)
+            BakedFile(
+                _path(source),
+                source.root,
+                source.data if source.file else None,
+                new,
+                tuple(editors[source].kept),
+            )
             for source, new in changed.items()
             if source.root != carrying.SHIPPED
         ]

@@ -9,6 +9,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 
 from .bindings import position
+from .diffs import Kept
 from .source import Source, Unbakeable
 
 
@@ -31,6 +32,7 @@ class Editor:
 
     def __post_init__(self) -> None:
         self.lines = self.source.lines
+        self.kept: list[Kept] = []
         self._starts = [0, *itertools.accumulate(map(len, self.lines))]
 
     def replace(self, node: ast.stmt | ast.expr, text: str) -> Edit:
@@ -84,19 +86,25 @@ class Editor:
             raise Unbakeable(f"{self.source.label} would not keep its bytes in the encoding {encoding}")
         ending = re.search(r"\r\n|\r|\n", text)
         newline = ending.group() if ending else "\n"
-        pieces, done, line = [], 0, 1
+        new, done = "", 0
         for edit in self._outermost():
-            kept = text[done : edit.start]
-            if kept and edit.start == len(text) and not kept.endswith(("\n", "\r")) and edit.text[:1] != ";":
-                kept += newline
-            edit.line = line = line + kept.count(newline[-1])
-            pieces += [kept, _encodable(edit.text, encoding).replace("\n", newline)]
-            done, line = edit.end, line + edit.text.count("\n")
+            new = self._keep(new, text, done, edit.start)
+            if done < edit.start == len(text) and not text.endswith(("\n", "\r")) and edit.text[:1] != ";":
+                new += newline
+            edit.line = new.count(newline[-1]) + 1
+            new, done = new + _encodable(edit.text, encoding).replace("\n", newline), edit.end
         try:
-            return "".join([*pieces, text[done:]]).encode(encoding)
+            return self._keep(new, text, done, len(text)).encode(encoding)
         except UnicodeEncodeError as error:
             name = error.object[error.start : error.end]
             raise Unbakeable(f"{self.source.label} is in {encoding}, which cannot spell '{name}'") from None
+
+    def _keep(self, new: str, text: str, start: int, end: int) -> str:
+        # The first line may be shared with an edit, or with a byte order mark.
+        skipped = int(not (new.endswith("\n") and text[start - 1 : start] == "\n"))
+        if (whole := text.count("\n", start, end) - skipped) > 0:
+            self.kept.append((text.count("\n", 0, start) + skipped, new.count("\n") + skipped, whole))
+        return new + text[start:end]
 
     def _outermost(self) -> Iterable[Edit]:
         """A change inside text that another one replaces is moot."""

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import ast
+import builtins
 import symtable
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass, field
@@ -16,6 +17,7 @@ from .sharing import Globals
 
 _KINDS = ("staticmethod", "classmethod", "property")
 _FRAME_READERS = {"globals", "locals", "eval", "exec", "__import__", "__class__"}
+_MODULE_ATTRIBUTES = {"__name__", "__file__", "__package__", "__doc__", "__spec__", "__loader__"}
 _FRAME_ATTRIBUTES = {"_getframe", "currentframe"}
 _IDENTITY_ATTRIBUTES = {"__name__", "__qualname__", "__module__", "__globals__", "__code__"}
 
@@ -37,6 +39,9 @@ class Inlining:
     """The globals that the target's module has under another name."""
     builtins: list[str] = field(default_factory=list)
     """The builtins that the target's module hides."""
+    respelt: dict[ast.expr, str] = field(default_factory=dict)
+    """Expressions that need other text to keep their meaning."""
+    reads_module: bool = False
     imports_module: bool = False
     imports_own: bool = False
     """Whether its body has imports, which may name the modules beside its own."""
@@ -64,9 +69,11 @@ def prove(
     in_class = len(site.target.path) > 1
     inlining = Inlining(step, in_place=in_class or (not saved and _is_disposable(site)))
     shadowed = _check_class(plan, site, function, inlining, saved=saved) if in_class else set()
-    _check_signature(site, code, function, names, shadowed)
+    _check_signature(site, function, names, shadowed, inlining)
     _place_globals(code, function, names, inlining)
-    inlining.imports_module = bool(inlining.borrowed) or names.import_matters(code.module)
+    inlining.imports_module = bool(inlining.borrowed or inlining.reads_module) or names.import_matters(
+        code.module
+    )
     inlining.imports_own = any(
         isinstance(each, ast.Import | ast.ImportFrom) for each in all_statements(function)
     )
@@ -101,17 +108,20 @@ def _check_function(site: Site, code: Definition, function: Function, retired: C
             raise NotInlined("it defines a class, which records its module")
         if inner in retired:
             raise NotInlined("it holds a registration")
-    for node in ast.walk(function):
-        if isinstance(node, ast.Attribute) and node.attr in _FRAME_ATTRIBUTES:
-            raise NotInlined("it looks at its own frame")
-        if isinstance(node, ast.Attribute) and dotted(node.value) == (function.name,):
-            raise NotInlined("it keeps state on the function object")
-        if (
-            isinstance(node, ast.Call)
-            and not node.args
-            and dotted(node.func) in (("vars",), ("dir",), ("super",))
-        ):
-            raise NotInlined(f"`{dotted(node.func)[0]}()` depends on where it is written")
+    nodes = list(ast.walk(function))
+    with_arguments = {node.func for node in nodes if isinstance(node, ast.Call) and node.args}
+    for node in nodes:
+        if isinstance(node, ast.Attribute):
+            if node.attr in _FRAME_ATTRIBUTES:
+                raise NotInlined("it looks at its own frame")
+            if dotted(node.value) == (function.name,):
+                raise NotInlined("it keeps state on the function object")
+        elif isinstance(node, ast.Name):
+            bare = node.id == "super" and node not in with_arguments
+            if bare or node.id in _FRAME_READERS:
+                raise NotInlined(f"`{node.id}` depends on where it is written")
+        elif isinstance(node, ast.Call) and not node.args and dotted(node.func) in (("vars",), ("dir",)):
+            raise NotInlined("it lists its own locals")
     reads = import_time(code.source).reads
     if any(read.path[0] == function.name and read.statement not in retired for read in reads):
         raise NotInlined("its module uses the function object")
@@ -179,19 +189,22 @@ def _identifiers(function: Function) -> Iterator[str]:
 
 
 def _check_signature(
-    site: Site, code: Definition, function: Function, names: Globals, shadowed: set[str]
+    site: Site, function: Function, names: Globals, shadowed: set[str], inlining: Inlining
 ) -> None:
     """Defaults and annotations are evaluated where the `def` stands."""
     for default in defaults_of(function):
         if not is_constant(default) and not dotted(default):
             raise NotInlined(f"its default `{ast.unparse(default)}` would be a second object")
-    inner = [each for each in all_statements(function) if isinstance(each, Function)]
-    annotated = any(map(annotations_of, (function, *inner)))
-    if annotated and postpones_annotations(code.source) != postpones_annotations(site.target.source):
-        raise NotInlined("only one of the two modules postpones annotations")
-    for expression in (*defaults_of(function), *annotations_of(function)):
+    postponed, annotations = postpones_annotations(names.origin), annotations_of(function)
+    if postponed != postpones_annotations(names.home):
+        inner = any(annotations_of(each) for each in all_statements(function) if isinstance(each, Function))
+        if inner or (annotations and not postponed):
+            raise NotInlined("only one of the two modules postpones annotations")
+        inlining.respelt |= {each: ascii(ast.unparse(each)) for each in annotations}
+    for expression in (*defaults_of(function), *annotations):
+        evaluated = not (postponed and expression in annotations)
         for _, (name, *_), role in reads_in(expression):
-            if role == "call" or name in shadowed or not names.is_shared(name, at_definition=True):
+            if role == "call" or name in shadowed or not names.is_shared(name, at_definition=evaluated):
                 raise NotInlined(
                     f"its signature needs `{name}`, which is not the same in {site.target.module}"
                 )
@@ -200,21 +213,41 @@ def _check_signature(
 def _place_globals(code: Definition, function: Function, names: Globals, inlining: Inlining) -> None:
     text = "".join(code.source.lines[function.lineno - 1 : function.end_lineno])
     used, local = _symbols(symtable.symtable(text, code.source.label, "exec").get_children())
-    for name in sorted(used):
-        if name in _FRAME_READERS or (name.startswith("__") and name not in code.source.scope.names):
-            raise NotInlined(f"`{name}` depends on where it is written")
-        if names.is_shared(name):
+    # Any mention of `super` makes the compiler list `__class__`.
+    for name in sorted(used - {"__class__"}):
+        if name in _MODULE_ATTRIBUTES and names.origin is not names.home:
+            inlining.borrowed.append(name)
+        elif names.is_shared(name):
             continue
-        if names.is_builtin(name):
+        elif names.is_builtin(name):
             inlining.builtins.append(name)
         elif name in code.source.rebound:
-            raise NotInlined(f"its module may rebind `{name}` during a call")
+            _read_through_module(code, function, name, local, inlining)
         elif (other := names.name_at_home(name)) and other not in used | local:
             inlining.renamed[name] = other
         elif names.is_certain(name):
             inlining.borrowed.append(name)
         else:
             raise NotInlined(f"its module may not define `{name}`")
+
+
+def _read_through_module(
+    code: Definition, function: Function, name: str, local: set[str], inlining: Inlining
+) -> None:
+    """A global that may change during the call is read from its module at each use."""
+    nodes = [each for statement in function.body for each in ast.walk(statement)]
+    # Before Python 3.12, what is inside an f-string has no reliable position.
+    formatted = [each for node in nodes if isinstance(node, ast.JoinedStr) for each in ast.walk(node)]
+    reads = [each for each in nodes if isinstance(each, ast.Name) and each.id == name]
+    if name in local or hasattr(builtins, name) or any(each in formatted for each in reads):
+        raise NotInlined(f"its module may rebind `{name}` during a call")
+    inlining.respelt |= dict.fromkeys(reads, f"{alias_of(code.module)}.{name}")
+    inlining.reads_module = True
+
+
+def alias_of(name: str) -> str:
+    """The name that baked code gives to something that it imports."""
+    return f"_kiln_{name.replace('.', '_')}"
 
 
 def _symbols(tables: list[symtable.SymbolTable]) -> tuple[set[str], set[str]]:

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import ast
-import re
 from collections.abc import Collection, Iterable, Iterator
 from dataclasses import dataclass, field
 
@@ -102,8 +101,8 @@ class _Search:
         home = self.index.find(binding.module)
         if home is None or self.site.target.path[-1].encode() not in home.data:
             return False
-        name = re.escape(binding.attribute.encode())
-        return re.search(rb"\bas\s+%s\b|\b%s\s*=[^=]" % (name, name), home.data) is not None
+        name = binding.attribute.encode()
+        return any(each in home.data for each in (b"as " + name, name + b" =", name + b"="))
 
     def _through_star(self, source: Source, star: Binding, spellings: set[str]) -> None:
         following = next((each for each in source.tree.body if position(each) > position(star.node)), None)

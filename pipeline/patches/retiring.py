@@ -113,7 +113,9 @@ class _Search:
             code = self._meaning(source, statement, patch, functions) if self.patches & set(patch) else None
             if code and self._matching(self.plan.steps, code):
                 message = f"this registration of the baked patch {code.name} cannot be retired"
-                fix = "Its target is computed or its result is used: remove it if it would apply the patch again."
+                fix = (
+                    "Its target is computed, or its result is used: remove it if it applies the patch again."
+                )
                 self.result.warnings.append(Problem(message, source.label, statement.lineno, fix))
             return []
         key = self._target_key(target) if target.rpartition(".")[2] in self.targets else None

@@ -183,4 +183,8 @@ def without_collection() -> Iterator[None]:
         yield
     finally:
         if enabled:
+            if not gc.get_freeze_count():
+                # This ages the new objects without a pass over them.
+                gc.freeze()
+                gc.unfreeze()
             gc.enable()

@@ -12,14 +12,23 @@ from .bindings import Function, all_statements, assigned_value, dotted
 from .conditions import Condition
 from .definition import Definition
 from .edits import indent_unit, indentation
-from .inlining import Inlining, NotInlined
+from .inlining import Inlining, NotInlined, alias_of
 from .plan import Plan, Site, Step
 from .source import Source, top_package
 from .timing import Timing
 
 RUNTIME = "_kiln"
 _IMPLICIT_KINDS = ("__new__", "__init_subclass__", "__class_getitem__")
-_OBJECT_DECORATORS = {"lru_cache", "cache", "property", "cached_property", "singledispatch", "custom_op"}
+_OBJECT_DECORATORS = {
+    "lru_cache",
+    "cache",
+    "property",
+    "cached_property",
+    "singledispatch",
+    "custom_op",
+    "staticmethod",
+    "classmethod",
+}
 _WIDTH = 100
 
 
@@ -33,7 +42,7 @@ def runtime_import(source: Source) -> str:
 
 
 def module_import(module: str) -> str:
-    return f"import {module} as {_alias(module)}"
+    return f"import {module} as {alias_of(module)}"
 
 
 def text(value: str) -> str:
@@ -57,6 +66,7 @@ def inlined_lines(site: Site, inlining: Inlining, *, imports_at_site: bool) -> l
             code.function,
             name=target.path[-1],
             prologue=_prologue(inlining, imports_at_site),
+            respelt=inlining.respelt,
             decorator=inlining.decorator,
             indent=indentation(home.lines[original.lineno - 1]) if original else "",
             unit=indent_unit(home),
@@ -75,10 +85,14 @@ def _prologue(inlining: Inlining, imports_at_site: bool) -> list[str]:
     if inlining.builtins:
         lines.append(_from_import("builtins", inlining.builtins))
     if imports_at_site:
-        return lines + [f"{name} = {_alias(module)}.{name}" for name in inlining.borrowed]
+        return lines + [f"{name} = {alias_of(module)}.{name}" for name in inlining.borrowed]
     if inlining.borrowed:
-        return [*lines, _from_import(module, inlining.borrowed)]
-    return [*lines, f"{module_import(module)}  # for its effects"] if inlining.imports_module else lines
+        lines.append(_from_import(module, inlining.borrowed))
+    if inlining.reads_module:
+        lines.append(module_import(module))
+    elif inlining.imports_module and not inlining.borrowed:
+        lines.append(f"{module_import(module)}  # for its effects")
+    return lines
 
 
 def _from_import(module: str, names: Sequence[str]) -> str:
@@ -111,7 +125,7 @@ def plain_lines(site: Site, step: Step) -> list[str]:
     if step.reference.source is not site.target.source:
         if step.patch.kind == "replace" and not rest and len(site.target.path) == 1:
             return [f"from {module} import {first}" + (f" as {name}" if name != first else "")]
-        lines, first = [f"from {module} import {first} as {_alias(first)}"], _alias(first)
+        lines, first = [f"from {module} import {first} as {alias_of(first)}"], alias_of(first)
     code = ".".join((first, *rest))
     return [*lines, f"{name} = {code}({name})" if step.patch.kind == "wrap" else f"{name} = {code}"]
 
@@ -123,7 +137,7 @@ def runtime_lines(plan: Plan, site: Site, steps: Sequence[Step], timing: Timing)
     lines = [runtime_import(home)]
     for name in imports:
         reference = plan.references.get(name) or name.replace(".", ":")
-        lines.append(f"{_alias(name)} = {RUNTIME}.Imported({text(str(reference))})")
+        lines.append(f"{alias_of(name)} = {RUNTIME}.Imported({text(str(reference))})")
     arguments = [_patch(plan, site, step, timing) for step in steps]
     if conditions and plan.flags_from:
         arguments.append(f"flags_from={text(str(plan.references[plan.flags_from]))}")
@@ -145,7 +159,7 @@ def _patch(plan: Plan, site: Site, step: Step, timing: Timing) -> str:
 
 
 def _test(condition: Condition) -> str:
-    imported = {name: f"{_alias(name)}.get()" for name in condition.imports}
+    imported = {name: f"{alias_of(name)}.get()" for name in condition.imports}
     whole = f"{RUNTIME}.Flags({_literal(condition.given)}, flags)" if condition.given else "flags"
     return condition.source("flags", imported, whole_flags=whole)
 
@@ -170,7 +184,12 @@ def _shape(plan: Plan, site: Site, step: Step) -> str:
             return "function"
     if function is None:
         return "object"
-    decorators = set(classes.decorator_names(function)) - {"wraps", "staticmethod"}
+    decorators = set(classes.decorator_names(function)) - {"wraps"}
+    if len(code.path) > 1:
+        # Read from its class, a static method is a plain function.
+        decorators.discard("staticmethod")
+    else:
+        decorators -= {"staticmethod", "classmethod"} & set(classes.decorator_names(site.target.node))
     if decorators:
         return "object" if decorators & _OBJECT_DECORATORS else "function"
     if isinstance(function, ast.AsyncFunctionDef):
@@ -195,7 +214,3 @@ def _own_nodes(function: Function) -> list[ast.AST]:
         if not isinstance(node, Function | ast.Lambda | ast.ClassDef):
             nodes += ast.iter_child_nodes(node)
     return nodes
-
-
-def _alias(name: str) -> str:
-    return f"{RUNTIME}_{name.replace('.', '_')}"

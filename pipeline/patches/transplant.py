@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 import ast
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 import libcst as cst
 
-from .bindings import Function, all_statements
+from .bindings import Function, all_statements, position
 from .edits import last_line
 from .inlining import NotInlined
 from .source import Source
@@ -19,6 +19,7 @@ def transplant(
     *,
     name: str,
     prologue: Sequence[str],
+    respelt: Mapping[ast.expr, str],
     decorator: str | None,
     indent: str,
     unit: str,
@@ -28,6 +29,10 @@ def transplant(
     while first > 1 and _is_own_comment(source, function, first - 1):
         first -= 1
     lines = source.lines[first - 1 : last_line(source.lines, function)]
+    for node in sorted(respelt, key=position, reverse=True):
+        start, end = node.lineno - first, (node.end_lineno or node.lineno) - first
+        before, after = lines[start].encode()[: node.col_offset], lines[end].encode()[node.end_col_offset :]
+        lines[start : end + 1] = [before.decode() + respelt[node] + after.decode()]
     try:
         module = cst.parse_module("".join(line.rstrip("\r\n") + "\n" for line in lines))
     except (cst.ParserSyntaxError, cst.CSTValidationError, RecursionError):

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import functools
 import inspect
 import pkgutil
@@ -9,7 +10,7 @@ import types
 from collections.abc import Callable
 from typing import Any, Protocol
 
-from .loading import Once
+from .loading import Once, running_modules
 from .members import MISSING, function_of, kind_like
 
 _FUNCTIONS = (types.FunctionType, types.WrapperDescriptorType, types.MethodDescriptorType)
@@ -122,10 +123,20 @@ def _object(meaning: Meaning) -> StandIn:
     def attribute(self: Any, name: str) -> Any:
         if name in ("__mro_entries__", "__reduce_ex__", "__deepcopy__"):
             return object.__getattribute__(self, name)
+        if name == "__signature__":
+            with contextlib.suppress(TypeError, ValueError):
+                return inspect.signature(function_of(meaning.peek()))
         if name == "__bases__":
             # This is how `issubclass` walks up from something that is no real class.
             return (meaning.peek(),)
         return getattr(meaning.peek() if name.startswith("__") and name not in _CALLED else now(), name)
+
+    def assign(_: Any, name: str, value: Any) -> None:
+        # What a module sets on its class belongs to every class that the name may come to mean.
+        if running_modules():
+            meaning.each(lambda each: setattr(each, name, value))
+        else:
+            setattr(now(), name, value)
 
     def bound(_: Any, instance: Any, owner: type | None = None) -> Any:
         if instance is None and not hasattr(type(meaning.peek()), "__get__"):
@@ -141,7 +152,7 @@ def _object(meaning: Meaning) -> StandIn:
         "__call__": call,
         "__getattribute__": attribute,
         "__get__": bound,
-        "__setattr__": lambda _, name, value: meaning.each(lambda each: setattr(each, name, value)),
+        "__setattr__": assign,
         "__delattr__": lambda _, name: delattr(now(), name),
         "__instancecheck__": lambda _, instance: isinstance(instance, now()),
         "__subclasscheck__": lambda _, subclass: issubclass(subclass, now()),

@@ -1,0 +1,447 @@
+# Where a patch lands, and what inlining must not change. The keys are explained in cases_cycles.yaml.
+
+- name: rebound_later_in_the_module
+  core: |
+    def f():
+        return "orig"
+    EARLY = f
+    f = (lambda fn: lambda: "d" + fn())(f)
+    LATE = f
+  fixes: &new |
+    def g(*args):
+        return "new"
+  patches: &swap
+  - {target: lib.core.f, replace: port.fixes.g}
+  status: [inlined]
+  probe: '[core.EARLY(), core.LATE(), core.f()]'
+  expect: [orig, new, new]
+
+- name: defined_under_if_and_try
+  core: |
+    try:
+        from absent import f
+    except ImportError:
+        def f():
+            return "fallback"
+    if f:
+        class K:
+            def v(self):
+                return "orig"
+    if not f:
+        class Never:
+            def v(self):
+                pass
+  fixes: |
+    def a(fn):
+        return lambda *args: f"a({fn(*args)})"
+  patches:
+  - {target: lib.core.f, wrap: port.fixes.a}
+  - {target: lib.core.K.v, wrap: port.fixes.a, when: flags.fast}
+  - {target: lib.core.Never.v, wrap: port.fixes.a}
+  probe: '[core.f(), core.K().v(), hasattr(core, "Never")]'
+  expect: [a(fallback), a(orig), false]
+
+- name: statements_that_share_a_line
+  core: "f = lambda: 'é'; TABLE = [f]  # no final newline"
+  fixes: *new
+  patches: *swap
+  probe: core.TABLE[0]()
+  expect: new
+
+- name: no_final_newline
+  core: "class K:\n\tdef v(self):\n\t\treturn 1\n\tdef w(self): return 2"
+  fixes: |
+    import textwrap
+    def g(self):
+        """Doc."""
+        # A comment.
+        text = """a
+      b"""
+        return [text,
+                textwrap.dedent(" c")]
+    def a(fn):
+        return lambda self: fn(self) + 1
+  patches:
+  - {target: lib.core.K.v, replace: port.fixes.g}
+  - {target: lib.core.K.w, wrap: port.fixes.a}
+  status: [inlined, bound]
+  probe: '[core.K().v(), core.K.v.__doc__, core.K().w(), b"\t\t# A comment." in raw]'
+  expect: [["a\n  b", c], Doc., 3, true]
+
+- name: old_mac_line_ends
+  core: "X = 1\ndef f():\n    return 1\nY = 2\n"
+  newline: "\r"
+  fixes: *new
+  patches: *swap
+  probe: '[core.f(), b"\n" in raw]'
+  expect: [new, false]
+
+- name: reason_that_looks_like_code
+  core: &plain |
+    def f(x=0):
+        return "orig"
+  fixes: *new
+  patches:
+  - {target: lib.core.f, replace: port.fixes.g, why: "positional encoding: utf-16\rraise SystemExit\n\0 \\"}
+  probe: core.f()
+  expect: new
+
+- name: the_original_is_still_registered
+  core: |
+    REGISTRY = []
+    def register(fn):
+        REGISTRY.append(fn)
+        return fn
+    @register
+    def f():
+        return "orig"
+    class K:
+        @register
+        def v(self=None):
+            return "orig"
+  fixes: *new
+  patches:
+  - {target: lib.core.f, replace: port.fixes.g}
+  - {target: lib.core.K.v, replace: port.fixes.g}
+  probe: '[[each() for each in core.REGISTRY], core.f(), core.K().v()]'
+  expect: [[orig, orig], new, new]
+
+- name: alias_in_the_class_body_keeps_the_original
+  core: |
+    class K:
+        def v(self):
+            return "orig"
+        __call__ = v
+  fixes: *new
+  patches: &swap_method
+  - {target: lib.core.K.v, replace: port.fixes.g}
+  probe: '[core.K()(), core.K().v()]'
+  expect: [orig, new]
+
+- name: method_assigned_after_the_class
+  core: |
+    class K:
+        def v(self):
+            return "orig"
+    K.v = lambda self: "later"
+  fixes: *new
+  patches: *swap_method
+  probe: core.K().v()
+  expect: new
+
+- name: metaclass_and_init_subclass_rewrite_methods
+  core: |
+    def wrap(cls):
+        old = cls.v
+        cls.v = lambda self: "hook+" + old(self)
+    class Meta(type):
+        def __init__(cls, *args):
+            wrap(cls)
+    class Base:
+        def __init_subclass__(cls):
+            wrap(cls)
+    class K(metaclass=Meta):
+        def v(self):
+            return "orig"
+    class L(Base):
+        def v(self):
+            return "orig"
+  fixes: *new
+  patches:
+  - {target: lib.core.K.v, replace: port.fixes.g}
+  - {target: lib.core.L.v, replace: port.fixes.g}
+  status: [bound, bound]
+  probe: '[core.K().v(), core.L().v()]'
+  expect: [new, new]
+
+- name: generated_init
+  core: |
+    from dataclasses import dataclass
+    @dataclass
+    class K:
+        a: int = 1
+        def __post_init__(self):
+            pass
+  fixes: |
+    def init(fn):
+        def inner(self, *args, b=0):
+            fn(self, *args)
+            self.a += b
+        return inner
+    def post(self):
+        self.a *= 10
+  patches:
+  - {target: lib.core.K.__init__, wrap: port.fixes.init, when: flags.fast}
+  - {target: lib.core.K.__post_init__, replace: port.fixes.post}
+  status: [bound, inlined]
+  probe: core.K(2, b=3).a
+  expect: 23
+
+- name: super_with_and_without_arguments
+  core: |
+    class Base:
+        def v(self):
+            return "base"
+    class K(Base):
+        def v(self):
+            return "orig"
+        def w(self):
+            return "orig"
+  fixes: |
+    from lib.core import K
+    def v(self):
+        return "new+" + super(K, self).v()
+    def w(self):
+        try:
+            return super().v()
+        except RuntimeError:
+            return "no class cell"
+  patches:
+  - {target: lib.core.K.v, replace: port.fixes.v}
+  - {target: lib.core.K.w, replace: port.fixes.w}
+  status: [inlined, bound]
+  probe: '[core.K().v(), core.K().w()]'
+  expect: [new+base, no class cell]
+
+- name: nested_class_and_a_method_as_patch
+  core: |
+    class Outer:
+        class K:
+            def v(self):
+                return "orig"
+            def w(self):
+                return "orig"
+    class Child(Outer):
+        pass
+  fixes: |
+    def g(self):
+        return "new"
+    class Fix:
+        def w(self):
+            self.__x = 1
+            return list(vars(self))
+  patches:
+  - {target: lib.core.Child.K.v, replace: port.fixes.g}
+  - {target: lib.core.Outer.K.w, replace: port.fixes.Fix.w, when: flags.fast}
+  probe: '[core.Outer.K().v(), core.Outer.K().w()]'
+  expect: [new, [_Fix__x]]
+
+- name: hidden_builtins_and_module_names
+  core: |
+    from math import *
+    def len(x):
+        return "core"
+    def f():
+        pass
+  fixes: |
+    def g():
+        return [len("ab"), repr(pow(2, 2)), __name__, __file__.endswith("fixes.py")]
+  patches: *swap
+  status: [inlined]
+  probe: core.f()
+  expect: [2, "4", port.fixes, true]
+
+- name: globals_by_reflection
+  core: *plain
+  fixes: |
+    SCALE = 3
+    def g():
+        return [globals()["SCALE"], eval("SCALE")]
+  patches: *swap
+  status: [bound]
+  probe: core.f()
+  expect: [3, 3]
+
+- name: global_rebound_during_the_call
+  core: "import port\nSTATE = 'core'\ndef f(): pass\n"
+  fixes: |
+    STATE = 0
+    def bump():
+        global STATE
+        STATE += 1
+    def g():
+        before = STATE
+        bump()
+        return [before, "é", STATE, (lambda: STATE)()]
+  patches: *swap
+  status: [inlined]
+  probe: core.f()
+  expect: [0, é, 1, 1]
+
+- name: global_set_from_outside
+  core: *plain
+  fixes: |
+    SCALE = 1
+    def g():
+        return SCALE
+  patches: *swap
+  setup: fixes.SCALE = 5
+  probe: core.f()
+  expect: 5
+
+- name: global_that_may_be_absent
+  core: *plain
+  fixes: |
+    try:
+        import absent
+    except ImportError:
+        pass
+    def g(x=0):
+        return absent.run() if x else "new"
+  patches: *swap
+  probe: core.f()
+  expect: new
+
+- name: snapshot_of_a_rebound_global
+  core: |
+    STATE = 0
+    def bump():
+        global STATE
+        STATE += 1
+    def f():
+        pass
+  fixes: |
+    from lib.core import STATE
+    def g():
+        return STATE
+  patches: *swap
+  setup: core.bump()
+  probe: core.f()
+  expect: 0
+
+- name: mutable_default_is_one_object
+  core: *plain
+  fixes: |
+    def g(seen=[]):
+        seen.append(1)
+        return len(seen)
+  patches: *swap
+  probe: '[core.f(), fixes.g(), core.f()]'
+  expect: [1, 2, 3]
+
+- name: attribute_of_the_function
+  core: *plain
+  fixes: |
+    def g():
+        pass
+    g.fused = True
+  patches: *swap
+  probe: core.f.fused
+  expect: true
+
+- name: relative_import_in_the_body
+  core: *plain
+  files:
+    port/util.py: "NAME = 'port'\n"
+    lib/util.py: "NAME = 'lib'\n"
+  fixes: |
+    def g():
+        from . import util
+        from .util import NAME
+        return [util.NAME, NAME]
+  patches: *swap
+  status: [inlined]
+  probe: core.f()
+  expect: [port, port]
+
+- name: importing_the_patch_has_effects
+  core: |
+    from lib.user import REGISTRY
+    def f():
+        pass
+  user: "REGISTRY = {}\n"
+  fixes: |
+    from lib.user import REGISTRY
+    REGISTRY["kernel"] = "registered"
+    def g():
+        return REGISTRY["kernel"]
+  patches: *swap
+  orders: [[lib.core]]
+  probe: core.f()
+  expect: registered
+
+- name: patch_postpones_annotations
+  core: "from typing import Optional\ndef f(x): pass\ndef h(x): pass\n"
+  fixes: |
+    from __future__ import annotations
+    from typing import Optional
+    def g(x: Optional[int], *rest: "str") -> None:
+        pass
+    def k(x: Unknown):
+        pass
+  patches:
+  - {target: lib.core.f, replace: port.fixes.g}
+  - {target: lib.core.h, replace: port.fixes.k}
+  status: [inlined, bound]
+  probe: '[core.f.__annotations__ == fixes.g.__annotations__, core.h.__annotations__]'
+  expect: [true, {x: Unknown}]
+
+- name: target_postpones_annotations
+  core: "from __future__ import annotations\ndef f(x): pass\n"
+  fixes: |
+    def g(x: int):
+        pass
+  patches: *swap
+  probe: core.f.__annotations__["x"] is int
+  expect: true
+
+- name: wrapper_reads_the_name
+  core: *plain
+  fixes: |
+    def g():
+        pass
+    def a(fn):
+        return lambda: fn.__name__
+  patches:
+  - {target: lib.core.f, replace: port.fixes.g}
+  - {target: lib.core.f, wrap: port.fixes.a}
+  probe: core.f()
+  expect: g
+
+- name: star_imports_gain_nothing
+  core: |
+    def f():
+        return "orig"
+  user: "from lib.core import *\n"
+  fixes: |
+    import math
+    def a(fn):
+        return lambda: math.floor(1.5)
+  patches:
+  - {target: lib.user.f, wrap: port.fixes.a, when: flags.fast}
+  probe: '[user.f(), [name for name in vars(user) if not name.startswith("__")]]'
+  expect: [1, [f]]
+
+- name: a_constant
+  core: "LIMIT = 1\nDOUBLE = 2 * LIMIT\n"
+  fixes: "import lib.core\nLIMIT = 2**4\n"
+  patches:
+  - {target: lib.core.LIMIT, replace: port.fixes.LIMIT}
+  probe: core.DOUBLE
+  expect: 32
+
+- name: a_builtin_as_patch
+  core: *plain
+  patches:
+  - {target: lib.core.f, replace: math.floor, when: flags.fast}
+  probe: core.f(1.5)
+  expect: 1
+
+- name: created_method_and_wrapped_creation
+  core: |
+    class K:
+        pass
+    if __name__ == "__main__":
+        raise SystemExit
+  fixes: |
+    def g(*args):
+        return len(args)
+    def a(fn):
+        return lambda: fn() + 10
+  patches:
+  - {target: lib.core.K.v, replace: port.fixes.g, create: true, when: flags.fast}
+  - {target: lib.core.f, wrap: port.fixes.a}
+  - {target: lib.core.f, replace: port.fixes.g, create: true}
+  - {target: lib.user.f, replace: port.fixes.g, create: true}
+  probe: '[core.K().v(), core.f(), user.f()]'
+  expect: [1, 10, 0]
