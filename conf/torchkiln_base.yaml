@@ -9,6 +9,11 @@ defaults:
   - emit_registry: default
   - override hydra/job_logging: none
   - override hydra/hydra_logging: none
+  # Unused here, and read again for every job of a sweep.
+  - override hydra/help: null
+  - override hydra/hydra_help: null
+  - override hydra/output: null
+  - override hydra/env: null
 
 hydra:
   run:

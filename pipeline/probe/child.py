@@ -14,9 +14,8 @@ from typing import Any
 from . import overlay
 from .failures import BadInput, JobFailed
 from .lookup import load
-from .watching import Watcher
+from .watching import FOLDER, Watcher
 
-_FOLDER = os.path.dirname(__file__) + os.sep
 _EXTRAS = {"transformers": "hf", "executorch": "executorch"}
 
 
@@ -89,7 +88,7 @@ def _describe(error: BaseException) -> dict[str, str]:
         )
         return {"bad_input": f"{error.name} is not installed for {sys.executable}. {fix}"}
     summary = traceback.format_exception_only(error)[-1].strip().splitlines()[0]
-    return {"failed": f"{summary}\n{format_traceback(error, _FOLDER)}"}
+    return {"failed": f"{summary}\n{format_traceback(error, FOLDER)}"}
 
 
 def format_traceback(error: BaseException, own_folder: str) -> str:

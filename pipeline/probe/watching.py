@@ -18,6 +18,7 @@ from . import bytecode
 _VARIABLE = re.compile(
     rb"""(?:environ(?:\.get\(|\[)|getenv\()\s*["'](\w+)["']|["'](\w+)["']\s+(?:not )?in\s+(?:os\.)?environ"""
 )
+FOLDER = os.path.dirname(os.path.abspath(__file__)) + os.sep
 _PYTHON_GET_CODE = SourceFileLoader.get_code
 
 
@@ -49,6 +50,7 @@ class Watcher:
     def watching_data(self, roots: Iterable[str]) -> Iterator[None]:
         """Also note the files that are opened below these folders, and the libraries loaded by path."""
         self._data_roots = tuple(os.path.join(root, "") for root in roots)
+        self._opened, self._written = set(), set()
         listeners = _audit_listeners()
         listeners.append(self._audit)
         try:
@@ -80,7 +82,10 @@ class Watcher:
     def report(self) -> dict[str, Any]:
         files = dict.fromkeys([*filter(os.path.isfile, self._opened - self._written), *_binary_modules()])
         return {
-            "files": {**files, **self.files},
+            # The probe's own code is part of every cache key already.
+            "files": {
+                path: sha for path, sha in {**files, **self.files}.items() if not path.startswith(FOLDER)
+            },
             "searched": {folder: sorted(names) for folder, names in self.searched.items()},
             "variables": sorted(self.variables),
         }

@@ -11,6 +11,7 @@ from typing import Any, TypeVar, cast
 from ..errors import KilnError
 from ..files import Project
 from ..probe.interpreter import Interpreter
+from ..schema import restore
 from ..stages import Variant
 from .cache.keys import environment_key
 from .cache.lookup import Cache
@@ -35,7 +36,9 @@ _TRANSFORMERS = (
 class Finished:
     """What an earlier stage left."""
 
-    result: Any
+    kind: type | None
+    data: Any
+    """Its result as it was stored, so that a cached run and a built one cannot differ."""
     digest: str
 
 
@@ -91,9 +94,9 @@ class Context:
 
     def result(self, kind: type[T]) -> T | None:
         for name, earlier in self._place.finished.items():
-            if isinstance(earlier.result, kind):
+            if earlier.kind is kind and earlier.data is not None:
                 self.folder(name)
-                return earlier.result
+                return cast(T, restore(kind, earlier.data))
         return None
 
     def folder(self, stage: str) -> Path | None:

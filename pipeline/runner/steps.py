@@ -14,7 +14,6 @@ from typing import Any
 
 from ..errors import KilnError
 from ..files import observed
-from ..schema import restore
 from ..wording import listing
 from .cache.evidence import Evidence
 from .cache.hashes import digest, hash_tree
@@ -148,9 +147,8 @@ def _accept(step: Step, place: Workplace, entry: Entry, files: Path, record: Sta
 
 
 def _finished(step: Step, entry: Entry) -> Finished:
-    """Later stages get the result as it was stored, so a cached run and a built one cannot differ."""
-    data, kind = entry.value["result"], step.stage.result_type
-    return Finished(restore(kind, data) if kind and data is not None else None, digest([data, entry.files]))
+    result = entry.value["result"]
+    return Finished(step.stage.result_type, result, digest([result, entry.files]))
 
 
 def _as_json(outcome: Any) -> Any:

@@ -141,3 +141,15 @@ def test_files_and_variables_that_a_factory_reads_are_inputs(project, monkeypatc
     assert reason(project.run(declared), "resolve_ops") == "weights.bin changed"
     monkeypatch.setitem(os.environ, "ACT", "tan")
     assert "aten::tan" in operators(project.run(declared))
+
+
+def test_a_remembered_search_does_not_outlive_a_new_file(tmp_path, monkeypatch):
+    monkeypatch.setattr(hashes, "_SETTLED_NS", 0)
+    deep = tmp_path / "tree/a/b"
+    deep.mkdir(parents=True)
+    known, before = hashes.FileHashes(tmp_path / "known"), deep.stat()
+    assert known.search(str(tmp_path / "tree"), "**/*.py") == []
+    while deep.stat().st_ctime_ns == before.st_ctime_ns:
+        (deep / "new.py").touch()
+        os.utime(deep, ns=(before.st_atime_ns, before.st_mtime_ns))
+    assert known.search(str(tmp_path / "tree"), "**/*.py") == ["a/b/new.py"]

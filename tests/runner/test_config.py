@@ -13,7 +13,7 @@ def error_of(*overrides):
 def test_extends_merges_mappings_and_appends_lists_once(project):
     project.write(
         {
-            "conf/variant/base.yaml": "ops: [a]\nflags: {x: 1, y: 1}\nmodel: {factory: m.f, modes: inference}",
+            "conf/variant/base.yaml": "ops: [a]\nflags: {x: 1, y: 1}\nmodel: {factory: f, modes: inference}",
             "conf/variant/left.yml": "extends: base\nops: b\nflags: {y: 2}",
             "conf/variant/right.yaml": "extends: [base]\nops: [c]\nmodel: {modes: [inference, training]}",
             "conf/variant/both.yaml": "extends: [left, right]\nmodel: {args: {shape: [2, 2], rate: 1e-3}}",

@@ -1,4 +1,4 @@
-"""Kills, interrupts, full disks and crowds. After each, whatever says `ok` is whole, and the next run works."""
+"""Kills, interrupts, full disks and crowds. After each, what says `ok` is whole, and the next run works."""
 
 import json
 import os

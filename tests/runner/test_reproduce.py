@@ -39,7 +39,7 @@ def test_changed_inputs_stop_it_and_are_named_with_the_way_back(project):
         subprocess.run([*git, *command], check=True)
     first = project.run()
     edit_unseen("words/a.txt", "one", "two")
-    project.write({"words/b.txt": "new", "own_stages.py": WORDS["own_stages.py"] + "# edited\n"})
+    project.write({"words/b.txt": "new", "own_stages.py": WORDS["own_stages.py"] + "    # edited\n"})
     stopped = project.run("reproduce", first.json("run.json")["id"], code=1)
     assert stopped.folder == first.folder
     assert "words/a.txt: has changed since the run. A copy is at" in stopped.stderr
@@ -74,7 +74,11 @@ def test_a_whole_sweep_reproduces(project):
 
 
 def test_secrets_stay_off_the_disk_and_are_read_again(project, monkeypatch):
-    flags = "flags: {hf_token: '${oc.env:HUB}', url: 'https://${.hf_token}@x', password: in-the-file, pad_token: '<pad>'}"
+    flags = """flags:
+        hf_token: ${oc.env:HUB}
+        url: https://${.hf_token}@example.invalid
+        password: in-the-file
+        pad_token: <pad>"""
     project.write({**WORDS, "conf/variant/words.yaml": f"selections: words\n{flags}"})
     monkeypatch.setenv("HUB", "from-the-environment")
     project.run("-m", "variant.flags.apiKey=typed-in-full", "variant.flags.max_tokens=1,2")

@@ -65,7 +65,7 @@ def test_no_patch_leaks_a_crash_is_contained_and_the_union_has_all(project):
     project.write(
         {
             **MODEL,
-            "fixes.py": "import os, torch\ndef cos(x):\n    return torch.cos(x)\ndef die(x):\n    os.abort()\n",
+            "fixes.py": "import os, torch\ndef cos(x): return torch.cos(x)\ndef die(x): os.abort()\n",
             "cos.yaml": "patches: [{target: helper.act, replace: fixes.cos}]",
             "die.yaml": "patches: [{target: helper.act, replace: fixes.die}]",
             "conf/variant/cos.yaml": "extends: net\npatches: cos.yaml",

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from ...files import observed
-from ...files.reading import kind_of, list_dir, search
+from ...files.reading import kind_of, list_dir
 from .hashes import FileHashes, digest
 
 _MODULE_SUFFIXES = ("py", "pyc", "so", "pyd")
@@ -92,7 +92,7 @@ class Checker:
                 if (now := kind_of(path)) != before
             ]
             for folder, pattern, names in evidence.searches:
-                found += _differences(folder, names, search(folder, pattern))
+                found += _differences(folder, names, self._hashes.search(folder, pattern))
             for folder, names in evidence.listings.items():
                 found += _differences(folder, names, list_dir(Path(folder)))
         yield from found
@@ -104,7 +104,7 @@ class Checker:
 
 
 def _differences(folder: str, before: list[str], now: list[str]) -> list[tuple[str, str]]:
-    changed = sorted(set(before) ^ set(now))
+    changed = sorted(set(before) ^ set(now)) if before != now else []
     return [(os.path.join(folder, name), "is new" if name in now else "is gone") for name in changed]
 
 

@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import Any
 
 from ...files import write_bytes
+from ...files.reading import search
 
 # Within one tick of the file system's clock, a second write leaves the change time as it was.
 _SETTLED_NS = 2_000_000_000
@@ -61,19 +62,30 @@ class FileHashes:
         self._changed = False
 
     def of(self, path: str) -> str | None:
-        try:
-            status = os.stat(path)
-        except OSError:
+        identity, known = _identity(path), self._known.get(path)
+        if identity is None:
             return None
-        identity = [status.st_size, status.st_mtime_ns, status.st_ctime_ns, status.st_ino]
-        known = self._known.get(path)
         if known is not None and known[0] == identity:
             return str(known[1])
-        settled = time.time_ns() - status.st_ctime_ns > _SETTLED_NS
-        value = hash_file(path)
+        settled, value = _is_settled(identity), hash_file(path)
         if settled and value is not None:
             self._known[path], self._changed = [identity, value], True
         return value
+
+    def search(self, folder: str, pattern: str) -> list[str]:
+        """`files.search`, spared for a whole tree while no folder in it has gained or lost a name."""
+        if "**" not in pattern or ".." in pattern or "/." in f"/{pattern}":
+            return search(folder, pattern)
+        key = f"{folder}\0{pattern}"
+        known = self._known.get(key)
+        if known is not None and all(_identity(path) == identity for path, identity in known[0].items()):
+            return list(known[1])
+        identities = _folder_identities(folder)
+        settled = bool(identities) and all(map(_is_settled, identities.values()))
+        names = search(folder, pattern)
+        if settled:
+            self._known[key], self._changed = [identities, names], True
+        return names
 
     def save(self) -> None:
         if self._changed:
@@ -81,3 +93,32 @@ class FileHashes:
             with contextlib.suppress(OSError):
                 write_sealed(self._store, self._known)
             self._changed = False
+
+
+def _identity(path: str) -> list[int] | None:
+    try:
+        status = os.stat(path)
+    except OSError:
+        return None
+    return [status.st_ctime_ns, status.st_mtime_ns, status.st_size, status.st_ino]
+
+
+def _is_settled(identity: list[int] | None) -> bool:
+    return identity is not None and time.time_ns() - identity[0] > _SETTLED_NS
+
+
+def _folder_identities(top: str) -> dict[str, list[int] | None]:
+    """Empty if the tree has a link or cannot be read: what lies behind those can change unseen."""
+    identities, pending = {}, [top]
+    try:
+        while pending:
+            folder = pending.pop()
+            identities[folder] = _identity(folder)
+            for entry in list(os.scandir(folder)):
+                if entry.is_symlink():
+                    return {}
+                if entry.is_dir() and entry.name != "__pycache__" and not entry.name.startswith("."):
+                    pending.append(entry.path)
+    except OSError:
+        return {}
+    return identities

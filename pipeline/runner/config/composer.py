@@ -28,7 +28,7 @@ from omegaconf.errors import OmegaConfBaseException
 
 from ...errors import InputError, Problem, suggest
 from . import overrides as spelling
-from .documents import BUILTIN_CONF
+from .documents import BUILTIN_CONF, groups_in
 from .schema import Config
 from .source import ConfFolders
 
@@ -49,7 +49,8 @@ class Composer:
         self.hydra = Hydra("torchkiln", ConfigLoaderImpl(search_path))
 
     def normalise(self, overrides: list[str], *, sweep: bool) -> list[str]:
-        return spelling.normalise(overrides, self.hydra.config_loader.list_groups(""), sweep=sweep)
+        groups = {name for folder in self.folders for name in groups_in(folder)}
+        return spelling.normalise(overrides, groups, sweep=sweep)
 
     def compose(self, overrides: list[str], *, sweep: bool = False) -> DictConfig:
         mode = RunMode.MULTIRUN if sweep else RunMode.RUN

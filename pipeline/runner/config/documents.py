@@ -33,6 +33,10 @@ def names_in(folder: Path) -> list[str]:
     return sorted({path.stem for path in folder.glob("[!.]*") if path.suffix in SUFFIXES})
 
 
+def groups_in(folder: Path) -> list[str]:
+    return [path.name for path in folder.glob("[!._]*") if path.is_dir()]
+
+
 def read(path: Path) -> tuple[str, files.LocatedDict]:
     """A config's text and its mapping. A file of comments alone is an empty mapping."""
     name, text = files.show(path), files.read_text(path)

@@ -61,7 +61,7 @@ class ConfFolders(ConfigSource):
             if results_filter != ObjectType.GROUP:
                 names.update(documents.names_in(folder))
             if results_filter != ObjectType.CONFIG:
-                names.update(path.name for path in folder.glob("[!._]*") if path.is_dir())
+                names.update(documents.groups_in(folder))
         return sorted(names)
 
     def load_config(self, config_path: str) -> ConfigResult:
