@@ -19,6 +19,7 @@ def record(request: Mapping[str, Any]) -> dict[str, Any]:
     """Job: run each mode and example, and save the outputs and gradients to `path`.
 
     With `mend` (`true`, or a list of places), references that the monkey patches missed are mended first.
+    With `repeat`, all is run once more, to tell which operators only a first call needs.
     """
     spec, answer = request["model"], {}
     if request.get("mend") is None:
@@ -33,6 +34,7 @@ def record(request: Mapping[str, Any]) -> dict[str, Any]:
     return {
         **answer,
         "operators": sorted(operators),
+        "only_at_first": sorted(_only_at_first(built, operators)) if request.get("repeat") else [],
         "outputs": sum(group == "outputs" for group, _ in values),
         "gradients": sum(group == "gradients" for group, _ in values),
         "has_values": built.has_values,
@@ -79,6 +81,13 @@ def _run(built: model.Built) -> tuple[dict[tuple[str, str], Any], set[str]]:
                 if mode == "training" and leaf.grad is not None:
                     values["gradients", f"the gradient of {name} ({label})"] = _snapshot(leaf.grad, built)
     return values, operators
+
+
+def _only_at_first(built: model.Built, operators: set[str]) -> set[str]:
+    try:
+        return operators - _run(built)[1]
+    except Exception:  # noqa: BLE001 - a model need not survive a second round, and then nothing is excused
+        return set()
 
 
 def _keep_pass(outputs: list[Any], built: model.Built, example: model.Example, mode: str) -> None:

@@ -13,6 +13,8 @@ from .recordings import Recorder, Recording, Reference, Tolerance
 @dataclass
 class Explanation:
     causes: list[str] = field(default_factory=list)
+    targets: set[str] = field(default_factory=set)
+    """The definitions whose originals they concern."""
     is_whole: bool = False
     """Whether the causes account for all of the difference."""
 
@@ -38,7 +40,9 @@ def explain(
     references = [each for each in mended.references if each.mended]
     if references and not recorder.compare(baked, mended, tolerance):
         needed = smallest_set(references, suffices) if narrow else references
-        return Explanation([_missed(each) for each in needed], is_whole=True)
+        return Explanation(
+            [_missed(each) for each in needed], {each.target for each in needed}, is_whole=True
+        )
     # What was computed at import, and what Python will not let be changed, cannot be put to that test.
     likely = [_missed(each) for each in mended.references if not each.mended]
     likely += [
@@ -46,7 +50,8 @@ def explain(
     ]
     mattered = references and not mended.error and recorder.compare(mended, late, tolerance)
     causes = [*map(_missed, references if mattered else ()), *(f"likely cause: {each}" for each in likely)]
-    return Explanation(causes, is_whole=bool(likely))
+    targets = {each.target for each in mended.references if mattered or not each.mended}
+    return Explanation(causes, targets | set(mended.ran_at_import), is_whole=bool(likely))
 
 
 def _missed(reference: Reference) -> str:

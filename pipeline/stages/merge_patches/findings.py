@@ -12,6 +12,7 @@ from ...wording import count, listing
 from .recordings import Difference, Recording, describe
 
 BAKE_FIRST = "For the baked behaviour, list merge_patches before resolve_ops in `stages`."
+_LISTED = 8
 
 
 @dataclass
@@ -73,8 +74,10 @@ def blind_spots(baked: Recording) -> list[str]:
 
 
 def never_reached(patches: Sequence[Patch]) -> str:
-    names = listing((f"{each.patch} on {each.target}" for each in patches), most=10)
-    return f"the model never reached {count(len(patches), 'patch')}, so it is no check on: {names}"
+    lines = [f"{each.patch} on {each.target}" for each in patches[:_LISTED]]
+    if len(patches) > _LISTED:
+        lines.append(f"and {len(patches) - _LISTED} more, in patches.json")
+    return "\n".join([f"{count(len(patches), 'patch')} not verified, as never reached by the model:", *lines])
 
 
 def caused_by(culprits: Sequence[Patch]) -> str:

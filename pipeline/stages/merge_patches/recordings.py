@@ -44,6 +44,8 @@ class Recording:
     error: str | None = None
     """The traceback, if the model did not run."""
     operators: list[str] = field(default_factory=list)
+    only_at_first: list[str] = field(default_factory=list)
+    """Baked source may import a patch at its first use, and the operators of that import are no difference."""
     outputs: int = 0
     gradients: int = 0
     has_values: bool = True
@@ -97,11 +99,18 @@ class Recorder:
         """
         self._context.progress(f"running the {name} model")
         path = Path(tempfile.mkdtemp(dir=self._context.scratch), "values.pt")
-        request = {"model": model_spec(self._context, plan), "path": str(path), "mend": mend}
+        request = {
+            "model": model_spec(self._context, plan),
+            "path": str(path),
+            "mend": mend,
+            "repeat": bool(overlay),
+        }
         try:
             answer = self._context.probe("compare.record", request, overlay=overlay)
         except ProbeError as error:
-            return Recording(name=name, path=path, error=str(error))
+            # The overlay will have moved by the time that anyone reads the traceback.
+            text = str(error).replace(f"{overlay}/", "overlay/") if overlay else str(error)
+            return Recording(name=name, path=path, error=text)
         answer["reached"] = dict(answer["reached"])
         answer["references"] = [Reference(**each) for each in answer.get("references", [])]
         return Recording(name=name, path=path, **answer)
@@ -118,7 +127,7 @@ class Recorder:
             return [Difference("error", f"the {each.name} model fails", _headline(each)) for each in failed]
         differences = self._values(actual, expected, tolerance or Tolerance(), groups)
         for one, other in ((actual, expected), (expected, actual)) if "operators" in groups else ():
-            if extra := sorted(set(one.operators) - set(other.operators)):
+            if extra := sorted(set(one.operators) - {*other.operators, *one.only_at_first}):
                 differences.append(
                     Difference("operators", f"only the {one.name} model calls", listing(extra))
                 )

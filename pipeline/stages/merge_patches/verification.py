@@ -51,6 +51,7 @@ class _Verifier:
     def __init__(self, settings: MergePatchesSettings, patch_set: PatchSet, baked: Baked) -> None:
         self.settings, self.patch_set, self.context = settings, patch_set, patch_set.context
         self.records = baked.records
+        self.live = [each for each in baked.records if each.status not in ("inactive", "failed")]
         self.recorder = Recorder(self.context)
         self.baked = self.recorder.record("baked", overlay=self.context.out / "overlay")
         self.found = Findings()
@@ -72,11 +73,14 @@ class _Verifier:
 
         if not why.is_whole:
             self._fail(check, differences, [*why.causes, *self._bisect(check, differences, differs)], late)
-        elif self.context.setting("bakes_first"):
+            return
+        missed = [each.patch for each in self.live if each.definition and each.definition.name in why.targets]
+        notes = [*why.causes, *_blame(check, missed)]
+        if self.context.setting("bakes_first"):
             check.status = "accepted"
-            self.found.warnings.append(check.message(differences, why.causes, measured=False))
+            self.found.warnings.append(check.message(differences, notes, measured=False))
         else:
-            self._fail(check, differences, [*why.causes, findings.BAKE_FIRST], late)
+            self._fail(check, differences, [*notes, findings.BAKE_FIRST], late)
 
     def against_unpatched(self) -> None:
         settings = self.settings
@@ -137,10 +141,7 @@ class _Verifier:
 
         if not self.settings.bisect:
             return []
-        live = [each.patch for each in self.records if each.status not in ("inactive", "failed")]
-        culprits = smallest_set(live, shows)
-        check.culprits = [{"target": each.target, "patch": each.patch} for each in culprits]
-        return [findings.caused_by(culprits)] if culprits else []
+        return _blame(check, smallest_set([each.patch for each in self.live], shows))
 
     def _fail(self, check: Check, differences: list[Difference], notes: list[str], other: Recording) -> None:
         tracebacks = [each.error.partition("\n")[2] for each in (self.baked, other) if each.error]
@@ -153,6 +154,11 @@ class _Verifier:
         self.found.reached = reached
         if idle := [self.records[number].patch for number, ran in reached.items() if ran is False]:
             self.found.warnings.append(findings.never_reached(idle))
+
+
+def _blame(check: Check, culprits: list[Patch]) -> list[str]:
+    check.culprits = [{"target": each.target, "patch": each.patch} for each in culprits]
+    return [findings.caused_by(culprits)] if culprits else []
 
 
 def _errors(differences: list[Difference]) -> list[tuple[str, str]]:

@@ -37,7 +37,8 @@ def exporter_patches():
         for call in getattr(function, "decorator_list", ())
         if isinstance(call, ast.Call) and ast.unparse(call.func) == "register_patch"
         for argument in call.args[1:]
-        if argument.value.startswith("transformers.")
+        # The exporter's own imports call `is_kernels_available`, so no order of imports can wrap it first.
+        if argument.value.startswith("transformers.") and "is_kernels_available" not in argument.value
     ]
 
 

@@ -28,7 +28,7 @@ def test_a_verified_model_with_a_patch_that_it_never_reaches(project):
         ("unpatched", "equal", ["outputs", "gradients"]),
     ]
     assert [each["reached"] for each in document(done)["patches"]] == [True, True, False]
-    assert "never reached 1 patch, so it is no check on: port.fixes.passing on lib.core.unused" in done.text
+    assert "never reached by the model:\n      port.fixes.passing on lib.core.unused\n" in done.text
     assert bake(project, MATCH).statuses == {"merge_patches": "cached"}
 
 
@@ -68,6 +68,7 @@ def test_a_table_that_a_late_patch_misses_is_named(project):
     cause = "misses the table entry lib.core.ACTS['relu'], which still holds the original lib.core.act"
     assert cause in done.text
     assert "only the baked model calls: aten::tanh" in done.text
+    assert "caused by port.fixes.other_act on lib.core.act" in done.text
     assert "idle" not in done.text
     assert document(done)["patches"][0]["reached"] is True
 
@@ -153,7 +154,9 @@ def test_fake_tensors_compare_what_they_can(project):
 
 @pytest.mark.slow
 def test_routed_patches_are_verified_under_the_run_time_flags(project):
-    fixes = FIXES + "\n    def flags():\n        return __import__('argparse').Namespace(a=True, b=False)\n"
+    # Baked source imports this module at first use, and with it runs an operator in the midst of a pass.
+    fixes = FIXES + "\n    TABLE = torch.arange(3).cumsum(0)\n"
+    fixes += "\n    def flags():\n        return __import__('argparse').Namespace(a=True, b=False)\n"
     patches = [
         replace("act", "other_act", when="flags.a and flags.given"),
         replace("Block", "OtherBlock", when="flags.b"),
