@@ -20,7 +20,7 @@ def write_run_report(folder: Path, record: dict[str, Any] | None = None) -> None
     from .formats import read_run
     from .pages.run import write_page
 
-    write_page(read_run(folder, record, lenient=True))
+    write_page(read_run(folder, record, for_report=True))
 
 
 def write_sweep_report(folder: Path, record: dict[str, Any] | None = None) -> None:

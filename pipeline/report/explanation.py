@@ -14,7 +14,7 @@ from ..ops import Operator as CatalogEntry
 from ..ops.matching import match, split
 from ..ops.spelling import Spelling, parse
 from .formats import Run, is_sweep, read_run, read_sweep
-from .operators import Operator, by_kind, family_of, join_operators
+from .operators import Operator, family_of, join_operators
 from .phrases import frame_place, place, why_no_files
 
 _STAGES = ("resolve_ops", "merge_selective", "emit_registry")
@@ -87,8 +87,9 @@ def explain(query: str, folder: Path) -> Explanation:
     known = {name: _known_operators(run) for name, run in runs.items() if run}
     # One catalog for all the jobs, so that a spelling means the same in each.
     catalog = Catalog(map(CatalogEntry, {name for each in known.values() for name in each}), "")
+    wanted = _matches(spelling, catalog)
     answers = [
-        _answer(name, run, known[name], _matches(spelling, catalog), query)
+        _answer(name, run, _look_up(wanted, known[name]), query)
         if run
         else RunAnswer(name=name, notes=["it was not started"], searched=False)
         for name, run in runs.items()
@@ -134,22 +135,27 @@ def _matches(spelling: Spelling, catalog: Catalog) -> set[str]:
     return {f"{namespace}::{base}.{overload}"} if is_exact else set()
 
 
-def _answer(
-    name: str, run: Run, known: dict[str, Operator], wanted: Collection[str], query: str
-) -> RunAnswer:
-    families = {
-        key: x.selected for key, x in known.items() if x.selected and x.selected["include_all_overloads"]
-    }
-    found = {key: known[key] for key in wanted if key in known}
-    for key in wanted:
-        family = family_of(key, families)
-        if family and key not in known and "overloads" not in family:
-            found[key] = Operator(key, family=family)
-    # A family's name also asks for the overloads that the model itself calls.
-    found |= {key: x for key, x in known.items() if x.use and x.family and x.family["name"] in wanted}
-    listed = {key for key, x in found.items() if x.use or x.selected}
-    if any(key in families for key in listed):
-        found = {key: x for key, x in found.items() if key in listed or not x.family}
+def _look_up(wanted: Collection[str], known: dict[str, Operator]) -> dict[str, Operator]:
+    """The operators wanted, as far as this run has them, directly or through a family."""
+    entries = {name: each.selected for name, each in known.items() if each.selected}
+    found = {}
+    for name in wanted:
+        family = family_of(name, entries)
+        if name in known:
+            found[name] = known[name]
+        elif family and "overloads" not in family:
+            found[name] = Operator(name, family=family)
+    # A family stands for its members, but for those that have reasons of their own.
+    for name, each in known.items():
+        if each.family and each.family["name"] in wanted:
+            if each.use or each.selected:
+                found[name] = each
+            else:
+                found.pop(name, None)
+    return found
+
+
+def _answer(name: str, run: Run, found: dict[str, Operator], query: str) -> RunAnswer:
     return RunAnswer(
         name=name,
         operators=[_need(found[key], run) for key in sorted(found)],
@@ -163,10 +169,11 @@ def _notes(run: Run, query: str) -> list[str]:
     """What the answer cannot include. A stage that the user left out is no surprise, unless all are."""
     documents = dict(zip(_STAGES, (run.ops, run.selection, run.registry), strict=True))
     absent = [stage for stage, document in documents.items() if document is None]
-    listed = [stage for stage in absent if stage in run.record["stages"]]
-    if run.record["error"] and len(absent) == len(_STAGES):
-        return [run.record["error"].partition("\n")[0]]
-    notes = [why_no_files(run, stage) for stage in (absent if not listed and len(absent) == 3 else listed)]
+    asked = [stage for stage in absent if stage in run.record["stages"]]
+    if len(absent) == len(_STAGES):
+        error = (run.record["error"] or "").partition("\n")[0]
+        return [error] if error else [why_no_files(run, stage) for stage in asked or absent]
+    notes = [why_no_files(run, stage) for stage in asked]
     for each in run.ops["absent"] if run.ops else []:
         if is_optional(each["name"], [query]) or is_optional(query, [each["name"]]):
             notes.append(f"{each['origin']} names {each['name']}, which is optional and absent here")
@@ -175,11 +182,7 @@ def _notes(run: Run, query: str) -> list[str]:
 
 def _need(operator: Operator, run: Run) -> Need:
     use, origins = operator.use, operator.origins()
-    saved = (
-        [each for each in run.ops["checkpoint"]["save_ops"] if each["name"] == operator.name]
-        if run.ops
-        else []
-    )
+    save_ops = run.ops["checkpoint"]["save_ops"] if run.ops else []
     patches = [
         {"patch": x["patch"], "target": x["target"], "manifest": place(x["manifest"], x["manifest_line"])}
         for x in (run.patches["patches"] if "patch" in origins and run.patches else [])
@@ -196,7 +199,7 @@ def _need(operator: Operator, run: Run) -> Need:
         inside=use["inside"] if use else [],
         origins=origins,
         patches=patches,
-        saved_by=[name for each in saved for names in by_kind(each["origins"]).values() for name in names],
+        saved_by=[origin["name"] for x in save_ops if x["name"] == operator.name for origin in x["origins"]],
         selection_flags=operator.flags,
         family=operator.family["name"] if operator.family else None,
         inductor=_inductor(operator),

@@ -1,6 +1,8 @@
 """The files of a saved run or sweep: where each lies, the keys that this package reads, and their reader."""
 
+import contextlib
 import functools
+import json
 import re
 from collections.abc import Callable
 from dataclasses import dataclass, field
@@ -229,29 +231,35 @@ class Folder:
     """Files are read when first asked for, and one that the run did not write is `None`."""
 
     path: Path
-    lenient: bool = False
-    """A file that cannot be read is `None` too, and is noted in `problems`."""
+    for_report: bool = False
+    """A report must not fail its run: a file that cannot be read is `None` too, and joins `problems`."""
     problems: list[Problem] = field(default_factory=list)
 
     @functools.cached_property
     def ops(self) -> Ops | None:
-        return self._read("resolve_ops/ops.json", functools.partial(_document, Ops))
+        return self._json("resolve_ops/ops.json", Ops)
 
     @functools.cached_property
     def selection(self) -> Selection | None:
-        return self._read("merge_selective/selection.json", functools.partial(_document, Selection))
+        return self._json("merge_selective/selection.json", Selection)
 
     @functools.cached_property
     def patches(self) -> Patches | None:
-        return self._read("merge_patches/patches.json", functools.partial(_document, Patches))
+        return self._json("merge_patches/patches.json", Patches)
 
     @functools.cached_property
     def breaks(self) -> Breaks | None:
-        return self._read("emit_registry/graph_breaks.json", functools.partial(_document, Breaks))
+        return self._json("emit_registry/graph_breaks.json", Breaks)
 
     @functools.cached_property
     def registry(self) -> Registry | None:
-        return self._read("emit_registry/op_registry.json", functools.partial(_document, Registry))
+        return self._json("emit_registry/op_registry.json", Registry)
+
+    @functools.cached_property
+    def stages(self) -> dict[str, Stage]:
+        """For a job of a sweep, as its `run.json` has them."""
+        record = self._json("run.json", RunRecord)
+        return record["stages"] if record else {}
 
     def diffs(self) -> dict[str, str]:
         """The hunks of each baked file. Sources keep their own encodings, so not every byte is UTF-8."""
@@ -270,11 +278,14 @@ class Folder:
         lines = (self._read("inputs/requirements.txt", files.read_text) or "").splitlines()
         return {name.strip(): version.strip() for name, _, version in (x.partition("==") for x in lines)}
 
+    def _json(self, name: str, shape: type[T]) -> T | None:
+        return self._read(name, lambda path: _document(shape, path, quick=self.for_report))
+
     def _read(self, name: str, reader: Callable[[Path], T]) -> T | None:
         try:
             return reader(self.path / name) if files.exists(self.path / name) else None
         except InputError as error:
-            if not self.lenient:
+            if not self.for_report:
                 raise
             self.problems += error.problems
             return None
@@ -300,16 +311,22 @@ def is_sweep(folder: Path) -> bool:
     return files.is_file(folder / "sweep.json")
 
 
-def read_run(folder: Path, record: Any = None, *, lenient: bool = False) -> Run:
-    return Run(folder, lenient, record=record or _document(RunRecord, folder / "run.json"))
+def read_run(folder: Path, record: Any = None, *, for_report: bool = False) -> Run:
+    return Run(folder, for_report, record=record or _document(RunRecord, folder / "run.json"))
 
 
 def read_sweep(folder: Path, record: Any = None) -> Sweep:
     return Sweep(folder, record or _document(SweepRecord, folder / "sweep.json"))
 
 
-def _document(shape: type[T], path: Path) -> T:
-    data = files.read_json(path, lines=False)
+def _document(shape: type[T], path: Path, *, quick: bool = False) -> T:
+    """`quick` is for files that a stage has just written: a search for duplicate keys triples the time."""
+    data = None
+    if quick:
+        with contextlib.suppress(ValueError, RecursionError):
+            data = json.loads(files.read_bytes(path))
+    if data is None:
+        data = files.read_json(path, lines=False)
     if isinstance(data, dict) and data.get("format", FORMAT) != FORMAT:
         message = f"has format {data['format']!r}, and this torchkiln reads format {FORMAT}"
         raise InputError(Problem(message, files.show(path), fix="Upgrade torchkiln to open it."))

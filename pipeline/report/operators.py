@@ -50,7 +50,7 @@ class Operator:
 
     def origins(self) -> dict[str, list[str]]:
         """The names of those who need it, by kind."""
-        found = by_kind(self.use["origins"] if self.use else [])
+        found = _by_kind(self.use["origins"] if self.use else [])
         declared = {*found.get("config", ()), *found.get("file", ()), *(_OWN_INPUTS if self.use else ())}
         labels = [label for each in (self.selected, self.family) if each for label in each["inputs"]]
         if others := [label for label in dict.fromkeys(labels) if label not in declared]:
@@ -60,7 +60,7 @@ class Operator:
         return {kind: found[kind] for kind in (*ORIGIN_KINDS, *found) if kind in found}
 
 
-def by_kind(origins: Iterable[Origin]) -> dict[str, list[str]]:
+def _by_kind(origins: Iterable[Origin]) -> dict[str, list[str]]:
     found: dict[str, list[str]] = {}
     for origin in origins:
         found.setdefault(origin["kind"], []).append(origin["name"])

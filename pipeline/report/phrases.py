@@ -52,6 +52,12 @@ def frame_place(frame: Frame) -> str:
     return f"{where} in {frame['function']}" if frame["function"] else where
 
 
+def reading_order(name: str) -> tuple[str, str, str]:
+    """`aten::_softmax` sorts beside `aten::softmax`, and not before `aten::abs`."""
+    namespace, _, rest = name.partition("::")
+    return namespace, rest.lstrip("_"), name
+
+
 def origin_lines(kind: str, names: list[str]) -> list[str]:
     """`called in blocks.{0,1}.norm`, and so on."""
     verb = _ORIGIN_VERBS.get(kind, kind)

@@ -8,7 +8,7 @@ from ..formats import Break, Breaks, Reason
 from ..phrases import frame_place
 from .document import Section
 from .markup import Content, tag
-from .widgets import badge, code_list, folded, note
+from .widgets import badge, code_list, folded, note, with_code
 
 
 def breaks_section(found: Breaks | None) -> Section | None:
@@ -48,13 +48,11 @@ def _title(reason: Reason) -> Content:
 
 
 def _advice(reason: Reason) -> Content:
-    hints = [tag("li", _with_code(hint)) for hint in reason["hints"]]
-    return tag("p", _with_code(reason["explanation"])), tag("ul.hints", hints) if hints else None
-
-
-def _with_code(text: str) -> Content:
-    """Torch puts code between backticks."""
-    parts = text.split("`")
-    if len(parts) % 2 == 0:
-        return text
-    return [tag("code", part) if number % 2 else part for number, part in enumerate(parts)]
+    """After its first paragraph, an explanation is a dump of Dynamo's state."""
+    explanation, _, rest = reason["explanation"].partition("\n\n")
+    hints = [tag("li", with_code(hint)) for hint in reason["hints"]]
+    return [
+        tag("p", with_code(explanation)),
+        tag("ul.hints", hints) if hints else None,
+        folded("Details", tag("pre", rest)) if rest else None,
+    ]

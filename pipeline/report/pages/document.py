@@ -12,10 +12,9 @@ from typing import NamedTuple
 from markupsafe import Markup
 
 from ... import files
-from ...wording import printable
 from ..formats import Record
 from ..phrases import duration
-from .markup import Content, join, tag
+from .markup import Content, render, tag, wrap
 from .widgets import status_badge
 
 NAME = "report.html"
@@ -45,14 +44,14 @@ def write_document(
         tag("ul.facts", (tag("li", fact) for fact in facts)),
     )
     links = (tag("a", each.title, _total(each), href=f"#{each.anchor}") for each in shown)
-    main = tag("main", (tag("section", tag("h2", each.title), each.body, id=each.anchor) for each in shown))
-    page = tag(
+    main = wrap("main", (wrap("section", tag("h2", each.title), each.body, id=each.anchor) for each in shown))
+    page = wrap(
         "html",
         tag("head", head, tag("title", f"{title}: {record['status']} · torchkiln {kind}")),
-        tag("body", header, tag("nav", tag("div", links)), main, script),
+        wrap("body", header, tag("nav", tag("div", links)), main, script),
         lang="en",
     )
-    files.write_text(folder / NAME, printable(f"<!doctype html>\n{page}\n"))
+    files.write_text(folder / NAME, render(Markup("<!doctype html>\n"), page, "\n"))
 
 
 def _total(section: Section) -> Content:
@@ -60,13 +59,13 @@ def _total(section: Section) -> Content:
 
 
 @functools.cache
-def _fixed_parts() -> tuple[Markup, Markup]:
+def _fixed_parts() -> tuple[Content, Content]:
     style, script = (Path(__file__).with_name(f"report.{each}").read_text("utf-8") for each in ("css", "js"))
     policy = (
         f"default-src 'none'; style-src {_source(style)}; script-src {_source(script)}; "
         "img-src data:; base-uri 'none'; form-action 'none'"
     )
-    head = join(
+    head = (
         tag("meta", charset="utf-8"),
         tag("meta", http_equiv="Content-Security-Policy", content=policy),
         tag("meta", name="viewport", content="width=device-width, initial-scale=1"),

@@ -1,4 +1,4 @@
-"""HTML from text. Everything is escaped unless it is `Markup`, which only this module and `document` make.
+"""HTML from text. Everything is escaped unless it is `Markup`, which only this module and `document.py` make.
 
 Every run writes a report, and a template engine's import and compile would cost more than all the rest.
 """
@@ -6,9 +6,11 @@ Every run writes a report, and a template engine's import and compile would cost
 from __future__ import annotations
 
 import functools
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 
 from markupsafe import Markup, escape
+
+from ...wording import printable
 
 Content = str | Iterable["Content"] | None
 """Text, markup, nothing, or any number of these."""
@@ -22,27 +24,44 @@ def tag(selector: str, /, *children: Content, **attributes: object) -> Markup:
     An attribute that is `None` or `False` is left out.
     """
     start, end = _ends(selector)
+    parts = [_start_tag(start, attributes)]
+    _collect(children, parts)
+    parts.append(end)
+    # Markup's own constructor takes several times as long, and a page has thousands of elements.
+    return str.__new__(Markup, "".join(parts))
+
+
+def wrap(selector: str, /, *children: Content, **attributes: object) -> Content:
+    """Like `tag`, but in pieces, so that a large table is not copied once for each element around it."""
+    start, end = _ends(selector)
+    return Markup(_start_tag(start, attributes)), children, Markup(end)
+
+
+def render(*children: Content) -> str:
+    parts: list[str] = []
+    _collect(children, parts)
+    return "".join(parts)
+
+
+def _start_tag(start: str, attributes: Mapping[str, object]) -> str:
     for name, value in attributes.items():
         if value is not None and value is not False:
-            start += f' {name.replace("_", "-")}="{"" if value is True else escape(str(value))}"'
-    # Markup's own constructor takes several times as long, and a page has thousands of elements.
-    return str.__new__(Markup, f"{start}>{_flatten(children)}{end}")
+            start += f' {name.replace("_", "-")}="{"" if value is True else _escape(str(value))}"'
+    return start + ">"
 
 
-def join(*children: Content) -> Markup:
-    return Markup(_flatten(children))
-
-
-def _flatten(children: Iterable[Content]) -> str:
-    parts: list[str] = []
+def _collect(children: Iterable[Content], parts: list[str]) -> None:
     for child in children:
         if type(child) is Markup:
             parts.append(child)
         elif isinstance(child, str):
-            parts.append(escape(child))
+            parts.append(_escape(child))
         elif child is not None:
-            parts.append(_flatten(child))
-    return "".join(parts)
+            _collect(child, parts)
+
+
+def _escape(text: str) -> str:
+    return escape(text if text.isprintable() else printable(text))
 
 
 @functools.cache

@@ -9,6 +9,7 @@ from markupsafe import Markup
 
 from ...wording import listing
 from ..formats import Folder
+from ..phrases import reading_order
 from .document import Section
 from .markup import tag
 from .widgets import note, searchable, table
@@ -35,7 +36,7 @@ class _Column(NamedTuple):
 
 def matrix_section(jobs: Mapping[str, Folder]) -> Section | None:
     columns = {name: column for name, folder in jobs.items() if (column := _column(folder))}
-    names = sorted({name for column in columns.values() for name in column.is_root})
+    names = sorted({name for column in columns.values() for name in column.is_root}, key=reading_order)
     if not names:
         return None
     rows = []

@@ -10,9 +10,9 @@ from markupsafe import Markup
 from ...wording import count, listing
 from ..formats import Run
 from ..operators import Operator
-from ..phrases import fold_modules, frame_place
+from ..phrases import fold_modules, frame_place, reading_order
 from .document import Section
-from .markup import Content, join, tag
+from .markup import Content, tag
 from .widgets import badge, code_list, note, searchable, table
 
 _MOST_OF_A_KIND = 50
@@ -31,17 +31,18 @@ def operators_section(operators: Sequence[Operator], run: Run) -> Section | None
         "Selection": run.selection is not None,
         "Inductor": any(each.verdict for each in operators),
     }
+    is_traced = bool(run.breaks and run.breaks["modes"])
     rows = []
-    for each in operators:
+    for each in sorted(operators, key=lambda each: (not each.is_missing, reading_order(each.name))):
         cells = (
-            _name_cell(each, each.name in saved),
+            _name_cell(each.name, each.name in saved, each.schema, "\n".join(_facts(each))),
             _origins_cell(tuple((kind, tuple(names)) for kind, names in each.origins().items())),
             _modes_cell(tuple(each.modes)),
             _flags_cell(None if (flags := each.flags) is None else tuple(flags), selects_all),
-            _inductor_cell(each),
+            _inductor_cell(each, is_traced),
         )
         rows.append(tag("tr", *(cell for cell, shown in zip(cells, headers.values(), strict=True) if shown)))
-    grid = table("operators", [name for name, shown in headers.items() if shown], rows)
+    grid = table("operators.cards", [name for name, shown in headers.items() if shown], rows)
     body = [
         _introduction(operators, selects_all),
         searchable(grid, "operators", "Search by name, module, patch, file, mode or status"),
@@ -54,12 +55,6 @@ def _introduction(operators: Sequence[Operator], selects_all: bool) -> Content:
     if compiled := sum(not each.use and not each.selected and not each.family for each in operators):
         text += f" The table includes {count(compiled, 'operator')} that only the compiled graphs hold."
     return note("The selection includes every operator, not only those listed. " if selects_all else "", text)
-
-
-def _name_cell(operator: Operator, is_saved: bool) -> Markup:
-    summary = tag("summary", operator.name, (" ", badge("saved", "info")) if is_saved else None)
-    schema = tag("code", operator.schema) if operator.schema else None
-    return tag("td", tag("details", summary, tag("aside", schema, "\n".join(_facts(operator)))))
 
 
 def _facts(operator: Operator) -> list[str]:
@@ -80,6 +75,12 @@ def _facts(operator: Operator) -> list[str]:
 
 
 # Most cells repeat from row to row, and from one job of a sweep to the next.
+@functools.lru_cache(1024)
+def _name_cell(name: str, is_saved: bool, schema: str, facts: str) -> Markup:
+    summary = tag("summary", name, (" ", badge("saved", "info")) if is_saved else None)
+    return tag("td", tag("details", summary, tag("aside", tag("code", schema) if schema else None, facts)))
+
+
 @functools.lru_cache(1024)
 def _origins_cell(origins: tuple[tuple[str, tuple[str, ...]], ...]) -> Markup:
     lines: list[Content] = []
@@ -104,21 +105,21 @@ def _modes_cell(modes: tuple[str, ...]) -> Markup:
 def _flags_cell(flags: tuple[str, ...] | None, selects_all: bool) -> Markup:
     if flags is None and not selects_all:
         return tag("td.note", "not selected")
-    return tag("td", [join(badge(flag), " ") for flag in flags or ["selected"]])
+    return tag("td", [(badge(flag), " ") for flag in flags or ["selected"]])
 
 
-def _inductor_cell(operator: Operator) -> Markup:
+def _inductor_cell(operator: Operator, is_traced: bool) -> Markup:
     verdict = operator.verdict
     if verdict is None:
         return tag("td")
-    return _status_cell(verdict["status"], verdict["basis"] == "graph", operator.is_missing)
+    return _status_cell(verdict["status"], verdict["basis"] == "graph", operator.is_missing, is_traced)
 
 
 @functools.lru_cache(64)
-def _status_cell(status: str, in_graph: bool, is_missing: bool) -> Markup:
+def _status_cell(status: str, in_graph: bool, is_missing: bool, is_traced: bool) -> Markup:
     """Only what the model's graphs hold, or the variant declares, deserves a colour."""
     tone = {"lowered": "good", "fallback": "warn"}.get(status, "plain") if in_graph else "plain"
-    is_moot = not in_graph and not is_missing and status not in ("lowered", "decomposed")
+    is_moot = is_traced and not (in_graph or is_missing) and status not in ("lowered", "decomposed")
     return tag(
         "td",
         badge(status.replace("_", " "), "bad" if is_missing else tone),

@@ -14,7 +14,7 @@ from .markup import Content, tag
 
 _WIDTH, _HEIGHT = 560, 330
 _LEFT, _RIGHT, _TOP, _BOTTOM = 100, 530, 28, 280
-_LINE_HEIGHT, _LABEL_WIDTH = 16, 125
+_LINE_HEIGHT, _LETTER_WIDTH = 16, 7.2
 _MOST_RINGS = 200
 # Shapes as well as colours tell the plans apart.
 _SHAPES = {
@@ -110,14 +110,14 @@ def _frontier(frontier: Sequence[Point], x: _Axis, y: _Axis) -> Content:
 
 def _labels(points: Sequence[Point], x: _Axis, y: _Axis) -> Iterator[Markup]:
     """Beside each mark, and moved towards the middle until it covers no earlier label."""
-    taken: list[tuple[float, float]] = []
+    taken: list[tuple[float, float, float]] = []
     for point in points:
-        left, top = x(point.bytes_kept) + 10, y(point.flops_recomputed) - 9
-        flipped = left + _LABEL_WIDTH > _WIDTH
-        left -= (_LABEL_WIDTH + 20) * flipped
+        at, top = x(point.bytes_kept), y(point.flops_recomputed) - 9
+        width = _LETTER_WIDTH * len(point.label)
+        flipped = at + 10 + width > _WIDTH
+        left = at + 10 - width * flipped
         step = _LINE_HEIGHT if top < (_TOP + _BOTTOM) / 2 else -_LINE_HEIGHT
-        while any(abs(left - a) < _LABEL_WIDTH and abs(top - b) < _LINE_HEIGHT - 1 for a, b in taken):
+        while any(left < end and start < left + width and abs(top - line) < 14 for start, end, line in taken):
             top += step
-        taken.append((left, top))
-        at = {"x": round(left + _LABEL_WIDTH * flipped, 1), "y": round(top, 1)}
-        yield tag("text.name.end" if flipped else "text.name", point.label, **at)
+        taken.append((left, left + width, top))
+        yield tag("text.name.end" if flipped else "text.name", point.label, x=f"{at + 10:g}", y=f"{top:g}")

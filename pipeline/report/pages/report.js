@@ -58,5 +58,6 @@ document.querySelectorAll(".searchable").forEach(makeSearchable);
 // A patch links to the diff of its file, which may be folded.
 document.addEventListener("click", (event) => {
   const link = event.target.closest("a[href^='#diff-']");
-  if (link) document.querySelector(`${link.hash} details`).open = true;
+  let panel = link && document.querySelector(`${link.hash} details`);
+  for (; panel; panel = panel.parentElement.closest("details")) panel.open = true;
 });

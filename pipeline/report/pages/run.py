@@ -15,7 +15,7 @@ from .document import Section, write_document
 from .markup import Content, tag
 from .operators import operators_section
 from .patches import patches_section
-from .widgets import bar, code_list, file_link, folded, notices, row, status_badge, table, tiles
+from .widgets import bar, code_list, file_link, folded, notices, row, status_badge, summaries, table, tiles
 
 
 def write_page(run: Run) -> None:
@@ -41,13 +41,10 @@ def _findings(run: Run, operators: list[Operator]) -> Section:
     errors += [(name, text) for name, stage in stages.items() for text in stage["errors"]]
     warnings = [(name, text) for name, stage in stages.items() for text in stage["warnings"]]
     warnings += [("left out of this report", str(problem)) for problem in run.problems]
-    summaries = [
-        (tag("dt", name), tag("dd", stage["summary"])) for name, stage in stages.items() if stage["summary"]
-    ]
     body = [
         notices("error", errors),
         notices("warning", warnings),
-        tag("dl.summaries", summaries) if summaries else None,
+        summaries(stages),
         tiles(_figures(run, operators)),
     ]
     return Section("Findings", body, len(errors) + len(warnings) or None)
@@ -91,7 +88,7 @@ def _stages(stages: dict[str, Stage]) -> Section | None:
         )
         for name, stage in stages.items()
     )
-    return Section("Stages", table("stages", ["Stage", "Status", "Time", "Why", "Files"], rows))
+    return Section("Stages", table("stages.cards", ["Stage", "Status", "Time", "Why", "Files"], rows))
 
 
 def _time(seconds: float, longest: float) -> Content:

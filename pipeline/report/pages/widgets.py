@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from urllib.parse import quote
 
 from markupsafe import Markup
 
-from .markup import Content, join, tag
+from ..formats import Stage
+from .markup import Content, tag, wrap
 
 _TONES = {
     **dict.fromkeys(("ok", "built", "inlined"), "good"),
@@ -30,6 +31,14 @@ def note(*content: Content) -> Markup:
     return tag("p.note", content)
 
 
+def with_code(text: str) -> Content:
+    """Messages put code between backticks."""
+    parts = text.split("`")
+    if len(parts) % 2 == 0:
+        return text
+    return [tag("code", part) if number % 2 else part for number, part in enumerate(parts)]
+
+
 def folded(summary: Content, *content: Content, is_open: bool = False) -> Markup:
     return tag("details", tag("summary", summary), content, open=is_open)
 
@@ -49,16 +58,16 @@ def file_link(path: str, text: str | None = None) -> Markup:
     return tag("a", text or path, href="./" + quote(path, errors="backslashreplace"))
 
 
-def table(name: str, headers: Iterable[Content], rows: Iterable[Content]) -> Markup:
+def table(name: str, headers: Iterable[Content], rows: Iterable[Content]) -> Content:
     head = tag("thead", tag("tr", (tag("th", header, scope="col") for header in headers)))
-    return tag("div.frame", tag(f"table.{name}", head, tag("tbody", rows)), tabindex=0)
+    return wrap("div.frame", wrap(f"table.{name}", head, wrap("tbody", rows)), tabindex=0)
 
 
 def row(*cells: Content) -> Markup:
     return tag("tr", [tag("td", cell) for cell in cells])
 
 
-def searchable(framed_table: Markup, noun: str, placeholder: str, *extra: Content) -> Markup:
+def searchable(framed_table: Content, noun: str, placeholder: str, *extra: Content) -> Content:
     """The script unhides the controls, which would do nothing without it."""
     controls = tag(
         "div.controls",
@@ -68,7 +77,7 @@ def searchable(framed_table: Markup, noun: str, placeholder: str, *extra: Conten
         tag("button", "Show all", type="button", hidden=True),
         hidden=True,
     )
-    return tag("div.searchable", controls, framed_table)
+    return wrap("div.searchable", controls, framed_table)
 
 
 def bar(value: float, most: float) -> Markup:
@@ -82,11 +91,18 @@ def tiles(figures: Iterable[tuple[str, str, str]]) -> Content:
     return tag("div.tiles", links) if links else None
 
 
-def notices(kind: str, found: Sequence[tuple[Content, str]]) -> Markup:
+def summaries(stages: Mapping[str, Stage]) -> Markup | None:
+    pairs = [
+        (tag("dt", name), tag("dd", each["summary"])) for name, each in stages.items() if each["summary"]
+    ]
+    return tag("dl.summaries", pairs) if pairs else None
+
+
+def notices(kind: str, found: Sequence[tuple[Content, str]]) -> Content:
     """Errors or warnings, each with its source."""
     boxes = [_notice(kind, source, text) for source, text in found]
     rest = boxes[_NOTICES_SHOWN:]
-    return join(boxes[:_NOTICES_SHOWN], folded(f"{len(rest):,} more of these", rest) if rest else None)
+    return boxes[:_NOTICES_SHOWN], folded(f"{len(rest):,} more of these", rest) if rest else None
 
 
 def _notice(kind: str, source: Content, text: str) -> Markup:
