@@ -70,7 +70,7 @@ class BreakRecorder:
         if getattr(error, "logged", False):
             return
         text = str(getattr(error, "msg", error))
-        untyped = {
+        untyped: dict[str, Any] = {
             "type": getattr(error, "gb_type", "") or type(error).__name__,
             "explanation": text,
             "hints": [],

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import ast
 import re
+import sys
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -78,10 +79,11 @@ def scan_files(
     sources: Iterable[InputFile],
     *,
     functions: Sequence[str] = FUNCTIONS,
-    roots: Sequence[Path] = (),
+    roots: Sequence[Path] | None = None,
     hint_module: Path | None = None,
 ) -> Scan:
-    """Read each call of `functions`. Imports of shared hint lists are looked up in `roots`."""
+    """Read each call of `functions`. Imported hint lists are looked up in `roots`, by default `sys.path`."""
+    roots = [Path(entry).absolute() for entry in sys.path] if roots is None else roots
     names = {name.rpartition(".")[2] for name in functions}
     scan, reader = Scan(), HintReader(roots, hint_module)
     for each in sources:

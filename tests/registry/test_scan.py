@@ -5,8 +5,8 @@ import pytest
 
 from tests.registry.support import call, scan
 from torchkiln.errors import InputError
-from torchkiln.files import Project
-from torchkiln.registry import Content, Scan, find_sources
+from torchkiln.files import InputFile, Project
+from torchkiln.registry import Content, Scan, find_sources, scan_files
 
 REST = 'context="c", explanation="e", hints=[]'
 
@@ -113,6 +113,13 @@ def test_a_local_helper_gives_a_type_for_each_literal(tmp_path):
         ("No b", Content("", "b: {why}", ("Drop b.",))),
     ]
     assert [note.text for note in found.computed_types] == ["Bad {api}"]
+
+
+def test_without_roots_hints_come_from_this_environment(tmp_path):
+    source = "from torch._dynamo.graph_break_hints import DYNAMO_BUG\n" + call("T", hints="DYNAMO_BUG")
+    (tmp_path / "a.py").write_text(source, encoding="utf-8")
+    (found,) = scan_files([InputFile(tmp_path / "a.py", "a.py")]).calls
+    assert "Dynamo bug" in found.content.hints[0]
 
 
 def test_functions_and_hint_module_are_configurable(tmp_path):

@@ -96,7 +96,7 @@ def test_the_recompile_limit_hides_no_break(project, monkeypatch):
             x = layer(x, name)
         return x
     """
-    found = breaks_of(run(project, body, "+emit_registry.dynamo.recompile_limit=1", before=before))
+    found = breaks_of(run(project, body, "emit_registry.dynamo.recompile_limit=1", before=before))
     assert [(each["type"], each["source"]) for each in found[1:]] == [
         ("Dynamo recompile limit exceeded", "def layer(x, name):"),
         ("Failed to trace builtin operator", 'print("late")'),
@@ -173,7 +173,7 @@ def test_on_fake_tensors_the_trace_ends_at_the_first_need_of_a_value(project):
 
 
 def test_a_misspelt_option(project):
-    done = run(project, "return x", "+emit_registry.dynamo.capture_scalar_output=true", code=2)
+    done = run(project, "return x", "emit_registry.dynamo.capture_scalar_output=true", code=2)
     assert "Did you mean 'capture_scalar_outputs'?" in done.text
 
 
@@ -238,7 +238,7 @@ def test_an_error_inside_a_higher_order_operator_keeps_its_kind(project):
 
 @pytest.mark.slow
 def test_a_missing_compiler(project):
-    finding = compile_finding(project, "return x.sin()", "+emit_registry.inductor.cpp.cxx=[/no/compiler]")
+    finding = compile_finding(project, "return x.sin()", "emit_registry.inductor.cpp.cxx=[/no/compiler]")
     assert finding["kind"] == "InvalidCxxCompiler"
     assert "/no/compiler" in finding["message"]
 
@@ -250,7 +250,7 @@ def test_a_failing_compiler(project):
     )
     (project.root / "cxx").chmod(0o755)
     finding = compile_finding(
-        project, "return x.sin()", f"+emit_registry.inductor.cpp.cxx=[{project.root}/cxx]"
+        project, "return x.sin()", f"emit_registry.inductor.cpp.cxx=[{project.root}/cxx]"
     )
     assert (finding["kind"], finding["command"][0]) == ("CppCompileError", "cxx")
     assert "out of ink" in finding["output"]
@@ -261,7 +261,7 @@ def test_a_failing_compiler(project):
 def test_an_implicit_fallback_compiles_whatever_ci_says(project, monkeypatch):
     monkeypatch.setenv("CI", "1")
     before = CUSTOM + DECOMPOSITION
-    quick = "+emit_registry.inductor.cpp.vec_isa_ok=false"
+    quick = "emit_registry.inductor.cpp.vec_isa_ok=false"
     done = run(project, "return twice(x).sin()", "emit_registry.compile=true", quick, before=before)
     assert done.json("emit_registry/compile.json")["findings"] == []
     assert done.json("emit_registry/op_registry.json")["missing"] == ["demo.twice.default"]
