@@ -161,15 +161,15 @@ class _Check:
             self.report("missing_kernel", name, str(error), fix)
 
     def _nearest_kernel(self, name: str, kernels: Kernels) -> list[str]:
-        self.suggestions += 1
-        return (
-            get_close_matches(name, kernels, n=1, cutoff=0.9) if self.suggestions <= _MOST_SUGGESTIONS else []
-        )
+        return get_close_matches(name, kernels, n=1, cutoff=0.9) if self._may_suggest() else []
 
     def _nearest(self, name: str) -> str | None:
-        self.suggestions += 1
-        dotted = diagnose(name, self.catalog).nearest if self.suggestions <= _MOST_SUGGESTIONS else None
+        dotted = diagnose(name, self.catalog).nearest if self._may_suggest() else None
         return from_dotted(dotted) if dotted else None
+
+    def _may_suggest(self) -> bool:
+        self.suggestions += 1
+        return self.suggestions <= _MOST_SUGGESTIONS
 
 
 def _siblings(name: str, others: Iterable[str]) -> list[str]:

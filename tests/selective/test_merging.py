@@ -1,7 +1,10 @@
 """The laws of the merge, on seeded random selections, and each way in which torchgen's loses."""
 
 import functools
+import os
 import random
+import subprocess
+import sys
 
 import pytest
 from torchgen.selective_build.selector import combine_selective_builders
@@ -110,3 +113,13 @@ def test_each_operator_keeps_its_inputs():
     selection = merged("aten::mm, aten::relu", "- aten::mm")
     assert selection.operators["aten::mm"].inputs == {"input0", "input1"}
     assert selection.operators["aten::relu"].inputs == {"input0"}
+
+
+def test_the_bytes_do_not_depend_on_the_hash_seed(pool):
+    texts = [dump_yaml(ours) for ours, _ in pool[:20]]
+    code = "import sys; from torchkiln.selective import *;"
+    code += "print(dump_yaml(merge(map(parse_selection, sys.argv[1:]))))"
+    expected = dump_yaml(merge(ours for ours, _ in pool[:20])) + "\n"
+    for seed in ("1", "2"):
+        env = {**os.environ, "PYTHONHASHSEED": seed}
+        assert subprocess.check_output([sys.executable, "-c", code, *texts], env=env, text=True) == expected

@@ -34,7 +34,7 @@ LIBRARY = """\
         "- aten::add.int\n- aten::mm\n",
         "# roots\n\n  - aten::add.int  \n  - 'aten::mm'",
         '[\n\t"aten::add.int",\n\t"aten::mm"\n]',
-        "[aten::add.int, aten::mm]",
+        "[aten::add.int, ' aten::mm ']",
         "aten::add.int,aten::mm",
         " aten::add.int , aten::mm,\n",
         "# note: roots\naten::add.int  # why: ints\n\naten::mm\n",
@@ -75,7 +75,7 @@ def test_metadata_without_a_trace_is_an_allow_list():
 
 
 def test_operator_dtypes():
-    text = '{"aten::add.out":["Float","v1/4;0|4;0"],"aten::mm.out":[],"aten::relu.out":"Half"}'
+    text = '{"aten::add.out":[" Float ","v1/4;0|4;0"],"aten::mm.out":[],"aten::relu.out":"Half"}'
     assert parse_selection(text, runtime="executorch").et_kernel_metadata == {
         "aten::add.out": {"v1/6;", "v1/4;0|4;0"},
         "aten::mm.out": {"default"},
@@ -151,6 +151,7 @@ def test_executorch_gets_a_root_and_a_key_for_each_operator():
         ("- op: add.out\n- kernels: []\n", 2, "no `op` or `func`"),
         ("- op: add.out\n  kernels: [{arg_meta: {x: [T0, D0]}}]\n", 1, "does not define 'T0'"),
         ("operators:\n  aten::mm: {is_root", 2, "cut short"),
+        ('\n// dtypes\n{"aten::mm.out": []}', 2, "A comment starts with '#'"),
         ("", None, "is empty"),
         ("# nothing\n", None, "is empty"),
     ],

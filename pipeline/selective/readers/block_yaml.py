@@ -47,17 +47,16 @@ class BlockReader:
 
     def parse(self, text: str) -> Any:
         """What `parse_yaml` gives for this text, or else `Unsure`."""
-        body = "\n" + text[_match_end(_START, text) :]
-        if any(mark in body for mark in _DOUBTFUL):
+        self._anchors, self._aliased = [], {}
+        self._room = limits.VALUES - _most_values(text)
+        if self._room < 0 or any(mark in text for mark in _DOUBTFUL):
+            raise Unsure
+        # Only a block scalar can tell whether the last line has its line end.
+        if not text.endswith("\n") and re.search(r"\s[|>]", text):
             raise Unsure
         if sum(map(len, self._known.values())) > _MOST_REMEMBERED:
             self._known.clear()
-        self._anchors, self._aliased = [], {}
-        self._room = limits.VALUES - _most_values(text)
-        # Only a block scalar can tell whether the last line has its line end.
-        if self._room < 0 or (not body.endswith("\n") and re.search(r"\s[|>]", body)):
-            raise Unsure
-        body = body.removesuffix("\n")
+        body = "\n" + _START.sub("", text, count=1).removesuffix("\n")
         return _words(body, 0) or self._mapping(body, 0, 1)
 
     def _mapping(self, text: str, indent: int, depth: int) -> dict[str, Any]:
@@ -105,11 +104,6 @@ class BlockReader:
         if key not in self._aliased:
             self._aliased[key] = _reference("".join(self._anchors), body, indent)
         return self._aliased[key]
-
-
-def _match_end(pattern: re.Pattern[str], text: str) -> int:
-    match = pattern.match(text)
-    return match.end() if match else 0
 
 
 def _most_values(text: str) -> int:

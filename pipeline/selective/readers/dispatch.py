@@ -73,6 +73,10 @@ def _head(path: Path) -> bytes:
 
 def _read_text(text: str, reading: Reading, blocks: BlockReader) -> Input:
     first = _FIRST_LINE.search(text)
+    if first and first[1].startswith(("//", "/*", "```")):
+        line = text.count("\n", 0, first.start(1)) + 1
+        message = f"'{first[1][:3].strip()}' is no part of YAML, JSON or a list of operators"
+        raise InputError(Problem(message, reading.file, line, "Remove it. A comment starts with '#'."))
     if first and not _STRUCTURED.search(first[1]):
         return reading.finish("comma list", read_comma_list(text, reading))
     is_json = re.match(r"\s*[\[{]", text) is not None

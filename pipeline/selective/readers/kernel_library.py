@@ -78,8 +78,8 @@ def _keys(entry: Mapping[str, Any], room: int) -> list[str]:
 
 def _specialised(entry: Mapping[str, Any], arg_meta: Any, room: int) -> list[str]:
     """One key for each way to choose a dtype for every type alias."""
-    tensors = list(arg_meta.values()) if isinstance(arg_meta, dict) else [None]
-    if not all(isinstance(each, list) and len(each) == 2 for each in tensors):
+    tensors = list(arg_meta.values()) if isinstance(arg_meta, dict) else []
+    if not tensors or not all(isinstance(each, list) and len(each) == 2 for each in tensors):
         raise ValueError("`arg_meta` must give a pair for each tensor")
     dtypes = {str(alias): _alias(entry, "type_alias", alias) for alias, _ in tensors}
     orders = [(str(alias), _alias(entry, "dim_order_alias", order)) for alias, order in tensors]

@@ -6,24 +6,30 @@ import re
 from collections.abc import Mapping
 from typing import Any
 
+from ...errors import InputError, Problem
+from ...files import limits
 from ..dtypes import EXECUTORCH, dtype_fix
 from ..kernel_keys import DEFAULT, dtype_key
 from ..selection import Selection
 from .reading import Reading
 from .selective_yaml import check_key
 
+_TOKEN = re.compile(r"""(?:#.*|[\s,;"']+)|([^\s,;"'#]+)""")
+
 
 def read_flat_list(data: list[Any], reading: Reading) -> Selection:
-    items = reading.items({"operators": data}, "operators")
-    return reading.roots((name for name, line in items if reading.is_name(name, line)), exact=False)
+    return reading.roots(reading.listed({"operators": data}, "operators"), exact=False)
 
 
 def read_comma_list(text: str, reading: Reading) -> Selection:
     """Names between commas, semicolons or white space."""
-    names = []
-    for number, line in enumerate(text.split("\n"), 1):
-        words = re.findall(r"""[^\s,;"']+""", line.partition("#")[0])
-        names += [word for word in words if reading.is_name(word, number)]
+    names, line = [], 1
+    for number, token in enumerate(_TOKEN.finditer(text)):
+        if number > 2 * limits.VALUES:
+            raise InputError(Problem(f"holds more than the limit of {limits.VALUES:,} values", reading.file))
+        if token[1] and reading.is_name(token[1], line):
+            names.append(token[1])
+        line += token[0].count("\n")
     return reading.roots(names, exact=False)
 
 

@@ -81,6 +81,12 @@ class Reading:
             return table
         return [name for name in table if self.is_name(name, line_of(table, name))]
 
+    def listed(self, table: Mapping[Any, Any], key: str) -> list[str]:
+        """A list of operators' names, or a mapping from each to how often it is called."""
+        if isinstance(table.get(key), dict):
+            return list(self.names(table[key]))
+        return [name.strip() for name, line in self.items(table, key) if self.is_name(name.strip(), line)]
+
     def known_keys(self, table: Mapping[Any, Any], keys: Collection[str]) -> None:
         for key in table:
             if key not in keys:
@@ -126,7 +132,8 @@ class Reading:
         if type(value) is list and all(type(each) is str and not (check and check(each)) for each in value):
             return frozenset(value)
         good = []
-        for text, line in self.items(table, key):
+        for spelt, line in self.items(table, key):
+            text = spelt.strip() if check else spelt
             if check and (fault := check(text)):
                 self.complain(line, f"{key}: {describe(text)} {fault[0]}", fault[1])
             else:

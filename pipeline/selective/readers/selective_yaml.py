@@ -32,11 +32,11 @@ def read_selective(data: Mapping[Any, Any], reading: Reading) -> Selection:
 def read_metadata(data: Mapping[Any, Any], reading: Reading) -> Selection:
     """Without traced operators the roots are a static list, which means every overload."""
     reading.known_keys(data, (*SELECTION_KEYS, *METADATA_KEYS))
-    traced, training = _listed(data, "traced_operators", reading), reading.flag(data, "train", False)
+    traced, training = reading.listed(data, "traced_operators"), reading.flag(data, "train", False)
     static = not traced and reading.runtime == "libtorch"
     root = Entry(True, training, static, inputs=reading.inputs)
     operators = dict.fromkeys(traced, replace(root, is_root_operator=False))
-    operators.update(dict.fromkeys(_listed(data, "root_operators", reading), root))
+    operators.update(dict.fromkeys(reading.listed(data, "root_operators"), root))
     rest = _selection(data, reading)
     all_dtypes = reading.runtime == "libtorch" and (static or not rest.kernel_metadata)
     return replace(
@@ -44,13 +44,6 @@ def read_metadata(data: Mapping[Any, Any], reading: Reading) -> Selection:
         operators=merge([rest, Selection(operators=operators)]).operators,
         include_all_non_op_selectives=rest.include_all_non_op_selectives or all_dtypes,
     )
-
-
-def _listed(data: Mapping[Any, Any], key: str, reading: Reading) -> list[str]:
-    """A list of names, or a mapping from each to how often it is called."""
-    if isinstance(data.get(key), dict):
-        return list(reading.names(data[key]))
-    return [name for name, line in reading.items(data, key) if reading.is_name(name, line)]
 
 
 def _selection(data: Mapping[Any, Any], reading: Reading) -> Selection:
@@ -69,7 +62,7 @@ def _selection(data: Mapping[Any, Any], reading: Reading) -> Selection:
 
 def _operators(data: Mapping[Any, Any], reading: Reading) -> dict[str, Entry]:
     if isinstance(data.get("operators"), list | str):
-        return dict.fromkeys(_listed(data, "operators", reading), Entry(inputs=reading.inputs))
+        return dict.fromkeys(reading.listed(data, "operators"), Entry(inputs=reading.inputs))
     table = reading.mapping(data, "operators")
     names = reading.names(table)
     # Entries with the same text are one object, from an alias or from the fast reader: each is read once.

@@ -2,6 +2,8 @@
 
 import shutil
 
+import pytest
+
 from tests.selective.support import pt2, pte, ptl, tensor
 from tests.stages.merge_selective.support import output, outputs, said, selector
 
@@ -37,6 +39,7 @@ def test_every_form_mixed_in_one_folder(select):
         assert words in said(run)
 
 
+@pytest.mark.slow
 def test_the_same_bytes_for_any_order_and_hash_seed_without_torch(select, project):
     first = outputs(select(MIXED))
     backwards = ",".join(f"ops/{name}" for name in reversed(MIXED) if name != "README.md")
