@@ -4,8 +4,8 @@ It follows MindSpeed: assign the attribute, then rebind the same object under th
 module. Conditions and ranks are worked out here again, so that a fault in the baker shows as a difference.
 
 A plan holds `flags`, `flags_from` and `patches`: records with `target`, `patch`, `kind`, `when`, `force`,
-`create` and, optionally, the target's `definition` (a module and a qualified name) and the patch's `home`
-module. Or it holds `call`, a function that does its own patching.
+`create` and, optionally, the target's `definition` (a module and a qualified name), the patch's `home`
+module, and `retired` if an adaptor registers it. Or it holds `call`, a function that does its own patching.
 """
 
 from __future__ import annotations
@@ -29,12 +29,12 @@ sites: list[Site] = []
 """What `apply` has done in this process."""
 
 
-def apply(plan: Mapping[str, Any]) -> list[Site]:
+def apply(plan: Mapping[str, Any]) -> None:
     if plan.get("call"):
         from .capture import replay
 
         replay(plan)
-        return []
+        return
     found = plan_sites(plan)
     # Originals are noted first, since importing a patch may run an adaptor that applies it as well.
     for site in found:
@@ -47,9 +47,9 @@ def apply(plan: Mapping[str, Any]) -> list[Site]:
                 _load(site, patch)
     # Classes come before their members, and the members of a base before those that inherit them.
     for site in sorted(found, key=lambda each: (len(each.path), len(getattr(each.owner, "__mro__", ())))):
-        (_patch_member if site.path[1:] else _patch_global)(site)
-    sites.extend(found)
-    return found
+        if site.patches or site.original is not MISSING:
+            (_patch_member if site.path[1:] else _patch_global)(site)
+    sites.extend(site for site in found if site.patches)
 
 
 def namespaces() -> Iterator[tuple[str, dict[str, Any]]]:

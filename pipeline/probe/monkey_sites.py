@@ -61,6 +61,10 @@ def plan_sites(plan: Mapping[str, Any]) -> list[Site]:
             key = _definition(record)
             patch = Applied(index, record, None if test is True else test)
             found.setdefault(key, Site(*key)).patches.append(patch)
+        elif record.get("retired"):
+            # An adaptor will apply it although it is switched off, so its original has to be put back.
+            key = _definition(record)
+            found.setdefault(key, Site(*key))
     for site in found.values():
         site.patches = _replacements(site.patches) + [each for each in site.patches if each.wraps]
         own = [patch.record for patch in site.patches]

@@ -100,7 +100,8 @@ def _summary(baked: Baked, written: bool) -> str:
         return f"{len(baked.failures)} of {total} failed; merge_patches.on_error=skip bakes the rest"
     tally = Counter(each.status for each in baked.records)
     parts = ", ".join(f"{tally[status]} {status}" for status in _STATUSES if status in tally)
-    return f"{total} in {count(len(baked.files), 'file')} ({parts})"
+    changed = sum(each.old is not None for each in baked.files)
+    return f"{total} in {count(changed, 'file')} ({parts})"
 
 
 def _statuses(baked: Baked) -> list[PatchStatus]:

@@ -38,8 +38,8 @@ class Check:
         }[self.status]
 
     def message(self, differences: Sequence[Difference], notes: Sequence[str], *, measured: bool) -> str:
-        how = describe(differences, measured=measured)
-        return "\n".join([f"the baked model differs from the {self.against} one: {how}", *notes])
+        how = describe(differences, measured=measured, separator="\n")
+        return "\n".join([f"the baked model differs from the {self.against} one:", how, *notes])
 
 
 @dataclass

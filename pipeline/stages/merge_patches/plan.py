@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from typing import Any
 
 from ... import files, patches
 from ...errors import InputError, KilnError, Problem
-from ...patches import Patch, Plan, SourceIndex, journal
+from ...patches import Baked, Patch, Plan, SourceIndex, journal
 from ...patches.drift_lock import SUFFIX as LOCK_SUFFIX
 from ...patches.manifest import read_manifests
 from ..protocol import StageContext
@@ -67,11 +67,11 @@ def monkey_plan(context: StageContext) -> dict[str, Any]:
     """The patches that `merge_patches` will bake, for the probe's `monkey.apply`."""
     patch_set = read_patch_set(context)
     plan, skip = patch_set.plan(), context.setting("merge_patches.on_error") == "skip"
-    # Some failures show only in baking, and all must be left out, or told, at once.
-    failures = patches.bake(plan).failures if skip or plan.failures else []
-    if failures and not skip:
-        raise KilnError(*(each.problem for each in failures), *upstream_changes(context))
-    return resolved_plan(plan, without={each.number for each in failures})
+    # Only baking shows some failures, and which of the inactive patches an adaptor registers.
+    baked = patches.bake(plan) if skip or plan.failures or plan.inactive else Baked()
+    if baked.failures and not skip:
+        raise KilnError(*(each.problem for each in baked.failures), *upstream_changes(context))
+    return resolved_plan(plan, baked)
 
 
 def upstream_changes(context: StageContext) -> list[Problem]:
@@ -80,13 +80,18 @@ def upstream_changes(context: StageContext) -> list[Problem]:
     return [Problem(each) for each in check_drift(patch_set.manifests, patch_set.index).messages()]
 
 
-def resolved_plan(plan: Plan, without: Collection[int] = ()) -> dict[str, Any]:
+def resolved_plan(plan: Plan, baked: Baked) -> dict[str, Any]:
     """An applier's plan that has each definition as the source gives it, and each patch's `number`."""
-    steps = [step for step in plan.steps if step.number not in without]
+    failed = {each.number for each in baked.failures}
+    retired = {number for number, each in enumerate(baked.records) if each.retired}
+    steps = [step for step in plan.steps if step.number not in failed]
     result = applier_plan((step.patch for step in steps), plan.flags, plan.flags_from)
     for record, step in zip(result["patches"], steps, strict=True):
         record.update(
-            number=step.number, definition=[step.target.module, step.target.qualname], home=step.code.module
+            number=step.number,
+            definition=[step.target.module, step.target.qualname],
+            home=step.code.module,
+            retired=step.number in retired,
         )
     return result
 

@@ -11,7 +11,7 @@ from typing import Any
 
 from ...errors import ProbeError
 from ...files import observed
-from ...wording import listing
+from ...wording import count, listing
 from ..model import model_spec
 from ..protocol import StageContext
 
@@ -45,7 +45,7 @@ class Recording:
     """The traceback, if the model did not run."""
     operators: list[str] = field(default_factory=list)
     only_at_first: list[str] = field(default_factory=list)
-    """Baked source may import a patch at its first use, and the operators of that import are no difference."""
+    """Baked source may import a patch at its first use, and those operators are no difference."""
     outputs: int = 0
     gradients: int = 0
     has_values: bool = True
@@ -72,13 +72,18 @@ class Difference:
         return f"{self.name} differs" + (f" by up to {self.gap:.3g}" if measured else "")
 
 
-def describe(differences: Sequence[Difference], *, measured: bool = True) -> str:
-    """The first difference of each group, and how many more there are."""
+def describe(differences: Sequence[Difference], *, measured: bool = True, separator: str = "; ") -> str:
+    """Of outputs and of gradients, which can be thousands, only the first is spelt out."""
     parts = []
-    for group in dict.fromkeys(each.group for each in differences):
-        first, *more = (each for each in differences if each.group == group)
-        parts.append(first.describe(measured=measured) + (f" (and {len(more)} more {group})" if more else ""))
-    return "; ".join(parts)
+    for group in ("outputs", "gradients"):
+        if found := [each.describe(measured=measured) for each in differences if each.group == group]:
+            parts.append(
+                found[0] + (f" (and {count(len(found) - 1, 'more ' + group[:-1])})" if found[1:] else "")
+            )
+    parts += [
+        each.describe(measured=measured) for each in differences if each.group in ("operators", "error")
+    ]
+    return separator.join(parts)
 
 
 class Recorder:

@@ -20,6 +20,9 @@ from .plan import PatchSet, resolved_plan
 from .recordings import EVERYTHING, Difference, Recorder, Recording, Tolerance
 from .schema import MergePatchesSettings
 
+_Differs = Callable[[Recording, dict[str, Any]], list[Difference]]
+"""From the baked model of some of the patches, and their monkey-patching plan."""
+
 
 @dataclass(frozen=True)
 class _Rival:
@@ -39,8 +42,9 @@ def verify(settings: MergePatchesSettings, patch_set: PatchSet, plan: Plan, bake
     verifier = _Verifier(settings, patch_set, baked)
     found = verifier.found
     if settings.verify:
-        verifier.against_monkey_patches(resolved_plan(plan, {each.number for each in baked.failures}))
-    if settings.match_unpatched and not any(each.status in ("error", "unstable") for each in found.checks):
+        verifier.against_monkey_patches(resolved_plan(plan, baked))
+    hopeless = any(verifier.baked.error or each.status == "unstable" for each in found.checks)
+    if settings.match_unpatched and not hopeless:
         verifier.against_unpatched()
     found.warnings += findings.blind_spots(verifier.baked)
     found.summary = "; ".join(each.verdict for each in found.checks)
@@ -65,10 +69,8 @@ class _Verifier:
         why = explain(self.recorder, plan, self.baked, late, rival.tolerance, narrow=self.settings.bisect)
         check.causes = why.causes
 
-        def differs(baked: Recording, subset: Plan) -> list[Difference]:
-            other = self.recorder.record(
-                rival.name, plan=resolved_plan(subset), mend=bool(why.causes) or None
-            )
+        def differs(baked: Recording, subset: dict[str, Any]) -> list[Difference]:
+            other = self.recorder.record(rival.name, plan=subset, mend=bool(why.causes) or None)
             return self.recorder.compare(baked, other, rival.tolerance)
 
         if not why.is_whole:
@@ -91,7 +93,7 @@ class _Verifier:
         groups = ["outputs", "gradients"] if settings.unpatched_gradients else ["outputs"]
         unpatched, check, differences = self._compare(_Rival("unpatched", None, tolerance, groups))
 
-        def differs(baked: Recording, subset: Plan) -> list[Difference]:
+        def differs(baked: Recording, subset: dict[str, Any]) -> list[Difference]:
             return self.recorder.compare(baked, unpatched, tolerance, groups)
 
         if check.status == "different":
@@ -123,9 +125,7 @@ class _Verifier:
         second = self.recorder.record(rival.name, plan=rival.plan)
         return self.recorder.compare(second, first, rival.tolerance, rival.groups)
 
-    def _bisect(
-        self, check: Check, fault: list[Difference], differs: Callable[[Recording, Plan], list[Difference]]
-    ) -> list[str]:
+    def _bisect(self, check: Check, fault: list[Difference], differs: _Differs) -> list[str]:
         def shows(subset: list[Patch]) -> bool:
             plan = self.patch_set.plan(subset)
             baked = patches.bake(plan)
@@ -135,7 +135,7 @@ class _Verifier:
             overlay = Path(tempfile.mkdtemp(dir=self.context.scratch))
             write_overlay(overlay, baked.files)
             recording = self.recorder.record("baked", overlay=overlay)
-            found = differs(recording, plan)
+            found = differs(recording, resolved_plan(plan, baked))
             shutil.rmtree(recording.path.parent)
             return bool(found) and _errors(found) == _errors(fault)
 

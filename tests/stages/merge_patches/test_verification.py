@@ -164,3 +164,29 @@ def test_routed_patches_are_verified_under_the_run_time_flags(project):
     write_project(project, patches, fixes=fixes, flags={"given": True}, flags_from="port.fixes.flags")
     records = document(bake(project))["patches"]
     assert [(each["status"], each["reached"]) for each in records] == [("routed", True), ("routed", False)]
+
+
+ADAPTOR = """
+    from lib import core
+    from . import fixes
+
+    class Manager:
+        def register_patch(self, target, patch):
+            name = target.rpartition(".")[2]
+            setattr(core, name, patch(getattr(core, name)) if patch is fixes.nudge else patch)
+
+    aspm = Manager()
+    aspm.register_patch("lib.core.shift", fixes.nudge)
+    aspm.register_patch("lib.core.act", fixes.other_act)
+"""
+
+
+@pytest.mark.slow
+def test_an_adaptor_neither_doubles_a_patch_nor_switches_one_on(project):
+    fixes = FIXES + "\n    def nudge(fn):\n        return lambda x: fn(x) + 1\n"
+    patches = [wrap("shift", "nudge"), replace("act", "other_act", when="flags.on")]
+    write_project(project, patches, fixes=fixes, flags={"on": False})
+    project.write({"port/__init__.py": ADAPTOR})
+    done = bake(project, stages="[resolve_ops,merge_patches]")
+    assert checks(done)[0]["status"] == "equal"
+    assert "aten::tanh" not in (done.folder / "resolve_ops/ops.json").read_text("utf-8")
