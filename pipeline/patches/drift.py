@@ -76,7 +76,7 @@ def _drift(patch: Patch, new: Original | None, index: SourceIndex, lock: Lock) -
     if patch.target not in lock:
         return Drift(patch, "unlocked", None, new)
     if (old := lock[patch.target]) is None:
-        return new and Drift(patch, "appeared", None, new)
+        return Drift(patch, "appeared", None, new) if new else None
     if new is None:
         found = find_elsewhere(index, old)
         return (

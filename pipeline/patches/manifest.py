@@ -70,7 +70,8 @@ def parse_manifest(text: str, label: str, *, is_json: bool = False) -> list[Patc
 
 
 def _all_or_every_problem(readers: Iterable[Callable[[], Any]]) -> list[Any]:
-    results, problems = [], []
+    results = []
+    problems: list[Problem] = []
     for read in readers:
         try:
             results.append(read())

@@ -26,7 +26,8 @@ def record(request: Mapping[str, Any]) -> dict[str, Any]:
         model.prepare(spec)
     else:
         answer = _prepare_and_mend(spec, request["mend"])
-    with monkey_watch.running_code() if monkey.sites else contextlib.nullcontext({}) as seen:
+    with contextlib.ExitStack() as stack:
+        seen = stack.enter_context(monkey_watch.running_code()) if monkey.sites else {}
         built = model.build({**spec, "patches": None})
         values, operators = _run(built)
     with open(request["path"], "wb") as stream:

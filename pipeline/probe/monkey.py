@@ -150,7 +150,7 @@ def _patch_global(site: Site) -> None:
 def _patch_member(site: Site) -> None:
     """It lands on the class that the name now means, or on each one that a flag may choose."""
     *outer, name = site.path
-    owners = [sys.modules[site.module]]
+    owners: list[Any] = [sys.modules[site.module]]
     for part in outer:
         owners = [each for owner in owners for each in _meanings(_lookup(owner, part))]
     owners = list({id(each): each for each in owners}.values())

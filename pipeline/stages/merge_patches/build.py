@@ -98,7 +98,7 @@ def _summary(baked: Baked, written: bool) -> str:
     total = count(len(baked.records), "patch")
     if not written:
         return f"{len(baked.failures)} of {total} failed; merge_patches.on_error=skip bakes the rest"
-    tally = Counter(each.status for each in baked.records)
+    tally = Counter[str](each.status for each in baked.records)
     parts = ", ".join(f"{tally[status]} {status}" for status in _STATUSES if status in tally)
     changed = sum(each.old is not None for each in baked.files)
     return f"{total} in {count(changed, 'file')} ({parts})"
@@ -111,7 +111,7 @@ def _statuses(baked: Baked) -> list[PatchStatus]:
             patch=each.patch.patch,
             kind=each.patch.kind,
             status=each.status,
-            definition=each.definition and each.definition.name,
+            definition=each.definition.name if each.definition else None,
         )
         for each in baked.records
     ]

@@ -68,8 +68,8 @@ def monkey_plan(context: StageContext) -> dict[str, Any]:
     patch_set = read_patch_set(context)
     plan, skip = patch_set.plan(), context.setting("merge_patches.on_error") == "skip"
     # Only baking shows some failures, and which of the inactive patches an adaptor registers.
-    baked = patches.bake(plan) if skip or plan.failures or plan.inactive else Baked()
-    if baked.failures and not skip:
+    baked = patches.bake(plan) if skip or plan.failures or plan.inactive else None
+    if baked and baked.failures and not skip:
         raise KilnError(*(each.problem for each in baked.failures), *upstream_changes(context))
     return resolved_plan(plan, baked)
 
@@ -80,8 +80,9 @@ def upstream_changes(context: StageContext) -> list[Problem]:
     return [Problem(each) for each in check_drift(patch_set.manifests, patch_set.index).messages()]
 
 
-def resolved_plan(plan: Plan, baked: Baked) -> dict[str, Any]:
+def resolved_plan(plan: Plan, baked: Baked | None = None) -> dict[str, Any]:
     """An applier's plan that has each definition as the source gives it, and each patch's `number`."""
+    baked = baked or Baked()
     failed = {each.number for each in baked.failures}
     retired = {number for number, each in enumerate(baked.records) if each.retired}
     steps = [step for step in plan.steps if step.number not in failed]
