@@ -22,7 +22,7 @@ operators:   # all of them
     is_root_operator: Yes
     include_all_overloads: off
 
-  aten::mul:
+  "aten::mul":
     <<: *flags
     debug_info: *models
   aten::relu: {is_root_operator: No,

@@ -42,14 +42,15 @@ class BlockReader:
     def __init__(self) -> None:
         self._known: dict[tuple[int, int], dict[str, Any]] = {}
         self._anchors: list[str] = []
-        self._aliased: dict[tuple[int, int, str], Any] = {}
-        self._room = 0
+        self._aliased: dict[tuple[int, int, int], dict[str, Any]] = {}
+        self._room_for_alias = 0
 
     def parse(self, text: str) -> Any:
         """What `parse_yaml` gives for this text, or else `Unsure`."""
         self._anchors, self._aliased = [], {}
-        self._room = limits.VALUES - _most_values(text)
-        if self._room < 0 or any(mark in text for mark in _DOUBTFUL):
+        room = limits.VALUES - _most_values(text)
+        self._room_for_alias = room // text.count("*") if "*" in text else room
+        if room < 0 or any(mark in text for mark in _DOUBTFUL):
             raise Unsure
         # Only a block scalar can tell whether the last line has its line end.
         if not text.endswith("\n") and re.search(r"\s[|>]", text):
@@ -62,7 +63,7 @@ class BlockReader:
     def _mapping(self, text: str, indent: int, depth: int) -> dict[str, Any]:
         """`text` is whole lines, each with its line end in front."""
         before, *parts = _splitter(indent).split(text)
-        keys, bodies = parts[::2], parts[1::2]
+        keys, bodies = parts[1::3], parts[2::3]
         if before or not keys or not _TYPED_KEYS.isdisjoint(keys):
             raise Unsure
         known = self._known.setdefault((indent, depth), {})
@@ -76,34 +77,34 @@ class BlockReader:
 
     def _value(self, body: str, indent: int, depth: int, known: dict[str, Any]) -> Any:
         """`body` is all that follows the colon of a key."""
-        first = _FIRST_LINE.match(body)
-        inner = len(first[1]) if first else 0
-        start = first.start(1) - 1 if first else 0
+        if "&" in body or len(body) > _LONGEST_REMEMBERED:
+            return self._read(body, indent, depth)
+        if "*" in body:
+            # What an alias means depends on the anchors before it in this file.
+            known = self._aliased.setdefault((len(self._anchors), indent, depth), {})
+        if body not in known:
+            known[body] = self._read(body, indent, depth)
+        return known[body]
+
+    def _read(self, body: str, indent: int, depth: int) -> Any:
         if _WORD.fullmatch(body):
-            value: Any = body.strip()
-        elif inner > indent and depth < _DEEPEST_CUT and _splitter(inner).match(body, start):
-            value = self._mapping(body[start:], inner, depth + 1)
-        else:
-            value = _words(body, indent) or self._piece(body, indent)
-        # What an alias means depends on the file, and an anchor must be noted in each.
-        if len(body) < _LONGEST_REMEMBERED and "*" not in body and "&" not in body:
-            known[body] = value
-        return value
+            return body.strip()
+        if depth < _DEEPEST_CUT and (first := _FIRST_LINE.match(body)):
+            inner, start = len(first[1]), first.start(1) - 1
+            if inner > indent and _splitter(inner).match(body, start):
+                return self._mapping(body[start:], inner, depth + 1)
+        return _words(body, indent) or self._piece(body, indent)
 
     def _piece(self, body: str, indent: int) -> Any:
         if "*" not in body:
             if "&" in body:
                 self._anchors.append(_entry(f"a{len(self._anchors)}", body, indent))
             return _reference("", body, indent)
-        if "&" in body or len(self._anchors) > _MOST_ANCHORS:
+        # No anchor holds an alias, so none can expand to more than its own text.
+        too_many = len(self._anchors) > _MOST_ANCHORS
+        if too_many or "&" in body or max(map(_most_values, self._anchors), default=0) > self._room_for_alias:
             raise Unsure
-        self._room -= body.count("*") * max(map(_most_values, self._anchors), default=0)
-        if self._room < 0:
-            raise Unsure
-        key = (len(self._anchors), indent, body)
-        if key not in self._aliased:
-            self._aliased[key] = _reference("".join(self._anchors), body, indent)
-        return self._aliased[key]
+        return _reference("".join(self._anchors), body, indent)
 
 
 def _most_values(text: str) -> int:
@@ -115,7 +116,7 @@ def _most_values(text: str) -> int:
 
 @functools.cache
 def _splitter(indent: int) -> re.Pattern[str]:
-    return re.compile(rf"\n{' ' * indent}({_KEY}):(?![^ \n])")
+    return re.compile(rf"""\n{" " * indent}(["']?)({_KEY})\1:(?![^ \n])""")
 
 
 def _words(body: str, indent: int) -> list[str] | None:
