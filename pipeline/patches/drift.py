@@ -10,7 +10,7 @@ from typing import Literal
 
 from ..errors import Problem
 from .drift_lock import Lock, Original
-from .drift_originals import find_elsewhere, original_of
+from .drift_originals import find_elsewhere, is_unreadable, original_of
 from .index import SourceIndex
 from .patch import Patch
 from .plan import problem
@@ -77,6 +77,8 @@ def _drift(patch: Patch, new: Original | None, index: SourceIndex, lock: Lock) -
         return Drift(patch, "unlocked", None, new)
     if (old := lock[patch.target]) is None:
         return Drift(patch, "appeared", None, new) if new else None
+    if new is None and is_unreadable(index, old.module):
+        return None
     if new is None:
         found = find_elsewhere(index, old)
         return (

@@ -37,6 +37,16 @@ def original_of(index: SourceIndex, target: str) -> Original | None:
     )
 
 
+def is_unreadable(index: SourceIndex, module: str) -> bool:
+    """What is in a file that cannot be parsed has not vanished. Planning reports that file."""
+    try:
+        if source := index.find(module):
+            index.global_name(source, "__name__")
+    except Unbakeable:
+        return True
+    return False
+
+
 def _first_line(node: ast.stmt) -> int:
     return min([node.lineno, *(each.lineno for each in getattr(node, "decorator_list", ()))])
 

@@ -22,7 +22,16 @@ from typing import Any
 from .failures import JobFailed
 from .lookup import load
 from .monkey_conditions import Test
-from .monkey_routing import MISSING, allow_explicit_super, classes_of, function_of, kind_like, route
+from .monkey_routing import (
+    MISSING,
+    Later,
+    RoutedClass,
+    allow_explicit_super,
+    classes_of,
+    function_of,
+    kind_like,
+    route,
+)
 from .monkey_sites import Applied, Site, plan_sites, split_module
 
 sites: list[Site] = []
@@ -102,18 +111,19 @@ def _compose(site: Site, original: Any) -> Any:
             choices.append((patch.test, kind_like(original, patch.value)))
     value = route(site.name, choices, value, in_class=in_class)
     for patch in (each for each in site.patches if each.wraps and value is not MISSING):
-        wrapped = kind_like(value, _wrap(patch, function_of(value)))
-        value = route(site.name, [(patch.test, wrapped)], value, in_class=in_class) if patch.test else wrapped
+        if patch.test is None:
+            value = _wrap(patch, value)
+        else:
+            # A factory may change what it is given, so it must not run while its patch is off.
+            later = Later(functools.partial(_wrap, patch, value))
+            value = route(site.name, [(patch.test, later)], value, in_class=in_class)
     return value
 
 
-def _wrap(patch: Applied, inner: Any) -> Any:
-    with _put_off_errors(patch):
-        if patch.value is not MISSING:
-            patch.wrapped.append(inner)
-            patch.installed.append(_with_own_code(patch.value(inner)))
-            return patch.installed[-1]
-    return MISSING
+def _wrap(patch: Applied, member: Any) -> Any:
+    patch.wrapped.append(function_of(member))
+    patch.installed.append(_with_own_code(patch.value(patch.wrapped[-1])))
+    return kind_like(member, patch.installed[-1])
 
 
 def _require(site: Site, originals: list[Any]) -> None:
@@ -143,7 +153,7 @@ def _patch_global(site: Site) -> None:
         exporter, _, alias = patch.record["target"].rpartition(".")
         if alias != name and any(getattr(load(exporter, "target"), alias, MISSING) is each for each in stale):
             setattr(load(exporter, "target"), alias, site.value)
-    if len(classes_of(site.value)) > 1:
+    if type(site.value) is RoutedClass:
         allow_explicit_super(site.original, name)
 
 

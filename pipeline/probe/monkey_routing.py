@@ -18,6 +18,13 @@ MISSING: Any = object()
 _KINDS = (staticmethod, classmethod, property, functools.cached_property)
 
 
+class Later:
+    """A choice that is made when it is first chosen, and is taken to be of the default's kind."""
+
+    def __init__(self, make: Callable[[], Any]) -> None:
+        self.make = make
+
+
 def function_of(member: Any) -> Any:
     """The function inside a static method, class method or property; anything else as it is."""
     if isinstance(member, staticmethod | classmethod):
@@ -37,12 +44,15 @@ def kind_like(original: Any, value: Any) -> Any:
 def route(name: str, choices: Sequence[tuple[Test, Any]], default: Any, *, in_class: bool) -> Any:
     """The first choice whose test holds, or else `default`."""
     values = [*(value for _, value in choices), default]
-    options = [value for value in values if value is not MISSING]
+    options = [value for value in values if value is not MISSING and type(value) is not Later]
     if not choices or not options:
         return default
 
     def position() -> int:
-        return next((place for place, (holds, _) in enumerate(choices) if holds()), len(choices))
+        place = next((place for place, (holds, _) in enumerate(choices) if holds()), len(choices))
+        if type(values[place]) is Later:
+            values[place] = values[place].make()
+        return place
 
     # What `torch.compiler.assume_constant_result` does: the applier must add no graph break of its own.
     vars(position)["_dynamo_marked_constant"] = True

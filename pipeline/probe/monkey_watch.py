@@ -69,7 +69,7 @@ def reached(seen: dict[int, CodeType]) -> dict[int, bool | None]:
             functions = _own_functions(patch)
             ran = any(id(each.__code__) in seen for each in functions)
             ran = ran or bypassed or _instantiated(patch)
-            answers[patch.index] = ran if ran or functions else None
+            answers[patch.index] = ran if ran or functions or not patch.installed else None
     return answers
 
 

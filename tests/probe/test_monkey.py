@@ -13,7 +13,7 @@ import yaml
 
 from torchkiln.patches.manifest import parse_manifest
 from torchkiln.probe import monkey, monkey_watch
-from torchkiln.probe.failures import JobFailed
+from torchkiln.probe.failures import BadInput, JobFailed
 from torchkiln.stages.merge_patches.plan import applier_plan
 
 CASES = yaml.safe_load((Path(__file__).parents[1] / "patches/cases.yaml").read_text("utf-8"))
@@ -116,6 +116,24 @@ def test_a_patch_that_an_adaptor_has_applied_is_not_applied_twice(tmp_path, patc
 def test_an_inactive_patch_is_never_imported(patched):
     patches = [{"target": "lib.core.f", "replace": "absent.g", "when": "flags.unknown and flags.debug"}]
     assert patched("def f():\n    return 0", "", patches, flags=FLAGS).core.f() == 0
+
+
+def test_a_factory_waits_until_its_condition_holds(patched):
+    fixes = "def mark(cls):\n    cls.marks += 1\n    return cls"
+    patches = [{"target": "lib.core.K", "wrap": "port.fixes.mark", "when": "flags.debug"}]
+    tree = patched("class K:\n    marks = 0", fixes, patches)
+    assert tree.core.K().marks == 0
+    tree.flags.NOW["debug"] = True
+    assert [tree.core.K().marks, tree.core.K.marks] == [1, 1]
+
+
+def test_a_patch_that_cannot_be_imported_fails_only_when_chosen(patched):
+    patches = [{"target": "lib.core.f", "replace": "npu_only.g", "when": "flags.debug"}]
+    tree = patched("def f():\n    return 0", "", patches)
+    assert tree.core.f() == 0
+    tree.flags.NOW["debug"] = True
+    with pytest.raises(BadInput, match="no module named 'npu_only'"):
+        tree.core.f()
 
 
 def test_a_property_keeps_its_setter(patched):

@@ -47,6 +47,7 @@ def read_patch_set(context: StageContext) -> PatchSet:
 def _manifest_files(context: StageContext) -> list[files.InputFile]:
     """A glob also matches the locks, and a folder may hold the patches' code as well."""
     project, specs = context.project, context.variant.patches
+    # Once for all, so that every path that matches nothing is in one error.
     project.expand(specs, key="variant.patches")
     found: dict[files.InputFile, None] = {}
     for spec in specs:

@@ -79,8 +79,15 @@ def test_a_vanished_original_is_told_by_an_earlier_stage_and_is_not_locked_away(
     lock = (locked.root / "patches.yaml.lock").read_bytes()
     write_project(locked, PATCHES, core=CORE.replace(ACT, ""), flags={"on": False})
     assert "-    return torch.relu(x)" in bake(locked, stages="resolve_ops", code=1).text
-    assert "No lock was written" in locked.run("lock", "variant=v", code=1).text
+    assert "their entries stay as they were" in locked.run("lock", "variant=v", code=1).text
     assert (locked.root / "patches.yaml.lock").read_bytes() == lock
+
+
+def test_a_file_that_cannot_be_parsed_has_not_vanished(locked):
+    locked.write({"lib/core.py": CORE + "\n    def broken(:\n"})
+    done = bake(locked, code=1)
+    assert "cannot be parsed" in done.text
+    assert drift(done) == []
 
 
 def test_a_glob_passes_over_the_lock(locked):
