@@ -1,4 +1,4 @@
-# Llama with its norm as one operator, aten::rms_norm. `variant.flags.fused=false` leaves the patch out.
+# Llama with a fused norm (aten::rms_norm) and a fused MLP. `variant.flags.fused=false` leaves both out.
 extends: [llama]
 patches: ["builtin:models/torchkiln_models/manifests/llama_fused.yaml"]
 flags: {fused: true}

@@ -52,6 +52,9 @@ def build(
     except (ValueError, ImportError) as error:
         # Sizes that do not fit, an implementation that it lacks, or a missing package.
         raise Mistake("config", f"{kind.__name__} cannot be built: {' '.join(str(error).split())}") from None
+    # Transformers finds the loss by the class's name. For GPT-2's it logs a warning, which breaks the graph.
+    if kind.__name__.endswith("LMHeadModel"):
+        module.loss_type = "ForCausalLM"
     return module, [make_inputs(module, batch, each, _mapping("inputs", inputs)) for each in examples]
 
 

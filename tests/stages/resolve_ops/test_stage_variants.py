@@ -28,15 +28,19 @@ def test_shipped_save_lists_are_alive(project, name):
     assert plans["list"]["flops_recomputed"] < plans["full"]["flops_recomputed"]
 
 
-def test_only_the_fused_llama_calls_the_fused_norm(project):
-    def norm_origins(*overrides):
+def test_only_the_fused_llama_calls_the_fused_operators(project):
+    def fused_origins(*overrides):
         done = project.run("variant=llama_fused", *overrides)
         uses = done.json("resolve_ops/ops.json")["operators"]
-        return [use["origins"][0] for use in uses if use["name"] == "aten::rms_norm"]
+        return [use["origins"][0]["name"] for use in uses if use["name"] in ("aten::chunk", "aten::rms_norm")]
 
-    patch = {"kind": "patch", "name": "torchkiln_models.llama_patches.fused_rms_norm"}
-    assert norm_origins("stages=resolve_ops") == norm_origins("stages=[merge_patches,resolve_ops]") == [patch]
-    assert norm_origins("stages=resolve_ops", "variant.flags.fused=false") == []
+    patches = [f"torchkiln_models.llama_patches.{name}" for name in ("fused_mlp", "fused_rms_norm")]
+    assert (
+        fused_origins("stages=resolve_ops") == fused_origins("stages=[merge_patches,resolve_ops]") == patches
+    )
+    baked = project.run("variant=llama_fused", "stages=merge_patches").json("merge_patches/patches.json")
+    assert sorted(each["status"] for each in baked["patches"]) == ["bound", "inlined"]
+    assert fused_origins("stages=resolve_ops", "variant.flags.fused=false") == []
 
 
 def test_a_model_with_a_key_value_cache_can_be_checkpointed(project):
