@@ -152,6 +152,7 @@ def test_executorch_gets_a_root_and_a_key_for_each_operator():
         ("- op: add.out\n  kernels: [{arg_meta: {x: [T0, D0]}}]\n", 1, "does not define 'T0'"),
         ("operators:\n  aten::mm: {is_root", 2, "cut short"),
         ('\n// dtypes\n{"aten::mm.out": []}', 2, "A comment starts with '#'"),
+        ("version https://git-lfs.github.com/spec/v1\nsize 1\n", None, "git lfs pull"),
         ("", None, "is empty"),
         ("# nothing\n", None, "is empty"),
     ],

@@ -73,10 +73,8 @@ def _head(path: Path) -> bytes:
 
 def _read_text(text: str, reading: Reading, blocks: BlockReader) -> Input:
     first = _FIRST_LINE.search(text)
-    if first and first[1].startswith(("//", "/*", "```")):
-        line = text.count("\n", 0, first.start(1)) + 1
-        message = f"'{first[1][:3].strip()}' is no part of YAML, JSON or a list of operators"
-        raise InputError(Problem(message, reading.file, line, "Remove it. A comment starts with '#'."))
+    if first:
+        _refuse_lookalikes(first[1], reading.file, text.count("\n", 0, first.start(1)) + 1)
     if first and not _STRUCTURED.search(first[1]):
         return reading.finish("comma list", read_comma_list(text, reading))
     is_json = re.match(r"\s*[\[{]", text) is not None
@@ -88,6 +86,17 @@ def _read_text(text: str, reading: Reading, blocks: BlockReader) -> Input:
     except (Unsure, InputError):
         return exactly()
     return exactly() if quick.problems else replace(quick, line_of=lambda name: exactly().line_of(name))
+
+
+def _refuse_lookalikes(first_line: str, file: str, line: int) -> None:
+    """These would pass for a comma list of bad names."""
+    if first_line.startswith(("//", "/*", "```")):
+        message = f"'{first_line[:3].strip()}' is no part of YAML, JSON or a list of operators"
+        raise InputError(Problem(message, file, line, "Remove it. A comment starts with '#'."))
+    if re.match(r"version \S+git-lfs", first_line):
+        raise InputError(
+            Problem("is a Git LFS pointer, not the file itself", file, fix="Run `git lfs pull`.")
+        )
 
 
 def _parse(text: str, name: str, is_json: bool) -> Any:

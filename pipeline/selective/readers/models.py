@@ -43,6 +43,8 @@ def read_model(path: Path, head: bytes, reading: Reading) -> Input:
                 return _program(data, reading)
         if head.startswith(b"PK") and (found := archive_operators(path, reading.file)):
             return _called(*found, reading)
+    except OSError as error:
+        raise InputError(Problem(f"cannot be read: {error.strerror}", reading.file)) from None
     except Damaged as error:
         fix = "Is the file cut short? Export the model again."
         raise InputError(Problem(f"cannot be read as a model: {error}", reading.file, fix=fix)) from None

@@ -14,6 +14,8 @@ import pytest
 import torchgen
 
 from tests.stages.merge_selective.support import output, said, selector
+from torchkiln.errors import InputError
+from torchkiln.selective import read_selection
 from torchkiln.selective.executorch import PRIM_OPERATORS
 
 pytestmark = pytest.mark.slow
@@ -97,6 +99,14 @@ def newest(tmp_path_factory, pip_target):
 
 def test_the_patched_model_is_exported(newest):
     assert "aten::sigmoid.out" in newest.selected and "aten::relu.out" not in newest.selected
+
+
+def test_a_program_cut_short_is_refused(newest, tmp_path):
+    data = newest.program.read_bytes()
+    for size in (20, len(data) // 2, len(data) - 1):
+        (tmp_path / "cut.pte").write_bytes(data[:size])
+        with pytest.raises(InputError, match="cut short"):
+            read_selection(tmp_path / "cut.pte")
 
 
 def test_the_oldest_version_selects_the_same(newest, tmp_path, pip_target):
