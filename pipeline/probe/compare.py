@@ -11,6 +11,8 @@ from typing import Any
 import torch
 
 from . import model, monkey, monkey_references, monkey_watch, tracing_profile
+from .monkey_routing import MISSING, function_of
+from .monkey_sites import Site
 
 PRELOAD = ("torch._dynamo", "torch.utils.flop_counter")
 
@@ -59,8 +61,13 @@ def _prepare_and_mend(spec: Mapping[str, Any], places: bool | list[str]) -> dict
         references.append(
             {"kind": each.kind, "place": each.place, "target": each.site.name, "mended": mended}
         )
-    early = [site.name for site in monkey.sites if monkey_watch.original_ran(site, seen)]
-    return {"references": references, "ran_at_import": early}
+    early = [site.name for site in monkey.sites if monkey_watch.original_ran(site, seen) or _is_data(site)]
+    return {"references": references, "used_at_import": early}
+
+
+def _is_data(site: Site) -> bool:
+    """Nothing shows where a constant has been read."""
+    return site.original is not MISSING and not callable(function_of(site.original))
 
 
 def _run(built: model.Built) -> tuple[dict[tuple[str, str], Any], set[str]]:

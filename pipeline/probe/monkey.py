@@ -3,8 +3,8 @@
 It follows MindSpeed: assign the attribute, then rebind the same object under the same name in every loaded
 module. Conditions and ranks are worked out here again, so that a fault in the baker shows as a difference.
 
-A plan holds `flags`, `flags_from` and `patches`: records with `target`, `patch`, `kind`, `when`, `force`,
-`create` and, optionally, the target's `definition` (a module and a qualified name), the patch's `home`
+A plan holds `flags`, `flags_from` and `patches`: records with `target`, `patch`, `kind`, `when`, `force`
+and, optionally, the target's `definition` (a module and a qualified name), the patch's `home`
 module, and `retired` if an adaptor registers it. Or it holds `call`, a function that does its own patching.
 """
 
@@ -56,8 +56,7 @@ def apply(plan: Mapping[str, Any]) -> None:
                 _load(site, patch)
     # Classes come before their members, and the members of a base before those that inherit them.
     for site in sorted(found, key=lambda each: (len(each.path), len(getattr(each.owner, "__mro__", ())))):
-        if site.patches or site.original is not MISSING:
-            (_patch_member if site.path[1:] else _patch_global)(site)
+        (_patch_member if site.path[1:] else _patch_global)(site)
     sites.extend(site for site in found if site.patches)
 
 
@@ -126,12 +125,6 @@ def _wrap(patch: Applied, member: Any) -> Any:
     return kind_like(member, patch.installed[-1])
 
 
-def _require(site: Site, originals: list[Any]) -> None:
-    created = any(each.record.get("create") and not each.wraps for each in site.patches)
-    if not created and all(each is MISSING for each in originals):
-        raise JobFailed(f"{site.name} is in the source, but does not exist once its module is imported")
-
-
 def _with_own_code(wrapper: Any) -> Any:
     """Wrappers from one factory share their code, which would hide which of them ran."""
     if isinstance(wrapper, FunctionType) and wrapper.__closure__:
@@ -141,9 +134,10 @@ def _with_own_code(wrapper: Any) -> Any:
 
 def _patch_global(site: Site) -> None:
     (name,) = site.path
-    _require(site, [site.original])
     stale = [each for each in (site.original, getattr(site.owner, name, MISSING)) if each is not MISSING]
     site.value = _compose(site, site.original)
+    if site.value is MISSING:
+        return
     setattr(site.owner, name, site.value)
     for module, namespace in namespaces():
         if module not in site.savers and any(namespace.get(name, MISSING) is each for each in stale):
@@ -170,7 +164,6 @@ def _patch_member(site: Site) -> None:
         for each in owners
         if name in getattr(each, "__dict__", ()) or not any(_extends(each, b) for b in owners)
     ]
-    _require(site, [site.original, *(_lookup(owner, name) for owner in owners)])
     for owner in owners:
         original = site.original if owner is site.owner and not site.inherited else _lookup(owner, name)
         if (composed := _compose(site, original)) is MISSING:
@@ -184,7 +177,8 @@ def _patch_member(site: Site) -> None:
 
 
 def _meanings(value: Any) -> list[Any]:
-    return classes_of(value) or [value]
+    """None for a class that the source defines only under a condition that is false here."""
+    return classes_of(value) or ([] if value is MISSING else [value])
 
 
 def _extends(child: Any, base: Any) -> bool:

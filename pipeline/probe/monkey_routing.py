@@ -5,6 +5,7 @@ from __future__ import annotations
 import functools
 import inspect
 import sys
+import traceback
 from collections.abc import Callable, Sequence
 from types import FunctionType
 from typing import Any
@@ -49,7 +50,13 @@ def route(name: str, choices: Sequence[tuple[Test, Any]], default: Any, *, in_cl
         return default
 
     def position() -> int:
-        place = next((place for place, (holds, _) in enumerate(choices) if holds()), len(choices))
+        try:
+            place = next((place for place, (holds, _) in enumerate(choices) if holds()), len(choices))
+        except Exception:
+            # An import must not need the flags, however their source says that it has none yet.
+            if not _importing():
+                raise
+            place = len(choices)
         if type(values[place]) is Later:
             values[place] = values[place].make()
         return place
@@ -70,6 +77,10 @@ def route(name: str, choices: Sequence[tuple[Test, Any]], default: Any, *, in_cl
     if not any(map(callable, options)):
         raise JobFailed(f"{name} is no function or class, so it cannot follow a flag at run time")
     return _route_call(pick, options)
+
+
+def _importing() -> bool:
+    return any(frame.f_code.co_name == "_find_and_load" for frame, _ in traceback.walk_stack(sys._getframe()))
 
 
 def _route_member(pick: Callable[[], Any], options: list[Any]) -> Any:
@@ -111,7 +122,7 @@ class _RoutedMember:
 
 
 class RoutedClass:
-    """Calls, attributes and `isinstance` follow the flag. A subclass extends the unconditional class."""
+    """Calls, attributes and `isinstance` follow the flag. Subclasses made at import extend the default."""
 
     def __init__(self, pick: Callable[[], Any], options: list[Any]) -> None:
         classes = [each for option in options for each in classes_of(option)]
@@ -123,10 +134,10 @@ class RoutedClass:
     def __getattribute__(self, name: str) -> Any:
         default = _own(self)["classes"][-1]
         if name == "__mro_entries__":
-            return lambda _: (default,)
-        # What `typing` and `inspect` ask while a module is imported must not need the flags.
-        if name == "__class__" or (name.startswith("__") and not hasattr(default, name)):
-            return getattr(default, name)
+            return lambda _: (default if _importing() else classes_of(_own(self)["pick"]())[-1],)
+        # `isinstance` asks this of anything, also before there are flags.
+        if name == "__class__":
+            return type(default)
         return getattr(_own(self)["pick"](), name)
 
     def __setattr__(self, name: str, value: Any) -> None:

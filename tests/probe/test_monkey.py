@@ -13,7 +13,7 @@ import yaml
 
 from torchkiln.patches.manifest import parse_manifest
 from torchkiln.probe import monkey, monkey_watch
-from torchkiln.probe.failures import BadInput, JobFailed
+from torchkiln.probe.failures import BadInput
 from torchkiln.stages.merge_patches.plan import applier_plan
 
 CASES = yaml.safe_load((Path(__file__).parents[1] / "patches/cases.yaml").read_text("utf-8"))
@@ -90,13 +90,6 @@ def test_a_conditional_class_follows_the_flag_with_its_method_patches(patched):
     tree.flags.NOW["fast"] = False
     assert (tree.user.K().v(), tree.core.Other().v()) == ("w(orig)", "other+w(orig)")
 
-    tree.flags.NOW.clear()
-
-    class Late(tree.core.K):
-        annotation: tree.core.K | None
-
-    assert Late.__bases__ == (tree.fixes.K,)
-
 
 def test_a_patch_module_keeps_the_original_under_the_same_name(patched):
     fixes = "from lib.core import f\ndef g():\n    return 'new+' + f()"
@@ -147,11 +140,24 @@ def test_a_property_keeps_its_setter(patched):
     assert made.p == -3
 
 
-def test_a_target_that_exists_only_in_the_source_is_named(patched):
-    with pytest.raises(JobFailed, match=r"lib\.core\.f is in the source, but does not exist"):
-        patched(
-            "if False:\n    f = 1", "def g(): pass", [{"target": "lib.core.f", "replace": "port.fixes.g"}]
-        )
+def test_a_wrapper_passes_over_a_target_that_is_not_defined_here(patched):
+    core = "if False:\n    def f(): pass\n    class K:\n        def v(self): pass"
+    patches = [{"target": f"lib.core.{name}", "wrap": "port.fixes.w"} for name in ("f", "K.v")]
+    assert not {"f", "K"} & set(vars(patched(core, "def w(fn):\n    return fn", patches).core))
+    assert monkey_watch.reached({}) == {0: False, 1: False}
+
+
+def test_an_import_needs_no_flags(patched, tmp_path):
+    patches = [{"target": "lib.core.K", "replace": "port.fixes.K2", "when": "flags.fast"}]
+    tree = patched(CLASSES, CLASS_FIXES, patches)
+    tree.flags.NOW.clear()
+    late = "from lib.core import K\nclass Late(K):\n    other: K | None\nVALUE = K().v()"
+    (tmp_path / "lib/late.py").write_text(late, "utf-8")
+    importlib.invalidate_caches()
+    module = importlib.import_module("lib.late")
+    assert (module.Late.__bases__, module.VALUE) == ((tree.fixes.K,), "orig")
+    with pytest.raises(AttributeError, match="nothing supplies the flag 'fast'"):
+        tree.core.K()
 
 
 def test_reach_is_told_for_each_patch(patched):

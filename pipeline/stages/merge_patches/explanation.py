@@ -46,12 +46,15 @@ def explain(
     # What was computed at import, and what Python will not let be changed, cannot be put to that test.
     likely = [_missed(each) for each in mended.references if not each.mended]
     likely += [
-        f"the original {each} ran at import, before any late monkey patch" for each in mended.ran_at_import
+        f"the original {each} was used at import, before any late monkey patch"
+        for each in mended.used_at_import
     ]
     mattered = references and not mended.error and recorder.compare(mended, late, tolerance)
+    # A new base does not redo what the old one did as the subclass was defined, such as adding fields.
+    rebased = bool(mattered) and any(each.kind == "subclass" for each in references)
     causes = [*map(_missed, references if mattered else ()), *(f"likely cause: {each}" for each in likely)]
     targets = {each.target for each in mended.references if mattered or not each.mended}
-    return Explanation(causes, targets | set(mended.ran_at_import), is_whole=bool(likely))
+    return Explanation(causes, targets | set(mended.used_at_import), is_whole=bool(likely) or rebased)
 
 
 def _missed(reference: Reference) -> str:

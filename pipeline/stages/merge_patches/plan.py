@@ -107,7 +107,6 @@ def applier_plan(listed: Iterable[Patch], flags: Mapping[str, Any], flags_from: 
             "kind": patch.kind,
             "when": patch.when and patch.when.to_json(),
             "force": patch.force,
-            "create": patch.create != "no",
         }
         for patch in listed
     ]

@@ -53,8 +53,8 @@ class Recording:
     reached: dict[int, bool | None] = field(default_factory=dict)
     """By place in the monkey-patching plan."""
     references: list[Reference] = field(default_factory=list)
-    ran_at_import: list[str] = field(default_factory=list)
-    """The targets whose original ran before the monkey patches were in place."""
+    used_at_import: list[str] = field(default_factory=list)
+    """The targets whose original ran, or may have been read, before the monkey patches were in place."""
 
 
 @dataclass(frozen=True)

@@ -81,7 +81,7 @@ def test_a_table_that_a_late_patch_misses_is_named(project):
         ("def run(x, f=act): return f(x)", "run", "the default argument lib.core.run(f=)"),
         ("STEPS = [(1, act)]", "STEPS[0][1]", "the table entry lib.core.STEPS[0][1]"),
         ("class H: f = staticmethod(act)", "H().f", "the class attribute lib.core.H.f"),
-        ("ONE = act(torch.ones(1))", "ONE.mul", "the original lib.core.act ran at import"),
+        ("ONE = act(torch.ones(1))", "ONE.mul", "the original lib.core.act was used at import"),
     ],
 )
 def test_baking_first_makes_a_missed_reference_a_warning(project, statement, expression, cause):
