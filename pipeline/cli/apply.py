@@ -84,7 +84,7 @@ def open_baked(reference: str, force: bool) -> tuple[SavedRun, list[OverlayFile]
     document = saved.read_json(f"{STAGE}/patches.json")
     if document is None:
         raise InputError(Problem("has no baked source", name, fix=f"Build it with {STAGE} in `stages`."))
-    return saved, list_overlay(document, f"{name}/{STAGE}/patches.json")
+    return saved, list_overlay(document, f"{name}/{STAGE}/patches.json", saved.variant.sources)
 
 
 def places(arguments: argparse.Namespace, variant: str) -> Places:

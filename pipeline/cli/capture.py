@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import argparse
 import re
+import textwrap
 from pathlib import Path
 
 from .. import files
@@ -167,7 +168,7 @@ def _new_file(path: Path, arguments: argparse.Namespace) -> Path:
 def _show(found: Findings, manifest: Path, console: Console) -> None:
     for title, problems in (("left out: ", found.left_out), ("note: ", found.notes)):
         for problem in problems[:_MOST_SHOWN]:
-            console.say((title, "yellow"), str(problem))
+            console.say((title, "yellow"), textwrap.shorten(str(problem), 400, placeholder=" ..."))
         if len(problems) > _MOST_SHOWN:
             console.say((title, "yellow"), f"{len(problems) - _MOST_SHOWN} more, at the end of the manifest")
     wrappers = sum(each.kind == "wrap" for each in found.patches)

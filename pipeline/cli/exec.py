@@ -69,8 +69,8 @@ def _find(command: list[str]) -> str:
     # torchkiln may have been started by its path, from an environment that is not activated.
     if found := shutil.which(name) or shutil.which(name, path=os.path.dirname(sys.executable)):
         return found
-    fix = f"Run it as `python {name}`." if name.endswith(".py") and os.path.isfile(name) else None
-    raise InputError(Problem(f"there is no command '{name}'", fix=fix))
+    hint = f"Run it as `python {name}`." if name.endswith(".py") and os.path.isfile(name) else None
+    raise InputError(Problem(f"there is no command '{name}'", fix=hint))
 
 
 def _environment(saved: SavedRun) -> dict[str, str]:

@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 from collections import Counter
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -26,8 +27,8 @@ class OverlayFile:
     after: str
 
 
-def list_overlay(patches_json: Any, name: str) -> list[OverlayFile]:
-    """The files that a `patches.json` lists. `name` is its path, for messages."""
+def list_overlay(patches_json: Any, name: str, sources: Sequence[str] = ()) -> list[OverlayFile]:
+    """The files that a `patches.json` lists. `name` is its path, and `sources` are those of its run."""
     listed = patches_json.get("files") if isinstance(patches_json, dict) else None
     if not isinstance(listed, list) or not all(isinstance(each, dict) for each in listed):
         raise InputError(Problem("has no list of `files`", name, fix="Build the variant again."))
@@ -43,7 +44,9 @@ def list_overlay(patches_json: Any, name: str) -> list[OverlayFile]:
     problems += [Problem(f"{path!r} is listed twice", name) for path, times in repeats.items() if times > 1]
     if problems:
         raise InputError(*problems)
-    return found
+    # Stage files hold no absolute path, so such a root is given by its place in `sources`.
+    numbered = {f"sources[{place}]": spec for place, spec in enumerate(sources)}
+    return [replace(each, root=numbered.get(each.root, each.root)) for each in found]
 
 
 def read_baked(overlay: Path, file: OverlayFile) -> bytes:

@@ -11,7 +11,7 @@ from collections.abc import Mapping
 from types import ModuleType
 from typing import Any
 
-from .capture_records import Sorter, patches_elsewhere
+from .capture_records import Sorter, is_code, patches_elsewhere
 from .capture_snapshots import Change, module_of
 from .capture_watch import Watch
 from .failures import BadInput
@@ -22,45 +22,51 @@ _KEY = "the patching function"
 
 def survey(request: Mapping[str, Any]) -> list[str]:
     """Job: the packages that the function patches, for when none are named."""
-    watch, changes = _observe({**request, "watch": []})
-    patched = (each.snapshot.module for each in changes if patches_elsewhere(each))
-    packages = {module.partition(".")[0] for module in patched if not watch.is_port(module)}
+    watch, changes = _observe({**request, "watch": None})
+
+    def is_patch(change: Change) -> bool:
+        if watch.is_port(change.snapshot.module):
+            return is_code(change.old) and is_code(change.new)
+        return patches_elsewhere(change) or watch.is_port(module_of(change.new) or "")
+
+    packages = {each.snapshot.module.partition(".")[0] for each in changes if is_patch(each)}
     return sorted(packages - sys.stdlib_module_names)
 
 
 def changed(request: Mapping[str, Any]) -> dict[str, Any]:
-    """Job: the places that differ afterwards, and the modules that a run without patches should import."""
+    """Job: what differs afterwards, but for the changes whose signatures are in `ignore`."""
     watch, changes = _observe(request, with_calls=True)
     homes = {module_of(each.new) for each in changes if each.snapshot.kind in ("module", "class")}
     port = {name for name in homes if name and watch.is_port(name)} | {watch.port}
-    libraries = [name for name in watch.imported if watch.is_watched(name) and name not in port]
     ignored = set(request.get("ignore", ()))
-    sorter = Sorter(watch, [each for each in changes if each.place not in ignored], request["glue"])
+    changes = [each for each in changes if each.signature not in ignored]
+    sorter = Sorter(watch, changes, request["glue"])
     sorter.sort()
-    planted = {f"sys.modules[{name!r}]": "it puts in a whole module" for name in watch.planted_modules()}
+    planted = [place for place in watch.planted_modules() if place not in ignored]
     return {
-        "libraries": libraries,
-        "places": [*(each.place for each in changes), *planted],
+        "libraries": [name for name in watch.imported if watch.is_watched(name) and name not in port],
+        "signatures": [
+            *([each.signature, each.place] for each in changes),
+            *([each, each] for each in planted),
+        ],
         "targets": sorter.targets,
-        "left_out": {
-            place: why for place, why in (sorter.left_out | planted).items() if place not in ignored
-        },
+        "left_out": sorter.left_out | dict.fromkeys(planted, "it puts in a whole module"),
         "notes": sorter.notes,
         "glue": sorter.glue.source() if sorter.glue.definitions else None,
-        "unseen": [each for each in watch.packages if each not in sys.modules],
+        "unseen": [each for each in request["watch"] if each not in sys.modules],
     }
 
 
 def control(request: Mapping[str, Any]) -> list[str]:
-    """Job: the places that importing the watched modules changes, with no patching function."""
+    """Job: the signatures of what importing the watched modules changes, with no patching function."""
+    _import_operators(request)
     watch = Watch(request["watch"], "")
     with watch.running():
         for name in request["libraries"]:
             # Some import only once they are patched. What they change is then reported, not hidden.
             with contextlib.suppress(Exception):
                 importlib.import_module(name)
-    planted = [f"sys.modules[{name!r}]" for name in watch.planted_modules()]
-    return [*(each.place for each in watch.snapshots.changes()), *planted]
+    return [*(each.signature for each in watch.snapshots.changes()), *watch.planted_modules()]
 
 
 def replay(plan: Mapping[str, Any]) -> None:
@@ -73,9 +79,13 @@ def replay(plan: Mapping[str, Any]) -> None:
             change.undo()
 
 
-def _observe(request: Mapping[str, Any], *, with_calls: bool = False) -> tuple[Watch, list[Change]]:
-    for name in request.get("imports", ()):
+def _import_operators(request: Mapping[str, Any]) -> None:
+    for name in request["imports"]:
         load(name, "variant.imports")
+
+
+def _observe(request: Mapping[str, Any], *, with_calls: bool = False) -> tuple[Watch, list[Change]]:
+    _import_operators(request)
     watch = Watch(request["watch"], _parse(request["call"])[0], with_calls=with_calls)
     with watch.running():
         watch.port = _call(request["call"])

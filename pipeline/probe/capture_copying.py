@@ -47,8 +47,8 @@ def copy_of(function: FunctionType) -> Copy:
             variables.add(name)
     arguments = dict(sorted(arguments.items())) | _take_defaults(node, function)
     node = _ThroughModule(variables).visit(node)
-    name = getattr(node, "name", None)
-    if name is not None and arguments.get(name) is function:
+    name = getattr(node, "name", "")
+    if arguments.get(name) is function:
         del arguments[name]
     body = f"{ast.unparse(node)}\n\nreturn {name}" if name else f"return {ast.unparse(node)}"
     return Copy(_indent(body), arguments, _ThroughModule.HOME if variables else None)

@@ -133,6 +133,8 @@ class Recipes:
         code = call.code
         first = call.arguments[code.co_varnames[0]] if code.co_argcount else None
         method = inspect.getattr_static(type(first), code.co_name, None)
+        if code.co_name == "__new__":
+            return self._passing(self.of(first), self._function(call), call, skip=True)
         if type(method) is FunctionType and method.__code__ is code:
             function = method
             if initialises:

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from types import FunctionType, ModuleType
 from typing import Any, Literal
 
-from .monkey_routing import MISSING
+from .monkey_routing import MISSING, function_of
 
 _DEEPEST = 3
 # Python keeps these up by itself.
@@ -44,6 +44,15 @@ class Change:
     @property
     def place(self) -> str:
         return _child(self.snapshot, self.key)
+
+    @property
+    def signature(self) -> str:
+        """The same in another process that makes the same change."""
+        new = function_of(self.new)
+        if type(new) in (str, int, float, bool, type(None)):
+            return f"{self.place} = {_spelling(new)}"
+        named = new if issubclass(type(new), type | FunctionType) else type(new)
+        return f"{self.place} = {module_of(new)} {named.__qualname__}"
 
     def undo(self) -> None:
         holder = self.snapshot.holder
@@ -182,9 +191,13 @@ def module_of(value: Any) -> str | None:
 
 
 def _child(snapshot: Snapshot, key: Any) -> str:
-    if snapshot.kind != "table":
-        return f"{snapshot.place}.{key}"
+    return f"{snapshot.place}[{_spelling(key)}]" if snapshot.kind == "table" else f"{snapshot.place}.{key}"
+
+
+def _spelling(key: Any) -> str:
+    """Without a memory address, although some tables are keyed by `id`."""
+    if type(key) is int and key >= 2**40:
+        return "<id>"
     if type(key) in (str, int, bool, float, type(None)):
-        return f"{snapshot.place}[{key!r}]"
-    named = issubclass(type(key), type | FunctionType)
-    return f"{snapshot.place}[{key.__qualname__ if named else f'<{type(key).__name__}>'}]"
+        return repr(key)
+    return key.__qualname__ if issubclass(type(key), type | FunctionType) else f"<{type(key).__name__}>"

@@ -28,9 +28,9 @@ class Call:
 
 
 class Watch:
-    def __init__(self, packages: Sequence[str], port: str, *, with_calls: bool = False) -> None:
-        """`port` is the module of the patching function."""
-        self.packages, self.port, self._with_calls = list(packages), port, with_calls
+    def __init__(self, packages: Sequence[str] | None, port: str, *, with_calls: bool = False) -> None:
+        """`port` is the module of the patching function. `None` watches all but the standard library."""
+        self.packages, self.port, self._with_calls = packages, port, with_calls
         self.snapshots = Snapshots(lambda module: self.is_watched(module) or self.is_port(module))
         self.imported: list[str] = []
         self.calls: dict[int, list[Call]] = {}
@@ -39,6 +39,8 @@ class Watch:
         self._preloaded = dict(sys.modules)
 
     def is_watched(self, module: str) -> bool:
+        if self.packages is None:
+            return module.partition(".")[0] not in sys.stdlib_module_names
         return any(module == each or module.startswith(f"{each}.") for each in self.packages)
 
     def is_port(self, module: str) -> bool:
@@ -102,5 +104,5 @@ class Watch:
                 # Compiled packages enter helpers of their own, such as Cython's.
                 foreign = top not in known and not top.startswith(("_", "cython"))
                 by_hand = name not in known and (foreign or self.is_watched(name))
-            planted += [name] * by_hand
+            planted += [f"sys.modules[{name!r}]"] if by_hand else []
         return planted

@@ -98,7 +98,7 @@ def test_a_run_whose_sources_were_edited_cannot_write_outside(project, built, tm
     assert value(victim) == 6
 
 
-@pytest.mark.parametrize("named_in", ["variant", "override"])
+@pytest.mark.parametrize("named_in", ["variant", "override", "absolute override"])
 def test_sources_outside_the_project_are_written(project, tmp_path, named_in):
     project.write(PORT)
     outside = shutil.move(project.root / "vendor", tmp_path / "vendor")
@@ -107,7 +107,9 @@ def test_sources_outside_the_project_are_written(project, tmp_path, named_in):
         run = shutil.copytree(project.run(*BUILD).folder, tmp_path / "from_another_machine")
         shutil.rmtree(project.root / "outputs")
     else:
-        run = project.run(*BUILD, "variant.sources=[../vendor]").folder
+        run = project.run(
+            *BUILD, f"variant.sources=[{'../vendor' if named_in == 'override' else outside}]"
+        ).folder
     project.run("apply", run)
     assert value(outside) == 6
     project.run("revert", run)

@@ -209,6 +209,7 @@ GLUED = {
 }
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", GLUED)
 def test_patches_without_a_name_get_one_in_a_glue_module(project, capture, name):
     done = capture(GLUED[name], "variant=net", "--watch", "lib")
@@ -253,12 +254,14 @@ def test_nothing_is_dropped_in_silence(project, capture):
     assert "Not proven: there is no model" in done.stdout
 
 
+@pytest.mark.slow
 def test_a_target_without_source_is_left_out(project, capture):
     done = capture("import math\nmath.gamma = fixes.triple\ncore.shift = fixes.triple", "--watch=math,lib")
     assert "left out: math.gamma: it has no Python source" in done.stdout
     assert len(records(project)) == 1
 
 
+@pytest.mark.slow
 def test_a_difference_is_traced_to_what_was_left_out(capture):
     body = (
         "core.shift = fixes.triple\ncore.LIMIT = 4\ncore.TABLE['act'] = torch.tanh\ncore.SETTINGS.unread = 1"
@@ -286,6 +289,7 @@ def test_other_differences_are_explained(capture, body, cause):
     assert cause in capture(body, "variant=net", "--watch=lib", code=1).stderr
 
 
+@pytest.mark.slow
 def test_what_packages_do_to_each_other_is_not_captured(project):
     plugin = "from . import core\n\ndef own(x):\n    return x\n\ncore.TABLE['own'] = core.unused = own\n"
     port = "import lib.core, lib.plugin\n\ndef triple(x):\n    return 3 * x\n\nlib.core.shift = triple\n"
@@ -295,6 +299,22 @@ def test_what_packages_do_to_each_other_is_not_captured(project):
     assert "0 changes left out" in done.stdout and "Proven" in done.stdout
 
 
+@pytest.mark.slow
+def test_the_packages_to_watch_are_found(project):
+    own = "from . import core\n\ndef triple(x):\n    return 3 * x\n\ndef apply():\n    core.shift = triple\n"
+    project.write(
+        {
+            **LIB,
+            "lib/compat.py": f"import other\n{own}    other.TABLE[1] = triple\n",
+            "other.py": "TABLE = {}",
+        }
+    )
+    done = project.run("capture", "lib.compat.apply")
+    assert "Watched lib, other." in done.stdout and "left out: other.TABLE[1]" in done.stdout
+    assert records(project, "lib") == [{"target": "lib.core.shift", "replace": "lib.compat.triple"}]
+
+
+@pytest.mark.slow
 def test_the_function_may_take_arguments(project):
     port = "import torch\n\ndef patch(module, *, name):\n    setattr(module, name, torch.relu)\n"
     project.write({**LIB, "port.py": port})

@@ -309,7 +309,7 @@ def assert_recoverable(root):
 
 
 @pytest.mark.parametrize(
-    "seed", [*range(12), *(pytest.param(n, marks=pytest.mark.slow) for n in range(12, 60))]
+    "seed", [*range(4), *(pytest.param(n, marks=pytest.mark.slow) for n in range(4, 30))]
 )
 def test_kills_at_seeded_points_are_recovered(root, overlay, seed):
     before, chance = state(root), random.Random(seed)

@@ -64,7 +64,8 @@ def _functions(
 
 
 def _body(module: Module, path: tuple[str, ...], root: ast.stmt | ast.Module, nodes: list[ast.AST]) -> Body:
-    calls, imports, owners = set(), set(), set()
+    imports: set[str] = set()
+    calls, owners = set(), set()
     for node in nodes:
         if isinstance(node, ast.Call):
             calls.add(callee_name(node.func).rpartition(".")[2])

@@ -23,6 +23,7 @@ from .values import (
     Scope,
     Value,
     either,
+    one_of,
     options,
     syntax,
     truth,
@@ -84,6 +85,8 @@ class Expressions:
 
     def value(self, node: ast.expr, frame: Frame) -> Value:
         found = self._value(node, frame)
+        if isinstance(found, Formula):
+            return replace(found, tree=guards.bounded(found.tree))
         return Formula(frame.unreadable(node)) if found is None else found
 
     def _value(self, node: ast.expr, frame: Frame) -> Value | None:
@@ -194,7 +197,7 @@ class Expressions:
         for index, value in enumerate(values):
             if isinstance(value, Choice):
                 ways = [(test, [*values[:index], each, *values[index + 1 :]]) for test, each in value.options]
-                return Choice(tuple((test, self._combine(node, way, frame)) for test, way in ways))
+                return one_of([(test, self._combine(node, way, frame)) for test, way in ways])
         if (known := _container_operation(node, values)) is not None:
             return known
         first, *rest = [syntax(each, frame.unreadable(node)) for each in values]

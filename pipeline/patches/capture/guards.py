@@ -7,12 +7,15 @@ from __future__ import annotations
 
 import ast
 import copy
+import itertools
+import zlib
 from dataclasses import dataclass, field
 
 from ...errors import InputError
 from ..conditions import Condition, parse_condition
 
 _UNREADABLE = "?"
+_MOST_NODES = 300
 _OPPOSITES: dict[type, type] = {ast.Eq: ast.NotEq, ast.Is: ast.IsNot, ast.In: ast.NotIn}
 _OPPOSITES |= {second: first for first, second in _OPPOSITES.items()}
 
@@ -20,6 +23,7 @@ _OPPOSITES |= {second: first for first, second in _OPPOSITES.items()}
 @dataclass(frozen=True)
 class Test:
     text: str
+    opposite: str
     tree: ast.expr = field(compare=False)
 
 
@@ -34,6 +38,17 @@ def unreadable(what: str) -> ast.expr:
 def unreadable_part(tree: ast.expr) -> str | None:
     names = (node.id for node in ast.walk(tree) if isinstance(node, ast.Name))
     return next((name.removeprefix(_UNREADABLE) for name in names if name.startswith(_UNREADABLE)), None)
+
+
+def bounded(tree: ast.expr) -> ast.expr:
+    """Branches can double a test at each step, and nobody could read such a condition anyway."""
+    if sum(1 for _ in itertools.islice(ast.walk(tree), _MOST_NODES)) < _MOST_NODES:
+        return tree
+    return too_long(tree)
+
+
+def too_long(tree: ast.expr) -> ast.expr:
+    return unreadable(f"a test that is too long (checksum {zlib.crc32(ast.dump(tree).encode()):x})")
 
 
 def negate(tree: ast.expr) -> ast.expr:
@@ -62,7 +77,7 @@ def join(connective: ast.boolop, parts: list[ast.expr]) -> ast.expr:
         else:
             kept.append(part)
     if len(kept) > 1:
-        return ast.BoolOp(connective, kept)
+        return bounded(ast.BoolOp(connective, kept))
     return kept[0] if kept else ast.Constant(not deciding)
 
 
@@ -80,17 +95,17 @@ def narrow(guard: Guard, tree: ast.expr) -> Guard | None:
         for part in tree.values:
             result = None if result is None else narrow(result, part)
         return result
-    test = Test(ast.unparse(tree), tree)
+    test = Test(ast.unparse(tree), ast.unparse(negate(tree)), tree)
     # An `elif mode == "b"` need not repeat that the mode is not "a".
     return (*(each for each in guard if not _decides(test.tree, each.tree)), test)
 
 
 def _given(guard: Guard, tree: ast.expr) -> ast.expr:
     """What is left to ask of a test where the guard holds."""
-    text, opposite = ast.unparse(tree), ast.unparse(negate(tree))
+    text = ast.unparse(tree)
     for known in guard:
-        if known.text in (text, opposite):
-            return ast.Constant(known.text == text)
+        if text in (known.text, known.opposite):
+            return ast.Constant(text == known.text)
         if (answer := _decides(known.tree, tree)) is not None:
             return ast.Constant(answer)
     if isinstance(tree, ast.BoolOp):

@@ -74,7 +74,7 @@ class Modules:
 
     def if_parsed(self, name: str) -> Module | None:
         path = self.path_of(name)
-        return path and self._parsed.get(path)
+        return self._parsed.get(path) if path else None
 
     def parsed(self) -> list[Module]:
         return [module for module in self._parsed.values() if module]

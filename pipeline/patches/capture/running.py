@@ -57,19 +57,35 @@ def observe(
     origin = function_name(call)
     request: dict[str, Any] = {"call": call, "imports": list(imports), "glue": glue}
     request["watch"] = list(watch) or job("capture.survey", request)
-    answer = job("capture.changed", request)
-    # Packages change each other as they are imported, with or without the user's function.
-    routine = job("capture.control", {**request, "libraries": answer["libraries"]})
-    if not set(routine).isdisjoint(answer["places"]):
-        answer = job("capture.changed", {**request, "ignore": routine})
+    answer = _changes(job, request)
     findings = RunFindings(request=request, notes=[Problem(each) for each in answer["notes"]])
     findings.notes += [Problem(f"{name} is watched, but was never imported") for name in answer["unseen"]]
     if answer["glue"]:
         findings.glue = f'"""Patches of {origin} that had no name to import them by."""\n\n{answer["glue"]}'
-    for place, reason in answer["left_out"].items():
-        findings.leave_out(place, reason)
+    _add_left_out(findings, answer["left_out"])
     _add_targets(findings, answer["targets"], index, f"captured from {origin}")
     return findings
+
+
+def _changes(job: Job, request: dict[str, Any]) -> Any:
+    """Less what packages do to each other as they are imported, with or without the user's function."""
+    answer = job("capture.changed", request)
+    routine = set(job("capture.control", {**request, "libraries": answer["libraries"]}))
+    own = {place for signature, place in answer["signatures"] if signature not in routine}
+    if any(place not in own for each in answer["targets"] for place in (*each["places"], *each["savers"])):
+        return job("capture.changed", {**request, "ignore": sorted(routine)})
+    return answer | {"left_out": {place: why for place, why in answer["left_out"].items() if place in own}}
+
+
+def _add_left_out(findings: RunFindings, reasons: dict[str, str]) -> None:
+    """A table that gets many entries takes one line."""
+    tables: dict[tuple[str, str], list[str]] = {}
+    for place, reason in reasons.items():
+        tables.setdefault((place.partition("[")[0], reason), []).append(place)
+    for (table, reason), places in tables.items():
+        spelt = places[0] + "".join(f", {place.removeprefix(table)}" for place in places[1:])
+        findings.left_out.append(Problem(f"{spelt}: {reason}"))
+        findings.missed += places
 
 
 def _add_targets(findings: RunFindings, targets: list[Any], index: SourceIndex, why: str) -> None:

@@ -141,7 +141,7 @@ def _findings(walker: Walker, scanned: list[Module], notes: list[Problem]) -> So
     left_out = [*walker.modules.problems, *recorder.unread.values()]
     sites = {site: module for module in scanned for site in module.sites}
     for module in walker.modules.parsed():
-        sites.update(dict.fromkeys(recorder.seen.intersection(module.sites), module))
+        sites.update((site, module) for site in module.sites if site in recorder.seen)
     read = {record.site for record in recorder.records}.intersection(sites).difference(recorder.unread)
     for site, module in sites.items():
         if site not in read and site not in recorder.unread:

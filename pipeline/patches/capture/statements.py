@@ -24,7 +24,7 @@ from .values import (
     options,
 )
 
-MOST_STEPS = 500_000
+MOST_STEPS = 200_000
 
 
 class Statements:

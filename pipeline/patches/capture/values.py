@@ -11,6 +11,8 @@ from . import guards
 from .guards import Guard
 from .modules import Module
 
+_MOST_OPTIONS = 24
+
 
 @dataclass(frozen=True)
 class Constant:
@@ -115,7 +117,21 @@ def either(test: ast.expr, first: Value | None, second: Value | None) -> Value:
         if guards.unreadable_part(test):
             return bound
         return Choice(((test if first else guards.negate(test), bound),))
-    return first if first == second else Choice(((test, first), (guards.negate(test), second)))
+    return first if first == second else one_of([(test, first), (guards.negate(test), second)])
+
+
+def one_of(ways: list[tuple[ast.expr, Value]]) -> Value:
+    """A choice, unless it has grown past all use."""
+    choice = Choice(tuple(ways))
+    return (
+        choice
+        if _breadth(choice) <= _MOST_OPTIONS
+        else Formula(guards.too_long(ast.Tuple([test for test, _ in ways], ast.Load())))
+    )
+
+
+def _breadth(value: Value) -> int:
+    return sum(_breadth(option) for _, option in value.options) if isinstance(value, Choice) else 1
 
 
 def syntax(value: Value, otherwise: ast.expr) -> ast.expr:

@@ -11,12 +11,12 @@ from . import guards
 from .calls import callee_name, recognise
 from .expressions import Expressions, Frame
 from .guards import Guard
+from .literals import use_items, use_text
 from .modules import Module, Modules
 from .names import Names
 from .records import Recorder
 from .statements import Statements
 from .values import (
-    Choice,
     Class,
     Constant,
     Flags,
@@ -27,6 +27,7 @@ from .values import (
     Items,
     Scope,
     Value,
+    one_of,
     options,
     syntax,
     unknown,
@@ -37,7 +38,7 @@ FLAG_NAMES = ("args", "*_args", "flags", "*parse_known_args")
 
 _DEEPEST = 25
 _RECORD_TYPES = ("argparse.Namespace", "types.SimpleNamespace")
-_TEXT_METHODS = ("strip", "lstrip", "rstrip", "lower", "upper", "replace", "format")
+_FEATURE_PARAMETERS = ("feature_name", "optimization_level")
 
 
 class Walker:
@@ -98,7 +99,7 @@ class Walker:
         ways = [(guards.as_test(each.guard), each.value) for each in inner.exits]
         if goes_on or not ways:
             ways.append((guards.negate(guards.join(ast.Or(), [test for test, _ in ways])), Constant(None)))
-        return ways[0][1] if len(ways) == 1 else Choice(tuple(ways))
+        return ways[0][1] if len(ways) == 1 else one_of(ways)
 
     def _parameters(
         self, function: Function, given: Sequence[Value], named: dict[str, Value]
@@ -143,28 +144,30 @@ class Walker:
         named = {each.arg or "**": self.expressions.value(each.value, frame) for each in node.keywords}
         if "**" in named or any(isinstance(each, ast.Starred) for each in node.args):
             return Formula(frame.unreadable(node))
-        if (result := self._method_of_known(node, given, named, frame)) is not None:
+        result: Value | None = None
+        match node.func:
+            case ast.Attribute(value=ast.Call(func=ast.Name(id="super")), attr=name):
+                return self._inherited(name, given, named, frame) or Formula(frame.unreadable(node))
+            case ast.Attribute(value=base, attr=name):
+                owner = self.expressions.value(base, frame)
+                result = None if named else self._method_of_literal(owner, name, given, frame)
+                callees = self.expressions.attribute(owner, name) or Formula(frame.unreadable(node))
+            case _:
+                callees = self.expressions.value(node.func, frame)
+        if result is not None:
             return result
         ways = [
             (guards.as_test(guard), self._apply(callee, node, given, named, replace(frame, guard=guard)))
-            for guard, callee in options(self.expressions.value(node.func, frame), frame.guard)
+            for guard, callee in options(callees, frame.guard)
         ]
-        return ways[0][1] if len(ways) == 1 else Choice(tuple(ways))
+        return ways[0][1] if len(ways) == 1 else one_of(ways)
 
-    def _method_of_known(
-        self, node: ast.Call, given: list[Value], named: dict[str, Value], frame: Frame
-    ) -> Value | None:
-        """A method of `super()`, of text or of a list."""
-        if not isinstance(node.func, ast.Attribute):
-            return None
-        name, base = node.func.attr, node.func.value
-        if isinstance(base, ast.Call) and callee_name(base.func) == "super":
-            return self._inherited(name, given, named, frame)
-        owner = self.expressions.constant(self.expressions.value(base, replace(frame, quiet=True)))
+    def _method_of_literal(self, owner: Value, name: str, given: list[Value], frame: Frame) -> Value | None:
+        owner = self.expressions.constant(owner)
         if isinstance(owner, Items):
-            return _use_items(owner, name, [self.expressions.constant(each) for each in given], frame)
-        if isinstance(owner, Constant) and isinstance(owner.value, str) and name in _TEXT_METHODS:
-            return None if named else _use_text(owner.value, name, given)
+            return use_items(owner, name, [self.expressions.constant(each) for each in given], frame.guard)
+        if isinstance(owner, Constant) and isinstance(owner.value, str):
+            return use_text(owner.value, name, given)
         return None
 
     def _inherited(
@@ -246,37 +249,3 @@ class Walker:
             case _, [] if dotted in _RECORD_TYPES:
                 return Instance(None, named, frame.guard)
         return None
-
-
-_FEATURE_PARAMETERS = ("feature_name", "optimization_level")
-
-
-def _use_text(text: str, method: str, given: list[Value]) -> Value | None:
-    arguments = [each.value for each in given if isinstance(each, Constant) and isinstance(each.value, str)]
-    # A format with a width, or a replacement that grows, could fill the memory.
-    if len(arguments) < len(given) or ":" in text or len(text) > 1000:
-        return None
-    try:
-        return Constant(getattr(text, method)(*arguments))
-    except (TypeError, ValueError, LookupError, AttributeError):
-        return None
-
-
-def _use_items(owner: Items, method: str, given: list[Value], frame: Frame) -> Value | None:
-    match method, given:
-        case "append" | "add", [item]:
-            owner.items.append((frame.guard, item))
-        case "extend" | "update", [Items() as more] if more.is_dict == owner.is_dict:
-            owner.items += [((*frame.guard, *guard), item) for guard, item in more.items]
-            owner.complete &= more.complete
-        case "items", []:
-            return Items(owner.items, complete=owner.complete)
-        case "keys" | "values", []:
-            pairs = [(guard, pair) for guard, pair in owner.items if isinstance(pair, Items)]
-            side = int(method == "values")
-            return Items([(guard, pair.items[side][1]) for guard, pair in pairs], complete=owner.complete)
-        case "get" | "copy" | "index" | "count", _:
-            return None
-        case _:
-            owner.items, owner.complete = [], False
-    return Constant(None)

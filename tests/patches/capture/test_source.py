@@ -366,6 +366,12 @@ def test_the_manifest_reads_back_and_text_stays_text(read, tmp_path):
     assert [each.when for each in read_manifest(tmp_path / "out.yaml", "out.yaml")] == [found.patches[0].when]
 
 
+def test_a_condition_that_keeps_growing_is_listed(read):
+    steps = "".join(f"if args.x{n}:\n    on = on or not args.y{n}\n" for n in range(30))
+    (problem,) = read(f"on = args.y\n{steps}if on:\n    pm.register_patch('lib.core.f', a)").left_out
+    assert "too long" in problem.message
+
+
 def test_endless_work_is_refused(read, monkeypatch):
     monkeypatch.setattr("torchkiln.patches.capture.statements.MOST_STEPS", 2000)
     calls = "".join(f"def f{n}():\n    f{n + 1}()\n    f{n + 1}()\n" for n in range(20))
