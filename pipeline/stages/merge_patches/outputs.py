@@ -60,8 +60,8 @@ def file_entry(file: BakedFile, project: files.Project) -> dict[str, Any]:
 
 
 def _root_name(root: Path, project: files.Project) -> str:
-    for spec in [*project.sources, ".", f"{files.BUILTIN}models"]:
+    """As it is configured, but never an absolute path."""
+    for place, spec in enumerate([*project.sources, ".", f"{files.BUILTIN}models"]):
         if project.resolve(spec) == root:
-            inside = os.path.isabs(spec) and root.is_relative_to(project.root)
-            return root.relative_to(project.root).as_posix() if inside else spec
+            return f"sources[{place}]" if os.path.isabs(spec) else spec
     return ENVIRONMENT

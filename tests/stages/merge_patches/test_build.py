@@ -87,3 +87,14 @@ def test_a_malformed_manifest_is_bad_input(project):
 def test_bad_settings(project, override, message):
     write_project(project, [replace("act", "same_act")], model=None)
     assert message in bake(project, override, code=2).text
+
+
+def test_an_absolute_source_stays_out_of_the_outputs(project, tmp_path):
+    write_project(project, [replace("act", "same_act")], model=None, sources=[str(tmp_path / "vendor")])
+    (tmp_path / "vendor").mkdir()
+    (project.root / "lib").rename(tmp_path / "vendor/lib")
+    done = bake(project)
+    assert [each["root"] for each in document(done)["files"]] == ["sources[0]"]
+    assert str(tmp_path) not in str(document(done))
+    project.run("apply", "latest")
+    assert "clamp_min" in (tmp_path / "vendor/lib/core.py").read_text("utf-8")
