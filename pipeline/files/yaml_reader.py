@@ -20,6 +20,7 @@ from .reading import read_text, show
 _Loader = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
 _TAG = "tag:yaml.org,2002:"
 _EXPONENT = re.compile(r"[-+]?[0-9][0-9_]*(\.[0-9_]*)?[eE][-+]?[0-9]+")
+_TOO_DEEP = f"is nested deeper than the limit of {limits.NESTING} levels"
 _NO_KEY: Any = object()
 _MERGE: Any = object()
 
@@ -44,6 +45,8 @@ def parse_yaml(text: str, name: str, *, exponents: bool = False) -> Any:
 def _syntax_problem(error: yaml.MarkedYAMLError, text: str, name: str) -> Problem:
     lines = text.split("\n")
     line = min(error.problem_mark.line + 1, len(lines)) if error.problem_mark else len(lines)
+    if "nesting depth" in str(error.problem):  # libyaml scans ahead, and may meet its own limit first.
+        return Problem(_TOO_DEEP, name, line)
     message = f"is not valid YAML: {error.problem}"
     if error.context and error.context_mark:
         message += f" ({error.context} from line {error.context_mark.line + 1})"
@@ -109,7 +112,7 @@ class _Builder:
         if self.values > limits.VALUES:
             self._fail(f"holds more than the limit of {limits.VALUES:,} values, with aliases expanded")
         if len(self.stack) + depth > limits.NESTING:
-            self._fail(f"is nested deeper than the limit of {limits.NESTING} levels")
+            self._fail(_TOO_DEEP)
 
     def _scalar(self, event: yaml.ScalarEvent) -> _Done:
         text, tag = event.value, event.tag

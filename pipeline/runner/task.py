@@ -2,7 +2,10 @@
 
 from __future__ import annotations
 
+import functools
 import os
+import threading
+import time
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -32,8 +35,11 @@ class Task:
     listener: Listener = field(default_factory=Listener)
     session: Session = field(default_factory=Session)
     sweep_folder: Path | None = None
+    launched_by: int = field(default_factory=os.getpid)
 
     def __call__(self, config: DictConfig) -> RunRecord | None:
+        if os.getppid() == self.launched_by:
+            _end_with_parent(self.launched_by)
         if self.sweep_folder is not None and (self.sweep_folder / STOP_FILE).exists():
             return None
         hydra = HydraConfig.get()
@@ -76,6 +82,18 @@ class Task:
             "hydra.yaml": record,
             "overrides.yaml": record["hydra"]["overrides"]["task"],
         }
+
+
+@functools.cache
+def _end_with_parent(parent: int) -> None:
+    """A joblib worker would go on building after its sweep was killed."""
+
+    def watch() -> None:
+        while os.getppid() == parent:
+            time.sleep(0.5)
+        os._exit(1)
+
+    threading.Thread(target=watch, daemon=True).start()
 
 
 def preview(config: DictConfig, root: Path, name: str | None = None) -> Job:

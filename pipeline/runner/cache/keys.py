@@ -5,6 +5,7 @@ from __future__ import annotations
 import dataclasses
 import functools
 import os
+import re
 import sys
 from collections.abc import Mapping
 from pathlib import Path
@@ -16,14 +17,9 @@ from ...probe.interpreter import Interpreter
 from .hashes import digest, hash_file
 from .store import Key
 
-# These change how Python prints, waits and stores bytecode, and nothing that a stage finds.
-_HARMLESS_VARIABLES = (
-    "PYTHONHASHSEED",
-    "PYTHONUNBUFFERED",
-    "PYTHONDONTWRITEBYTECODE",
-    "PYTHONIOENCODING",
-    "PYTHONUTF8",
-    "OMP_WAIT_POLICY",
+# These change how Python prints, stores bytecode and uses cores, and nothing that a stage finds.
+_HARMLESS = re.compile(
+    r"PYTHON(HASHSEED|UNBUFFERED|DONTWRITEBYTECODE|IOENCODING|UTF8)|OMP_WAIT_POLICY|.*_NUM_THREADS"
 )
 
 
@@ -38,9 +34,7 @@ def product_digest() -> str:
 
 
 def environment_key(root: Path, python: Interpreter, own: Interpreter) -> Key:
-    variables = {
-        name: value for name, value in startup_variables().items() if name not in _HARMLESS_VARIABLES
-    }
+    variables = {name: value for name, value in startup_variables().items() if not _HARMLESS.fullmatch(name)}
     return {
         "the project's location": digest(str(root)),
         "torchkiln": product_digest(),

@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
+import functools
 import re
 from pathlib import Path
 from typing import Any
 
+from omegaconf import grammar_parser
 from omegaconf.errors import GrammarParseError
-from omegaconf.grammar_parser import parse as parse_interpolation
 
 from ... import files
 from ...errors import InputError, Problem
@@ -15,6 +16,7 @@ from ...files.project import PACKAGE_DIR
 
 # In a checkout, `conf/` lies beside the package; in an installation, inside it.
 BUILTIN_CONF = PACKAGE_DIR / "conf" if (PACKAGE_DIR / "conf").is_dir() else PACKAGE_DIR.parent / "conf"
+_parse_interpolation = functools.lru_cache(grammar_parser.parse)
 SUFFIXES = (".yaml", ".yml")
 
 
@@ -75,7 +77,7 @@ def _check_values(data: files.LocatedDict, name: str) -> None:
 def _check_interpolation(value: object, name: str, line: int | None) -> None:
     if isinstance(value, str) and "${" in value:
         try:
-            parse_interpolation(value)
+            _parse_interpolation(value)
         except (GrammarParseError, RecursionError):
             fix = "Write \\${ for the characters themselves."
             raise InputError(Problem(f"'{value[:60]}' is no valid interpolation", name, line, fix)) from None

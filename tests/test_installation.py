@@ -1,0 +1,70 @@
+"""The package as a stranger gets it: in a new environment, outside the checkout."""
+
+import json
+import shutil
+import subprocess
+import sys
+import zipfile
+from pathlib import Path
+
+import pytest
+
+pytestmark = pytest.mark.slow
+
+CHECKOUT = Path(__file__).parents[1]
+
+
+def sh(*command, cwd=None):
+    done = subprocess.run(list(map(str, command)), cwd=cwd, capture_output=True, text=True)
+    assert done.returncode == 0, done.stdout + done.stderr
+    return done.stdout
+
+
+@pytest.fixture
+def repository(tmp_path):
+    """The working tree as a git repository of its own, so that uncommitted work is tested too."""
+    folder = tmp_path / "repository"
+    for name in ("pipeline", "conf"):
+        shutil.copytree(CHECKOUT / name, folder / name, ignore=shutil.ignore_patterns("__pycache__"))
+    for name in ("pyproject.toml", "README.md", ".gitignore"):
+        shutil.copy(CHECKOUT / name, folder)
+    git = ["git", "-c", "user.name=test", "-c", "user.email=test@example.invalid"]
+    for command in (["init", "-q"], ["add", "."], ["commit", "-qm", "all"]):
+        sh(*git, *command, cwd=folder)
+    return folder
+
+
+def wheel(repository):
+    sh(sys.executable, "-m", "build", "--wheel", repository)
+    (path,) = (repository / "dist").glob("*.whl")
+    names = zipfile.ZipFile(path).namelist()
+    assert {"torchkiln/py.typed", "torchkiln/conf/variant/default.yaml"} <= set(names)
+    assert all(name.startswith("torchkiln") for name in names)
+    return path
+
+
+@pytest.mark.parametrize(
+    "requirement", [wheel, lambda folder: f"git+{folder.as_uri()}"], ids=["wheel", "git"]
+)
+def test_an_installation_builds_the_default_variant_and_a_new_project(tmp_path, repository, requirement):
+    environment, empty = tmp_path / "environment", tmp_path / "empty folder"
+    sh(sys.executable, "-m", "venv", environment)
+    pip = [environment / "bin/python", "-m", "pip", "install", "--no-compile"]
+    sh(*pip, "--constraint", CHECKOUT / "constraints.txt", requirement(repository))
+    shutil.rmtree(repository)
+    empty.mkdir()
+    torchkiln = environment / "bin/torchkiln"
+    sh(torchkiln, "init", "mine", cwd=empty)
+    for folder in (empty, empty / "mine"):
+        sh(torchkiln, cwd=folder)
+        stages = json.loads((folder / "outputs/latest/run.json").read_text())["stages"]
+        assert [stage["status"] for stage in stages.values()] == ["built"] * 4
+    for extra, arguments in {"hf": ["variant=llama"], "joblib": ["-m", "hydra/launcher=cores"]}.items():
+        refused = subprocess.run([torchkiln, *arguments], cwd=empty, capture_output=True, text=True)
+        assert (refused.returncode, f"`{extra}` extra" in refused.stderr) == (2, True), refused.stderr
+    # This environment has no transformers; the one that runs the tests has.
+    sh(torchkiln, "variant=gpt2", "stages=resolve_ops", f"python={sys.executable}", cwd=empty)
+    completes = 'eval "$(torchkiln -sc install=bash)"; COMP_LINE="torchkiln variant=mixtral_" COMP_CWORD=1'
+    script = f'PATH="{environment}/bin:$PATH"; {completes}; hydra_bash_completion; echo "${{COMPREPLY[@]}}"'
+    assert sh("bash", "-c", script, cwd=empty).split() == ["variant=mixtral_dense"]
+    shutil.rmtree(environment)
