@@ -117,8 +117,8 @@ def _inductor_cell(operator: Operator, is_traced: bool) -> Markup:
 
 @functools.lru_cache(64)
 def _status_cell(status: str, in_graph: bool, is_missing: bool, is_traced: bool) -> Markup:
-    """Only what the model's graphs hold, or the variant declares, deserves a colour."""
-    tone = {"lowered": "good", "fallback": "warn"}.get(status, "plain") if in_graph else "plain"
+    """Only what the model's graphs hold, or the variant declares, deserves an alarming colour."""
+    tone = "good" if status == "lowered" else "warn" if status == "fallback" and in_graph else "plain"
     is_moot = is_traced and not (in_graph or is_missing) and status not in ("lowered", "decomposed")
     return tag(
         "td",

@@ -59,7 +59,7 @@ def _diffs(diffs: Mapping[str, str], anchors: Mapping[str, str]) -> Content:
     is_short = sum(text.count("\n") for text in changed.values()) <= _MOST_LINES_OPEN
     panels: list[Content] = []
     room = _MOST_LINES
-    for path, text in (changed | diffs).items():
+    for path, text in {**changed, **diffs}.items():
         most = min(room, _MOST_LINES_OF_A_FILE)
         room -= min(most, text.count("\n") + 1)
         panels.append(wrap("div", _diff(path, text, most, is_short and path in changed), id=anchors[path]))

@@ -41,7 +41,7 @@ class _Axis:
         largest = max(largest, 5)
         unit = 10 ** math.floor(math.log10(largest / 5))
         step = next(unit * each for each in (1, 2, 5, 10) if unit * each * 5 >= largest)
-        self.ticks = [step * number for number in range(math.ceil(largest / step) + 1)]
+        self.ticks: list[int] = [step * number for number in range(math.ceil(largest / step) + 1)]
         self._start, self._end = start, end
 
     def __call__(self, value: float) -> float:
