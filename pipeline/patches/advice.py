@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Iterator, Sequence
 
 from ..errors import Problem
@@ -11,7 +10,7 @@ from . import neighbours
 from .deciding import Decision
 from .plan import Plan, problem
 from .signatures import refusals
-from .source import Source, Unbakeable
+from .source import Source
 from .uses import uses_of
 
 
@@ -34,7 +33,7 @@ def advise(plan: Plan, decisions: Sequence[Decision]) -> Iterator[Problem]:
 def _used_at_import(plan: Plan, decision: Decision, sources: list[Source]) -> Iterator[Problem]:
     site = decision.site
     patch = next(step.patch for step in site.steps if step.condition)
-    nearby = [site.target.source, *(each for each in sources if _may_extend(each, site.target.path[-1]))]
+    nearby = [site.target.source, *sources]
     savers = {source for source, _, _ in decision.saved.names}
     uses = uses_of(plan.index, site, (each for each in nearby if each not in savers))
     uses = [use for use in uses if use.read.node not in decision.saved.expressions]
@@ -51,17 +50,3 @@ def _used_at_import(plan: Plan, decision: Decision, sources: list[Source]) -> It
             f"it is used at import ({listing(calls)}), without conditional patches if the flags are not ready"
         )
         yield problem(patch, message, fix)
-
-
-def _may_extend(source: Source, name: str) -> bool:
-    """A cheap test that spares parsing most files."""
-    word = re.escape(name.encode())
-    pattern = rb"\bclass\s+\w+\s*\([^)]*\b%s\b|\b%s\s+as\b|(?m:^\w+\s*=\s*[\w.]*\b%s\s*$)" % (
-        word,
-        word,
-        word,
-    )
-    try:
-        return name.encode() in source.data and re.search(pattern, source.data) is not None
-    except Unbakeable:
-        return False

@@ -60,4 +60,5 @@ class Baked:
 
     def diff(self) -> bytes:
         """For `git apply` in an import root. Bytes, since each file keeps its own encoding."""
-        return b"".join(file_diff(file.path, file.old, file.new, file.kept) for file in self.files)
+        changed_first = sorted(self.files, key=lambda file: file.old is None)
+        return b"".join(file_diff(file.path, file.old, file.new, file.kept) for file in changed_first)

@@ -9,11 +9,12 @@ from pathlib import Path
 from . import carrying, checks, marks
 from .advice import advise
 from .baked import Baked, BakedFile, Record
+from .bindings import position
 from .deciding import Decider, Decision
 from .edits import Editor
 from .emitting import Emitter, reason
 from .originals import Saved, find_saved
-from .plan import Failure, Plan, Step
+from .plan import Failure, Plan, Site, Step
 from .planning import failure, without
 from .retiring import find_registrations
 from .source import Source, Unbakeable, without_collection
@@ -70,8 +71,7 @@ class _Attempt:
             with self._failing(site.steps):
                 saved[key] = find_saved(self.plan.index, site, listed[key], retired)
         decider = Decider(self.plan, saved, retired)
-        # A class comes before its members, so that they land on its replacement.
-        for site in sorted(self.plan.sites.values(), key=lambda each: len(each.target.path)):
+        for site in sorted(self.plan.sites.values(), key=_order):
             with self._failing(site.steps):
                 self.decisions.append(decider.decide(site))
 
@@ -155,6 +155,11 @@ class _Attempt:
             place.function and (line + place.function[0], line + place.function[1]),
             retired,
         )
+
+
+def _order(site: Site) -> tuple[tuple[int, int], int]:
+    """As in the file, and a class before its members, so that they land on its replacement."""
+    return position(site.statement) if site.statement else (0, 0), len(site.target.path)
 
 
 def _checked(editor: Editor) -> bytes:

@@ -10,11 +10,15 @@ from dataclasses import dataclass, field
 from .bindings import STAR, all_statements, imported_module
 from .definition import Definition
 from .importtime import Read, import_time, reached_statements
+from .neighbours import modules_in
 from .plan import Plan
 from .source import Source, Unbakeable, is_standard, top_package, with_parents
 
 _MOST_FILES = 25
 """A search that has parsed this many files gives up, and the patch is treated as if it made a cycle."""
+
+_MOST_FILES_FOR_PROOF = 500
+"""The limit where a target is known to be used at import, so that a cycle would be a failure."""
 
 _DYNAMIC_IMPORTS = {"import_module", "__import__", "exec"}
 
@@ -52,6 +56,7 @@ class ImportGraph:
             top_package(each.module) for step in plan.steps for each in (step.target, step.code)
         }
         self._imports: dict[str, Imports] = {}
+        self._members: dict[str, list[Source]] = {}
         self._planned: dict[str, list[str]] = {}
         for site in plan.sites.values():
             added = [name for step in site.steps for name in with_parents(step.reference.source.name)]
@@ -64,6 +69,12 @@ class ImportGraph:
         source = self.index.find(top)
         return source is not None and not source.compiled and (top in self._packages or not source.installed)
 
+    def package_of(self, source: Source) -> list[Source]:
+        """Every module of a module's top-level package."""
+        if (top := top_package(source.name)) not in self._members:
+            self._members[top] = list(modules_in(self.index, top))
+        return self._members[top]
+
     def reach(self, starts: Iterable[str], stop: Collection[str] = (), *, certain: bool = False) -> Reach:
         """What importing `starts` runs, without entering `stop`.
 
@@ -72,14 +83,15 @@ class ImportGraph:
         """
         found = Reach({name: None for name in starts if self.follows(name)})
         queue, parsed = deque(found.importers), 0
+        limit = _MOST_FILES_FOR_PROOF if certain else _MOST_FILES
         while queue:
             if (name := queue.popleft()) in stop:
                 continue
             imports = self.imports(name)
             found.entered.append(name)
             parsed += bool(imports.modules)
-            found.complete &= not imports.hidden and parsed <= _MOST_FILES
-            if parsed > _MOST_FILES or not (found.complete or certain):
+            found.complete &= not imports.hidden and parsed <= limit
+            if parsed > limit or not (found.complete or certain):
                 break
             for other in (*imports.modules, *(() if certain else self._planned.get(name, ()))):
                 if other not in found.importers and self.follows(other):

@@ -60,8 +60,9 @@ class Decider:
             except NotInlined as reason:
                 decision.not_inlined = str(reason)
         always = [step.reference for step in decision.bound if not step.condition]
-        decision.timing = timing = self.scheduler.timing(home, site.statement, always)
-        plain = bool(timing.after) and self._is_plain_value(site)
+        is_data = self._is_plain_value(site)
+        decision.timing = timing = self.scheduler.timing(home, site.statement, always, may_wait=not is_data)
+        plain = bool(timing.after) and is_data
         if plain and not timing.eager:
             raise Unbakeable(
                 f"it is no function or class, so it cannot wait for first use, and {timing.reason}"
@@ -80,7 +81,9 @@ class Decider:
         names = Globals(self.plan, self.graph, self.saved, site, step.code.source)
         inlining = prove(self.plan, site, step, names, saved=bool(decision.saved), retired=self.retired)
         at_site = inlining.imports_module and not (
-            self.scheduler.timing(site.target.source, site.statement, [step.reference]).after
+            self.scheduler.timing(
+                site.target.source, site.statement, [step.reference], may_wait=step.code.kind == "function"
+            ).after
         )
         decision.lines = inlined_lines(site, inlining, imports_at_site=at_site)
         decision.inlining, decision.imports_at_site = inlining, at_site

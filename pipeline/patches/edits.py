@@ -52,10 +52,10 @@ class Editor:
         if following and following[0].lineno == node.end_lineno:
             start = self._offset(*position(following[0]))
             return self._add(start, start, "\n" + _joined(lines))
-        return self._at_line(last_line(self.lines, node) + 1, ["", *lines])
+        return self._at_line(last_line(self.lines, node) + 1, ["", "", *lines])
 
     def append(self, lines: Sequence[str]) -> Edit:
-        return self._at_line(len(self.lines) + 1, ["", *lines] if self.lines else lines)
+        return self._at_line(len(self.lines) + 1, ["", "", *lines] if self.lines else lines)
 
     def comment_above(self, node: ast.stmt, text: str) -> None:
         number = first_line(self.lines, node)

@@ -31,6 +31,7 @@ class Emitter:
         self.places: dict[int, Place] = {}
         self.runtimes: dict[str, Source] = {}
         """Each copy of the run-time support, with the first module that needs it."""
+        self._imported: dict[Source, set[str]] = {}
         self._endings: dict[Source, dict[tuple[str, ...], None]] = {}
 
     def editor(self, source: Source, steps: Iterable[Step]) -> Editor:
@@ -96,8 +97,17 @@ class Emitter:
         edit = editor.replace_lines(in_place, lines) if in_place else editor.after(site.statement, lines)
         start = edit.text.count("\n") - len(lines)
         self.places[step.number] = Place(edit, start, (start + len(mark), start + len(lines) - 1))
-        if decision.imports_at_site:
-            editor.after(site.statement, [spelling.module_import(step.code.module)])
+        if decision.imports_at_site and (
+            lines := self._new(editor, [spelling.module_import(step.code.module)])
+        ):
+            editor.after(site.statement, [marks.MODULE, *lines])
+
+    def _new(self, editor: Editor, imports: Sequence[str]) -> list[str]:
+        """Those that no site above has written. Sites come in the order of their file."""
+        written = self._imported.setdefault(editor.source, set())
+        new = [line for line in imports if line not in written]
+        written.update(new)
+        return new
 
     def _bind(self, editor: Editor, decision: Decision) -> None:
         site, steps = decision.site, decision.bound
@@ -110,6 +120,8 @@ class Emitter:
             lines += marks.step_mark(step, f"{how}: {reason(decision, step)}.")
             lines += spelling.plain_lines(site, step) if plain else []
         if not plain:
+            if imports := self._new(editor, spelling.runtime_imports(self.plan, site, steps)):
+                editor.after(site.statement, [marks.SUPPORT, *imports])
             lines += spelling.runtime_lines(self.plan, site, steps, decision.timing)
             self.runtimes.setdefault(spelling.runtime_package(site.target.source), site.target.source)
         needs_original = len(site.target.path) > 1 or (site.wrappers and site.uses_original)

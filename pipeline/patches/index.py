@@ -128,7 +128,7 @@ class SourceIndex:
             if len({each and each.key for each in found}) == 1 and found[0] is not None:
                 return found[0]
             if last.node is last.statement:
-                return _foreign(source, last)
+                return foreign(source, last)
         own = next((each for each in reversed(rivals) if each.kind in ("function", "class")), last)
         kind = own.kind if own.kind in ("function", "class") else "value"
         return Definition(source, (name,), kind, own.node)
@@ -201,7 +201,7 @@ def _precedes(binding: Binding, at: ast.stmt | None) -> bool:
     return at is None or position(binding.node) < position(at)
 
 
-def _foreign(source: Source, binding: Binding) -> Definition:
+def foreign(source: Source, binding: Binding) -> Definition:
     """A name imported from where no source is."""
     path = (binding.attribute,) if binding.attribute else ()
     return Definition(Source(binding.module, source.root), path, "opaque")

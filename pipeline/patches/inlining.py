@@ -55,9 +55,13 @@ def prove(
     code = step.code
     if step.reference.source is not code.source and names.import_matters(step.reference.source.name):
         raise NotInlined(f"it is named through {step.reference.source.name}, whose import may have effects")
-    if len(code.path) > 1 or code.kind == "opaque" or not code.source.scope.only(code.path[0]):
-        raise NotInlined("it is not defined by one top-level statement")
-    if code.path[0] in code.source.rebound or code.key in plan.sites:
+    if len(code.path) > 1 or code.kind == "opaque" or code.node not in code.source.tree.body:
+        raise NotInlined("it is not defined by a top-level statement of its own")
+    if (
+        code.source.scope.names[code.path[0]][-1].node is not code.node
+        or code.path[0] in code.source.rebound
+        or code.key in plan.sites
+    ):
         raise NotInlined("its own name is bound again, by its module or by another patch")
     if is_constant(assigned_value(code.node)) and len(site.target.path) == 1:
         return Inlining(step, in_place=False, imports_module=names.import_matters(code.module))
@@ -108,20 +112,7 @@ def _check_function(site: Site, code: Definition, function: Function, retired: C
             raise NotInlined("it defines a class, which records its module")
         if inner in retired:
             raise NotInlined("it holds a registration")
-    nodes = list(ast.walk(function))
-    with_arguments = {node.func for node in nodes if isinstance(node, ast.Call) and node.args}
-    for node in nodes:
-        if isinstance(node, ast.Attribute):
-            if node.attr in _FRAME_ATTRIBUTES:
-                raise NotInlined("it looks at its own frame")
-            if dotted(node.value) == (function.name,):
-                raise NotInlined("it keeps state on the function object")
-        elif isinstance(node, ast.Name):
-            bare = node.id == "super" and node not in with_arguments
-            if bare or node.id in _FRAME_READERS:
-                raise NotInlined(f"`{node.id}` depends on where it is written")
-        elif isinstance(node, ast.Call) and not node.args and dotted(node.func) in (("vars",), ("dir",)):
-            raise NotInlined("it lists its own locals")
+    _check_reflection(function)
     reads = import_time(code.source).reads
     if any(read.path[0] == function.name and read.statement not in retired for read in reads):
         raise NotInlined("its module uses the function object")
@@ -131,6 +122,22 @@ def _check_function(site: Site, code: Definition, function: Function, retired: C
             for each in ast.walk(wrapper)
         ):
             raise NotInlined("a wrapper looks at its name or its code")
+
+
+def _check_reflection(function: Function) -> None:
+    nodes = list(ast.walk(function))
+    with_arguments = {node.func for node in nodes if isinstance(node, ast.Call) and node.args}
+    for node in nodes:
+        if isinstance(node, ast.Attribute):
+            if node.attr in _FRAME_ATTRIBUTES:
+                raise NotInlined("it looks at its own frame")
+            if dotted(node.value) == (function.name,):
+                raise NotInlined("it keeps state on the function object")
+        elif isinstance(node, ast.Name):
+            if node.id in _FRAME_READERS or (node.id == "super" and node not in with_arguments):
+                raise NotInlined(f"`{node.id}` depends on where it is written")
+        elif isinstance(node, ast.Call) and not node.args and dotted(node.func) in (("vars",), ("dir",)):
+            raise NotInlined("it lists its own locals")
 
 
 def _check_class(plan: Plan, site: Site, function: Function, inlining: Inlining, *, saved: bool) -> set[str]:

@@ -8,10 +8,12 @@ import textwrap
 from .plan import Step, place_of
 from .source import Source, Unbakeable
 
-KEEP = "# torchkiln: keep the original for the patches that saved it."
+KEEP = "# torchkiln: keep the original, for saved names, base classes and `super`."
 SAVED = "# torchkiln: a patch's module keeps the original."
 HOOK = "# torchkiln: bind the patches that have waited for this module."
 FIRST = "# torchkiln: import the patched module before its patches, which import it too."
+MODULE = "# torchkiln: inlined patches keep their own module, for its globals and what importing it does."
+SUPPORT = "# torchkiln: run-time support for the patches below."
 RETIRED = "# torchkiln: retired, since the build has decided it:"
 
 _MARK = re.compile(

@@ -40,11 +40,10 @@ class Ordering:
         return order
 
     def _uses(self, reference: Reference) -> list[Use]:
-        """Those near the cycle. A use that is further off fails with the cycle when it runs."""
-        around = [*with_parents(self.home.name), reference.source.name]
-        names = [*around, *(name for each in around for name in self.graph.imports(each).modules)]
-        names += self.scheduler.near(self.home, self.site.statement, reference.source.name).entered
-        sources = [source for name in names if (source := self.index.find(name))]
+        """Those in the target's package, and those that the patch's module is near."""
+        near = self.scheduler.near(self.home, self.site.statement, reference.source.name).entered
+        names = (*near, *self.graph.imports(reference.source.name).modules)
+        sources = [self.home, *self.graph.package_of(self.home), *filter(None, map(self.index.find, names))]
         uses = uses_of(self.index, self.site, sources)
         return [use for use in uses if not any(each in self.originals for each in ast.walk(use.read.node))]
 

@@ -10,9 +10,19 @@ from dataclasses import dataclass, field
 from ..errors import Problem
 from ..wording import count, listing
 from . import neighbours
-from .bindings import Function, Path, Scope, assigned_attributes, child_statements, dotted, position
+from .bindings import (
+    Function,
+    Path,
+    Scope,
+    assigned_attributes,
+    assigned_value,
+    child_statements,
+    dotted,
+    position,
+)
 from .capture.calls import Registration, recognise
 from .definition import Definition, Key, Missing
+from .index import foreign
 from .plan import Plan, Step
 from .source import Source, Unbakeable, top_package
 
@@ -108,7 +118,10 @@ class _Search:
     def _registered(
         self, source: Source, statement: ast.stmt, call: Registration, functions: tuple[Function, ...]
     ) -> list[Step]:
-        patch, target = dotted(call.patch), call.literal_target
+        patch, target = (
+            dotted(call.patch),
+            call.literal_target or self._constant(source, call.target, functions),
+        )
         if target is None or not isinstance(statement, ast.Expr):
             code = self._meaning(source, statement, patch, functions) if self.patches & set(patch) else None
             if code and self._matching(self.plan.steps, code):
@@ -121,10 +134,27 @@ class _Search:
         key = self._target_key(target) if target.rpartition(".")[2] in self.targets else None
         if key not in self.steps:
             return []
-        steps = self._matching(self.steps[key], self._meaning(source, statement, patch, functions))
+        code = self._meaning(source, statement, patch, functions)
+        steps = self._matching(self.steps[key], code)
+        if code and code.kind == "opaque" and not self.index.find(code.module):
+            # Its import works only with another `sys.path`, so the name is all there is to go by.
+            steps = [step for step in self.steps[key] if step.code.path[-1:] == code.path[-1:]]
         if not steps and key in self.plan.sites:
             self._others.append(statement.lineno)
         return steps
+
+    def _constant(self, source: Source, node: ast.expr | None, functions: tuple[Function, ...]) -> str | None:
+        """The text in a variable that is set once."""
+        scopes = [*(self._scope(source, each) for each in reversed(functions)), source.scope]
+        name = node.id if isinstance(node, ast.Name) else ""
+        bound = next((scope.names[name] for scope in scopes if name in scope.names), [])
+        value = assigned_value(bound[0].node) if len(bound) == 1 else None
+        return value.value if isinstance(value, ast.Constant) and isinstance(value.value, str) else None
+
+    def _scope(self, source: Source, function: Function) -> Scope:
+        if function not in self._scopes:
+            self._scopes[function] = Scope(function.body, source.package)
+        return self._scopes[function]
 
     def _assigned(
         self,
@@ -175,11 +205,13 @@ class _Search:
         if not path:
             return None
         for function in reversed(functions):
-            if function not in self._scopes:
-                self._scopes[function] = Scope(function.body, source.package)
-            if bound := self._scopes[function].names.get(path[0]):
+            if bound := self._scope(source, function).names.get(path[0]):
                 last = [bound[0], *(each for each in bound if position(each.node) < position(statement))][-1]
-                return self.index.walk(self.index.imported(last), path[1:]) if last.kind == "import" else None
+                return (
+                    self.index.walk(self.index.imported(last) or foreign(source, last), path[1:])
+                    if last.kind == "import"
+                    else None
+                )
             if any(isinstance(each, ast.arg) and each.arg == path[0] for each in ast.walk(function.args)):
                 return None
         return self.index.walk(

@@ -8,27 +8,18 @@ import textwrap
 from collections.abc import Sequence
 
 from . import classes
-from .bindings import Function, all_statements, assigned_value, dotted
+from .bindings import assigned_value
 from .conditions import Condition
 from .definition import Definition
 from .edits import indent_unit, indentation
 from .inlining import Inlining, NotInlined, alias_of
 from .plan import Plan, Site, Step
+from .shapes import shape_of
 from .source import Source, top_package
 from .timing import Timing
 
 RUNTIME = "_kiln"
 _IMPLICIT_KINDS = ("__new__", "__init_subclass__", "__class_getitem__")
-_OBJECT_DECORATORS = {
-    "lru_cache",
-    "cache",
-    "property",
-    "cached_property",
-    "singledispatch",
-    "custom_op",
-    "staticmethod",
-    "classmethod",
-}
 _WIDTH = 100
 
 
@@ -130,38 +121,51 @@ def plain_lines(site: Site, step: Step) -> list[str]:
     return [*lines, f"{name} = {code}({name})" if step.patch.kind == "wrap" else f"{name} = {code}"]
 
 
-def runtime_lines(plan: Plan, site: Site, steps: Sequence[Step], timing: Timing) -> list[str]:
-    home, unit = site.target.source, indent_unit(site.target.source)
-    conditions = [step.condition for step in steps if step.condition]
-    imports = sorted({name for each in conditions for name in each.imports})
-    lines = [runtime_import(home)]
-    for name in imports:
+def runtime_imports(plan: Plan, site: Site, steps: Sequence[Step]) -> list[str]:
+    """What `runtime_lines` needs, once in a module."""
+    lines = [runtime_import(site.target.source)]
+    for name in sorted({name for step in steps if step.condition for name in step.condition.imports}):
         reference = plan.references.get(name) or name.replace(".", ":")
-        lines.append(f"{alias_of(name)} = {RUNTIME}.Imported({text(str(reference))})")
-    arguments = [_patch(plan, site, step, timing) for step in steps]
-    if conditions and plan.flags_from:
-        arguments.append(f"flags_from={text(str(plan.references[plan.flags_from]))}")
+        lines.append(f"{_condition_alias(plan, name)} = {RUNTIME}.Imported({text(str(reference))})")
+    return lines
+
+
+def runtime_lines(plan: Plan, site: Site, steps: Sequence[Step], timing: Timing) -> list[str]:
+    unit = indent_unit(site.target.source)
+    lines = ["globals(),", f"{text(site.target.qualname)},"]
+    for step in steps:
+        head, arguments = f"{RUNTIME}.{step.patch.kind.title()}(", _arguments(plan, site, step, timing)
+        line = f"{head}{', '.join(arguments)}),"
+        fits = len(line) <= _WIDTH or len(arguments) == 1
+        lines += [line] if fits else [head, *(f"{unit}{each}," for each in arguments), "),"]
+    if plan.flags_from and any(step.condition for step in steps):
+        lines.append(f"flags_from={text(str(plan.references[plan.flags_from]))},")
     if timing.after:
-        arguments.append(f"after=[{', '.join(map(text, timing.after))}]")
+        lines.append(f"after=[{', '.join(map(text, timing.after))}],")
     if timing.eager:
-        arguments.append("eager=True")
-    call = [f"{unit}{each}," for each in ("globals()", text(site.target.qualname), *arguments)]
-    return [*lines, f"{RUNTIME}.patch(", *call, ")"]
+        lines.append("eager=True,")
+    return [f"{RUNTIME}.patch(", *(unit + line for line in lines), ")"]
 
 
-def _patch(plan: Plan, site: Site, step: Step, timing: Timing) -> str:
+def _arguments(plan: Plan, site: Site, step: Step, timing: Timing) -> list[str]:
     arguments = [text(str(step.reference))]
     if step.condition:
-        arguments.append(f"when=lambda flags: {_test(step.condition)}")
-    if (step.condition or timing.after) and (shape := _shape(plan, site, step)) != "function":
+        arguments.append(f"when=lambda flags: {_test(plan, step.condition)}")
+    if (step.condition or timing.after) and (shape := shape_of(plan.index, step)) != "function":
         arguments.append(f"shape={text(shape)}")
-    return f"{RUNTIME}.{step.patch.kind.title()}({', '.join(arguments)})"
+    return arguments
 
 
-def _test(condition: Condition) -> str:
-    imported = {name: f"{alias_of(name)}.get()" for name in condition.imports}
+def _test(plan: Plan, condition: Condition) -> str:
+    imported = {name: f"{_condition_alias(plan, name)}.get()" for name in condition.imports}
     whole = f"{RUNTIME}.Flags({_literal(condition.given)}, flags)" if condition.given else "flags"
     return condition.source("flags", imported, whole_flags=whole)
+
+
+def _condition_alias(plan: Plan, name: str) -> str:
+    last = name.rpartition(".")[2]
+    namesakes = any(other != name and other.endswith(f".{last}") for other in plan.references)
+    return alias_of(f"when.{name if namesakes else last}")
 
 
 def _literal(value: object) -> str:
@@ -170,47 +174,3 @@ def _literal(value: object) -> str:
     if isinstance(value, list):
         return f"[{', '.join(map(_literal, value))}]"
     return f"float('{value}')" if isinstance(value, float) and value * 0 != 0 else ascii(value)
-
-
-def _shape(plan: Plan, site: Site, step: Step) -> str:
-    """What a stand-in must look like before the patch is imported."""
-    code = plan.index.through_aliases(step.code)
-    function = code.function
-    if step.patch.kind == "wrap":
-        if site.target.kind == "class" or code.kind == "class":
-            return "object"
-        function = _returned_function(function) if function else None
-        if function is None:
-            return "function"
-    if function is None:
-        return "object"
-    decorators = set(classes.decorator_names(function)) - {"wraps"}
-    if len(code.path) > 1:
-        # Read from its class, a static method is a plain function.
-        decorators.discard("staticmethod")
-    else:
-        decorators -= {"staticmethod", "classmethod"} & set(classes.decorator_names(site.target.node))
-    if decorators:
-        return "object" if decorators & _OBJECT_DECORATORS else "function"
-    if isinstance(function, ast.AsyncFunctionDef):
-        return "async generator" if _yields(function) else "coroutine"
-    return "generator" if _yields(function) else "function"
-
-
-def _returned_function(factory: Function) -> Function | None:
-    inner = [each for each in all_statements(factory) if isinstance(each, Function)]
-    returned = dotted(factory.body[-1].value) if isinstance(factory.body[-1], ast.Return) else ()
-    returns = [each for each in _own_nodes(factory) if isinstance(each, ast.Return)]
-    return inner[0] if len(inner) == len(returns) == 1 and returned == (inner[0].name,) else None
-
-
-def _yields(function: Function) -> bool:
-    return any(isinstance(each, ast.Yield | ast.YieldFrom) for each in _own_nodes(function))
-
-
-def _own_nodes(function: Function) -> list[ast.AST]:
-    nodes: list[ast.AST] = list(function.body)
-    for node in nodes:
-        if not isinstance(node, Function | ast.Lambda | ast.ClassDef):
-            nodes += ast.iter_child_nodes(node)
-    return nodes

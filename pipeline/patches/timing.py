@@ -27,9 +27,14 @@ class Scheduler:
         self.plan, self.graph = plan, graph
         self._reaches: dict[tuple[str, str], Reach] = {}
 
-    def timing(self, home: Source, at: ast.stmt | None, references: Sequence[Reference]) -> Timing:
-        """For importing `references` right after the top-level statement `at` of `home`."""
-        each = [self._one(home, at, reference) for reference in references]
+    def timing(
+        self, home: Source, at: ast.stmt | None, references: Sequence[Reference], *, may_wait: bool = False
+    ) -> Timing:
+        """For importing `references` right after the top-level statement `at` of `home`.
+
+        With `may_wait`, `home` is kept importable on a machine that lacks what only its patches need.
+        """
+        each = [self._one(home, at, reference, may_wait) for reference in references]
         waiting = [one for one in each if one.after]
         if not waiting:
             return Timing()
@@ -42,7 +47,7 @@ class Scheduler:
             with_parents(module), {*with_parents(home.name), *self._before(home, at).modules}
         )
 
-    def _one(self, home: Source, at: ast.stmt | None, reference: Reference) -> Timing:
+    def _one(self, home: Source, at: ast.stmt | None, reference: Reference, may_wait: bool) -> Timing:
         module = reference.source.name
         if reference.source is home:
             if self._ready(home, at, reference.path[0]):
@@ -56,6 +61,9 @@ class Scheduler:
         lazy = Timing((module,), False, f"importing {module} may import {home.name}")
         if not near.complete or (home.installed and unknown):
             return lazy
+        absent = sorted(name for name in unknown if not self.graph.index.find(name))
+        if absent and may_wait:
+            return Timing((module,), False, f"{module} imports {absent[0]}, which is not installed here")
         touched = [name for name in near.importers if name not in near.entered and name != home.name]
         onward = [self._onward(name, home) for name in touched]
         if home.name in near.importers:

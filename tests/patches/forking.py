@@ -37,6 +37,8 @@ def evaluate(job):
 
 
 def main():
+    # A tree is imported many times, and is complete before the first.
+    sys.dont_write_bytecode = False
     for line in sys.stdin:
         if child := os.fork():
             if os.waitpid(child, 0)[1]:

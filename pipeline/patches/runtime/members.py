@@ -22,6 +22,9 @@ def function_of(member: Any) -> Any:
 
 
 def kind_like(original: Any, value: Any) -> Any:
+    """`value` as the kind of member that `original` is or stands in for, unless it has a kind of its own."""
+    while "_kiln_like" in vars(type(original)):
+        original = vars(type(original))["_kiln_like"]
     kind = type(original)
     if not issubclass(kind, _KINDS) or issubclass(type(value), (*_KINDS, type)) or not callable(value):
         return value

@@ -64,7 +64,7 @@ def stand_in(meaning: Meaning, like: Any, shapes: set[str]) -> Any:
             like.__doc__,
         )
     if "object" in shapes:
-        return _object(meaning)
+        return _object(meaning, like)
     function = _function(pick, min(shapes) if len(shapes) == 1 else "function")
     if like is MISSING:
         function.__module__, _, function.__qualname__ = meaning.name.partition(":")
@@ -116,12 +116,17 @@ def _function(pick: Callable[[], Once], shape: str) -> Any:
     return special.get(shape, function)
 
 
-def _object(meaning: Meaning) -> StandIn:
+def _object(meaning: Meaning, like: Any) -> StandIn:
+    # torch.compile reads `__getattribute__` and `__call__` back from the object, to guard what it has traced.
+    own = {"__mro_entries__", "__reduce_ex__", "__deepcopy__", "__getattribute__"}
+    if not isinstance(like, type):
+        own |= {"__class__", "__call__"}
+
     def now() -> Any:
         return meaning.pick().value
 
     def attribute(self: Any, name: str) -> Any:
-        if name in ("__mro_entries__", "__reduce_ex__", "__deepcopy__"):
+        if name in own:
             return object.__getattribute__(self, name)
         if name == "__signature__":
             with contextlib.suppress(TypeError, ValueError):
@@ -149,6 +154,7 @@ def _object(meaning: Meaning) -> StandIn:
 
     members: dict[str, Any] = {
         "meaning": meaning,
+        "_kiln_like": like,
         "__call__": call,
         "__getattribute__": attribute,
         "__get__": bound,
