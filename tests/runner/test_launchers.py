@@ -68,7 +68,8 @@ def test_a_launcher_runs_every_job_into_one_cache(project, launcher):
     run = project.spawn("-m", "variant=net,broken,misspelt,more", f"hydra/launcher={launcher}", code=1)
     assert statuses(run) == {"net": "ok", "broken": "failed", "misspelt": "failed", "more": "ok"}
     assert "'net' has no 'absent'" in run.stdout
-    assert set(project.spawn("variant=more").statuses.values()) == {"cached"}
+    again = project.spawn("-m", "variant=more,net", f"hydra/launcher={launcher}").json("sweep.json")
+    assert {status for job in again["jobs"] for status in job["stages"].values()} == {"cached"}
 
 
 @pytest.mark.parametrize("launcher", [["cores", "hydra.launcher.n_jobs=2"], ["submitit_local"]])
