@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from .. import files, patches
-from ..errors import KilnError
+from ..errors import KilnError, Problem
 from ..patches import Baked, Plan, SourceIndex, journal
 from ..patches.capture.running import RunFindings, observe
 from ..stages import StageContext
@@ -33,13 +33,23 @@ def capture(context: StageContext, call: str, watch: list[str], glue: Path) -> R
     found = observe(context.probe, call, watch, _index(context), glue=glue.stem, imports=imports)
     if found.glue:
         files.write_text(glue, found.glue)
-    while failures := _bake(context, found)[1].failures:
-        for target, problem in {each.patch.target: each.problem for each in reversed(failures)}.items():
+    while (baked := _bake(context, found)[1]).failures:
+        for target, problem in {each.patch.target: each.problem for each in reversed(baked.failures)}.items():
             found.leave_out(target, str(problem).removeprefix(f"{target}: "))
+    found.notes += map(Problem, _patched_twice(found, baked))
     if found.glue and not any(each.patch.startswith(f"{glue.stem}.") for each in found.patches):
         glue.unlink()
         found.glue = None
     return found
+
+
+def _patched_twice(found: RunFindings, baked: Baked) -> list[str]:
+    """Baking retires plain assignments and registration calls, but no other way of patching."""
+    live = {each.patch.target for each in baked.records if not each.retired}
+    if targets := [each for each in found.on_import if each in live]:
+        fix = "Remove the code that patches on import, now that the manifest holds its patches"
+        return [f"importing the port patches {listing(targets)}, and baked source may import it. {fix}"]
+    return []
 
 
 def _index(context: StageContext) -> SourceIndex:
@@ -65,7 +75,7 @@ class _Proof:
         self.found, self.tolerance = found, Tolerance(settings.rtol, settings.atol)
         self.recorder = Recorder(context)
         plan, baked = _bake(context, found)
-        self.monkey_plan = resolved_plan(plan)
+        self.monkey_plan, self.twice = resolved_plan(plan), _patched_twice(found, baked)
         self.theirs = self._under_function()
         if self.theirs.error:
             raise KilnError(f"not proven: the model fails under the function itself: {self.theirs.error}")
@@ -115,7 +125,7 @@ class _Proof:
             causes += explain(self.recorder, self.monkey_plan, self.baked, late, self.tolerance).causes
         if not self._agree(late, rest):
             causes += self._unlike_the_function(missed)
-        return causes or ["no cause was found"]
+        return [*causes, *(f"the likely cause: {each}" for each in self.twice)] or ["no cause was found"]
 
     def _unlike_the_function(self, missed: list[str]) -> list[str]:
         """The targets whose records, applied late, do not do what the function did to them."""
@@ -129,7 +139,9 @@ class _Proof:
             return not self._agree(late, self._under_function([*missed, *others]))
 
         if shows([]):
-            return ["the function also changes something that is not watched, such as a setting of torch"]
+            # Taking a module out again does not undo the imports that it made possible.
+            planted = listing(each for each in missed if each.startswith("sys.modules["))
+            return [f"caused by something that is not watched, such as {planted or 'a setting of torch'}"]
         return [
             f"caused by {target}: its record reaches names that the function leaves alone, "
             "or its patch needs state that the function sets up (see the notes)"

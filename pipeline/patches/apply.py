@@ -15,6 +15,7 @@ from pathlib import Path
 
 from .. import files
 from ..errors import InputError, KilnError, Problem
+from ..wording import count
 from . import apply_writing as writing
 from . import journal
 from .apply_overlay import OverlayFile, read_baked
@@ -70,8 +71,17 @@ def revert(places: Places, *, keep_changed: bool = False) -> Changes:
 
 
 def _permit(places: Places, spellings: list[str]) -> None:
-    if refusals := [problem for spelt in dict.fromkeys(spellings) if (problem := places.refusal(spelt))]:
-        raise InputError(*refusals)
+    refused: dict[tuple[str, str | None], list[str]] = {}
+    for problem in filter(
+        None, map(places.refusal, sorted(set(spellings), key=lambda each: (len(each), each)))
+    ):
+        refused.setdefault((problem.message, problem.fix), []).append(str(problem.file))
+    problems = [
+        Problem(message + (f", like {count(len(more), 'more file')}" if more else ""), first, fix=fix)
+        for (message, fix), (first, *more) in refused.items()
+    ]
+    if problems:
+        raise InputError(*problems)
 
 
 def _edited(root: Path, state: Journal) -> list[Entry]:

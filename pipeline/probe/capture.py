@@ -49,6 +49,7 @@ def changed(request: Mapping[str, Any]) -> dict[str, Any]:
             *([each.signature, each.place] for each in changes),
             *([each, each] for each in planted),
         ],
+        "on_import": watch.on_import,
         "targets": sorter.targets,
         "left_out": sorter.left_out | dict.fromkeys(planted, "it puts in a whole module"),
         "notes": sorter.notes,
@@ -88,6 +89,9 @@ def _observe(request: Mapping[str, Any], *, with_calls: bool = False) -> tuple[W
     _import_operators(request)
     watch = Watch(request["watch"], _parse(request["call"])[0], with_calls=with_calls)
     with watch.running():
+        if with_calls:
+            load(watch.port, _KEY)
+            watch.note_early_changes()
         watch.port = _call(request["call"])
     return watch, list(watch.snapshots.changes())
 

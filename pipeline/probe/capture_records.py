@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+import re
 from collections.abc import Iterator
 from typing import Any
 
@@ -43,13 +44,9 @@ class Sorter:
 
     def sort(self) -> None:
         watched = [each for each in self.changes if self.watch.is_watched(each.snapshot.module)]
-        replaced = [each for each in watched if _binds_code(each) and _original(each) is not MISSING]
+        replaced = [each for each in watched if _binds_code(each) and is_code(_original(each))]
         originals = {id(function_of(_original(each))) for each in replaced}
-        savers = [
-            each
-            for each in self.changes
-            if _binds_code(each) and id(function_of(each.new)) in originals and not is_code(_original(each))
-        ]
+        savers = [each for each in self.changes if id(function_of(each.new)) in originals and _can_save(each)]
         self._owners = {id(each.snapshot.holder) for each in watched if _binds_code(each)}
         for group in _aliases([each for each in watched if not _among(each, savers)]):
             saved = [each for each in savers if function_of(each.new) is function_of(_original(group[0]))]
@@ -170,10 +167,18 @@ def _only_function_differs(original: Any, new: Any) -> bool:
     return not isinstance(new, property) or (new.fset, new.fdel) == (original.fset, original.fdel)
 
 
+def _can_save(change: Change) -> bool:
+    """Whether source can name the place, and it held no code of its own."""
+    assignable = change.snapshot.kind != "table" or type(change.snapshot.holder) is dict
+    return assignable and "[<" not in change.place and not is_code(_original(change))
+
+
 def _saving(saver: Change) -> str:
     """Keep the original where the patch looks for it. Imported late: the owner may be loading still."""
-    snapshot = saver.snapshot
-    first, *rest = snapshot.place.removeprefix(snapshot.module).removeprefix(".").split(".")
-    name = Name(snapshot.module, (first,) if first else ())
+    module = saver.snapshot.module
+    path = saver.place.removeprefix(module)
+    # A module that is loading is no attribute of its package yet, so a name is imported from it.
+    first = "" if saver.snapshot.kind == "module" else re.split(r"[.\[]", path)[1]
+    imported = import_line(Name(module, (first,) if first else ()), "owner")
     value = f"{type(saver.new).__name__}({ORIGINAL})" if type(saver.new) in _KINDS[:3] else ORIGINAL
-    return f"    {import_line(name, 'owner')}\n\n    {'.'.join(['owner', *rest, saver.key])} = {value}"
+    return f"    {imported}\n\n    owner{path.removeprefix(f'.{first}') if first else path} = {value}"

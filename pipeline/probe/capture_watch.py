@@ -35,6 +35,8 @@ class Watch:
         self.imported: list[str] = []
         self.calls: dict[int, list[Call]] = {}
         """By the `id` of their result, innermost first."""
+        self.on_import: list[str] = []
+        """The places that had changed before the function was called."""
         self._open: dict[FrameType, Call] = {}
         self._preloaded = dict(sys.modules)
 
@@ -91,6 +93,10 @@ class Watch:
             if callable(result) and not code.co_flags & inspect.CO_GENERATOR:
                 call.result = result
                 self.calls.setdefault(id(result), []).append(call)
+
+    def note_early_changes(self) -> None:
+        with self._noting_calls(False):
+            self.on_import = [each.place for each in self.snapshots.changes()]
 
     def planted_modules(self) -> list[str]:
         """The entries of `sys.modules` that no import made."""

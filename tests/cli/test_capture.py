@@ -81,6 +81,10 @@ FIXES = """
 
     GAIN = 3
     SAVED = None
+    ORIGINALS = {}
+
+    def calls_listed(x):
+        return ORIGINALS["shift"](x) + 2
 
     def triple(x):
         return x * 3
@@ -203,6 +207,8 @@ GLUED = {
     "originals kept for the patch": """
         fixes.SAVED = core.scale
         core.scale = fixes.calls_saved
+        fixes.ORIGINALS["shift"] = core.shift
+        core.shift = fixes.calls_listed
         core.Net.original_method = core.Net.method
         core.Net.method = fixes.calls_kept
         """,
@@ -297,6 +303,22 @@ def test_what_packages_do_to_each_other_is_not_captured(project):
     done = project.run("capture", "on_import", "variant=net")
     assert records(project, "on_import") == [{"target": "lib.core.shift", "replace": "on_import.triple"}]
     assert "0 changes left out" in done.stdout and "Proven" in done.stdout
+
+
+@pytest.mark.slow
+def test_patching_on_import_that_cannot_be_retired_is_named(project):
+    port = """
+        import lib.core
+
+        def plus_one(original):
+            return lambda x: original(x) + 1
+
+        for name in ["shift"]:
+            setattr(lib.core, name, plus_one(getattr(lib.core, name)))
+        """
+    project.write({**LIB, "port.py": port})
+    done = project.run("capture", "port", "variant=net", "--watch=lib", code=1)
+    assert "the likely cause: importing the port patches lib.core.shift" in done.stderr
 
 
 @pytest.mark.slow

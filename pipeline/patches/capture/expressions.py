@@ -49,6 +49,8 @@ class Frame:
     """Only names are wanted: nothing is recorded."""
     function: Function | None = None
     exits: list[Exit] = field(default_factory=list)
+    heeded: int = 0
+    """How many of them the guard already excludes."""
 
     def under(self, test: ast.expr) -> Frame | None:
         guard = guards.narrow(self.guard, test)

@@ -15,7 +15,9 @@ from ...errors import InputError
 from ..conditions import Condition, parse_condition
 
 _UNREADABLE = "?"
+_CHECKSUM = "\0"
 _MOST_NODES = 300
+_MOST_UNREADABLE = 30
 _OPPOSITES: dict[type, type] = {ast.Eq: ast.NotEq, ast.Is: ast.IsNot, ast.In: ast.NotIn}
 _OPPOSITES |= {second: first for first, second in _OPPOSITES.items()}
 
@@ -37,18 +39,22 @@ def unreadable(what: str) -> ast.expr:
 
 def unreadable_part(tree: ast.expr) -> str | None:
     names = (node.id for node in ast.walk(tree) if isinstance(node, ast.Name))
-    return next((name.removeprefix(_UNREADABLE) for name in names if name.startswith(_UNREADABLE)), None)
+    found = next((name for name in names if name.startswith(_UNREADABLE)), None)
+    return found and found.removeprefix(_UNREADABLE).partition(_CHECKSUM)[0]
 
 
 def bounded(tree: ast.expr) -> ast.expr:
     """Branches can double a test at each step, and nobody could read such a condition anyway."""
-    if sum(1 for _ in itertools.islice(ast.walk(tree), _MOST_NODES)) < _MOST_NODES:
-        return tree
-    return too_long(tree)
+    size = sum(1 for _ in itertools.islice(ast.walk(tree), _MOST_NODES))
+    return (
+        too_long(tree) if size == _MOST_NODES or (size > _MOST_UNREADABLE and unreadable_part(tree)) else tree
+    )
 
 
 def too_long(tree: ast.expr) -> ast.expr:
-    return unreadable(f"a test that is too long (checksum {zlib.crc32(ast.dump(tree).encode()):x})")
+    """The checksum, which messages leave out, keeps different tests apart."""
+    what = unreadable_part(tree) or "a test that is too long"
+    return unreadable(f"{what}{_CHECKSUM}{zlib.crc32(ast.dump(tree).encode())}")
 
 
 def negate(tree: ast.expr) -> ast.expr:

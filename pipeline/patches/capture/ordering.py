@@ -11,24 +11,24 @@ from .records import Record
 
 
 def settle(records: list[Record]) -> tuple[list[Patch], list[Problem]]:
-    """The records without repeats, and without replacements that a later one always overrides."""
+    """The records without repeats, and without those that a later replacement always overrides."""
     distinct = list({(each.site, each.patch): each for each in records}.values())
     rivals: dict[str, list[Record]] = {}
-    for record in distinct:
-        if record.patch.kind == "replace":
-            rivals.setdefault(record.patch.target, []).append(record)
     dropped, notes = set(), []
-    for same_target in rivals.values():
-        for index, earlier in enumerate(same_target):
-            for later in same_target[index + 1 :]:
-                if _repeats(later, earlier):
-                    dropped.add(id(later))
-                elif _overrides(later, earlier):
+    for later in distinct:
+        standing = rivals.setdefault(later.patch.target, [])
+        if later.patch.kind == "replace":
+            if any(_repeats(later, each) for each in standing):
+                dropped.add(id(later))
+                continue
+            for earlier in list(standing):
+                if _overrides(later, earlier):
                     dropped.add(id(earlier))
+                    standing.remove(earlier)
                     notes.append(_note(earlier, later, "is always overridden by {}, so it has no record"))
-                    break
-                elif later.guard == earlier.guard and later.patch.force == earlier.patch.force:
-                    notes.append(_note(earlier, later, "conflicts with {}; remove one, or force it"))
+                elif doubt := _doubt(later, earlier):
+                    notes.append(_note(earlier, later, doubt))
+        standing.append(later)
     return [each.patch for each in distinct if id(each) not in dropped], list(dict.fromkeys(notes))
 
 
@@ -37,13 +37,29 @@ def _repeats(later: Record, earlier: Record) -> bool:
     return replace(later.patch, why=first.why, manifest=first.manifest, line=first.line) == first
 
 
+def _wins(later: Record, earlier: Record) -> bool:
+    """Where both hold. A registered wrapper stays around any replacement; an assigned one does not."""
+    return earlier.assigned or (later.patch.force and earlier.patch.force)
+
+
 def _overrides(later: Record, earlier: Record) -> bool:
-    """Whether the later one always wins in the adaptor, although a manifest would not rank it higher."""
-    wins = (later.patch.force and earlier.patch.force) or (later.assigned and earlier.assigned)
-    return wins and guards.narrow(earlier.guard, guards.negate(guards.as_test(later.guard))) is None
+    always = guards.narrow(earlier.guard, guards.negate(guards.as_test(later.guard))) is None
+    return always and _wins(later, earlier)
+
+
+def _doubt(later: Record, earlier: Record) -> str | None:
+    if earlier.patch.kind == "wrap":
+        overlap = guards.narrow(earlier.guard, guards.as_test(later.guard)) is not None
+        return (
+            "is overridden where {} holds, but its record wraps that too"
+            if overlap and earlier.assigned
+            else None
+        )
+    same_rank = later.guard == earlier.guard and later.patch.force == earlier.patch.force
+    return "conflicts with {}; remove one, or force it" if same_rank else None
 
 
 def _note(earlier: Record, later: Record, message: str) -> Problem:
     other = f"the one at {later.patch.manifest}:{later.patch.line}"
-    text = f"this replacement of {earlier.patch.target} {message.format(other)}"
+    text = f"this patch of {earlier.patch.target} {message.format(other)}"
     return Problem(text, earlier.patch.manifest, earlier.patch.line)

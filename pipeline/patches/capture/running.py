@@ -29,6 +29,8 @@ class RunFindings(Findings):
     """For each target, all that the function changed for its sake."""
     missed: list[str] = field(default_factory=list)
     """The places of `left_out`."""
+    on_import: list[str] = field(default_factory=list)
+    """The targets that importing the port patches, before any call."""
 
     def leave_out(self, target: str, reason: str) -> None:
         self.patches = [each for each in self.patches if each.target != target]
@@ -64,6 +66,10 @@ def observe(
         findings.glue = f'"""Patches of {origin} that had no name to import them by."""\n\n{answer["glue"]}'
     _add_left_out(findings, answer["left_out"])
     _add_targets(findings, answer["targets"], index, f"captured from {origin}")
+    early = set(answer["on_import"])
+    findings.on_import = [
+        target for target, places in findings.places.items() if not early.isdisjoint(places)
+    ]
     return findings
 
 

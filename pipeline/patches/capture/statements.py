@@ -36,20 +36,19 @@ class Statements:
 
     def block(self, statements: Sequence[ast.stmt], frame: Frame) -> bool:
         """Whether control can come out at the end."""
-        heeded = 0
         for statement in statements:
-            for each in frame.exits[heeded:]:
+            for each in frame.exits[frame.heeded :]:
                 if (rest := frame.under(guards.negate(guards.as_test(each.guard)))) is None:
                     return False
-                frame = rest
-            heeded = len(frame.exits)
-            self._count_step()
+                frame = replace(rest, heeded=frame.heeded + 1)
+            self._count_step(frame)
             if not self._statement(statement, frame):
                 return False
         return True
 
-    def _count_step(self) -> None:
-        self._steps += 1
+    def _count_step(self, frame: Frame) -> None:
+        # The work on a statement grows with the condition that it runs under.
+        self._steps += 1 + sum(len(test.text) for test in frame.guard) // 50
         if self._steps > MOST_STEPS:
             raise InputError(f"reading these sources takes more than the limit of {MOST_STEPS:,} steps")
 

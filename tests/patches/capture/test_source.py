@@ -306,6 +306,13 @@ def test_a_module_registers_when_it_is_imported(read, more, when):
     ]
 
 
+def test_a_later_assignment_overrides_an_assigned_wrapper(read):
+    adaptor = "from lib import core\ncore.f = a(core.f)\ncore.f = b\npm.register_patch('lib.core.g', a)\n"
+    found = read(f"{adaptor}pm.register_patch('lib.core.g', a)\npm.register_patch('lib.core.g', b)")
+    assert summary(found) == [("f", "b", None), ("g", "a", None), ("g", "b", None)]
+    assert [(each.line, "conflicts" in each.message) for each in found.notes] == [(4, False), (6, True)]
+
+
 def test_a_named_file_may_only_assign(read):
     adaptor = """
         from lib import core
