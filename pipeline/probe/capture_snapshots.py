@@ -168,7 +168,15 @@ def _is_routine(snapshot: Snapshot, key: Any, old: Any, new: Any) -> bool:
     if new is sys.modules.get(f"{snapshot.place}.{key}"):
         return True
     is_lazy = "__getattr__" in snapshot.entries or hasattr(type(snapshot.holder), "__getattr__")
-    return is_lazy and old is MISSING and package_of(new) in (snapshot.module.partition(".")[0], None)
+    if not is_lazy or old is not MISSING:
+        return False
+    package = f"{snapshot.module.partition('.')[0]}."
+    others = (
+        each
+        for name, each in list(sys.modules.items())
+        if name.startswith(package) and each is not snapshot.holder
+    )
+    return any(each is new or _mapping(each).get(key, MISSING) is new for each in others)
 
 
 def package_of(value: Any) -> str | None:

@@ -322,6 +322,23 @@ def test_patching_on_import_that_cannot_be_retired_is_named(project):
 
 
 @pytest.mark.slow
+def test_a_lazy_module_that_keeps_a_name_is_not_changed_by_that(project):
+    lazy = """
+        import importlib
+
+        def __getattr__(name):
+            if name != "LIMIT":
+                raise AttributeError(name)
+            globals()[name] = importlib.import_module("lib.core").LIMIT
+            return globals()[name]
+        """
+    port = "import lib\n\ndef apply():\n    lib.DEPTH = lib.LIMIT + 1\n"
+    project.write({**LIB, "lib/__init__.py": lazy, "port.py": port})
+    done = project.run("capture", "port.apply", "--watch=lib", code=1)
+    assert "left out: lib.DEPTH" in done.stdout and "1 change left out" in done.stdout
+
+
+@pytest.mark.slow
 def test_the_packages_to_watch_are_found(project):
     own = "from . import core\n\ndef triple(x):\n    return 3 * x\n\ndef apply():\n    core.shift = triple\n"
     project.write(
