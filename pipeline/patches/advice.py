@@ -10,7 +10,7 @@ from . import neighbours
 from .deciding import Decision
 from .plan import Plan, problem
 from .signatures import refusals
-from .source import Source
+from .source import Source, Unbakeable
 from .uses import uses_of
 
 
@@ -33,7 +33,7 @@ def advise(plan: Plan, decisions: Sequence[Decision]) -> Iterator[Problem]:
 def _used_at_import(plan: Plan, decision: Decision, sources: list[Source]) -> Iterator[Problem]:
     site = decision.site
     patch = next(step.patch for step in site.steps if step.condition)
-    nearby = [site.target.source, *sources]
+    nearby = [site.target.source, *(each for each in sources if _mentions(each, site.target.path[0]))]
     savers = {source for source, _, _ in decision.saved.names}
     uses = uses_of(plan.index, site, (each for each in nearby if each not in savers))
     uses = [use for use in uses if use.read.node not in decision.saved.expressions]
@@ -50,3 +50,11 @@ def _used_at_import(plan: Plan, decision: Decision, sources: list[Source]) -> It
             f"it is used at import ({listing(calls)}), without conditional patches if the flags are not ready"
         )
         yield problem(patch, message, fix)
+
+
+def _mentions(source: Source, name: str) -> bool:
+    try:
+        return name.encode() in source.data
+    except Unbakeable:
+        # What cannot be read cannot be imported.
+        return False

@@ -83,7 +83,7 @@ def member(
     path = (*owner.path, name)
     for base in line.classes:
         if held := _own_member(base, name):
-            return Definition(owner.source, path, held.kind, held.node, held)
+            return Definition(owner.source, (*owner.path, held.path[-1]), held.kind, held.node, held)
     if any(name in dir(each) for each in line.builtins):
         return Definition(owner.source, path, "function")
     return None
@@ -95,11 +95,16 @@ def member_names(index: SourceIndex, owner: Definition) -> list[str]:
 
 
 def _own_member(owner: Definition, name: str) -> Definition | None:
-    path = (*owner.path, name)
+    # A private name is written one way in the class body and stored another.
+    prefix = f"_{owner.path[-1].lstrip('_')}"
+    written = name.removeprefix(prefix) if name.startswith(f"{prefix}__") else name
+    is_private = written.startswith("__") and not written.endswith("__")
+    path = (*owner.path, prefix + written if is_private else name)
     if assigned := owner.source.scope.attributes.get(path):
         return Definition(owner.source, path, "value", assigned[-1])
     node = class_node(owner)
-    bound = Scope(node.body, owner.source.package).names.get(name) if node else None
+    names = Scope(node.body, owner.source.package).names if node else {}
+    bound = names.get(name) or names.get(written)
     if not bound or bound[-1].kind == "delete":
         return None
     last = bound[-1]

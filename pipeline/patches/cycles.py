@@ -5,6 +5,7 @@ from __future__ import annotations
 import ast
 from collections import deque
 from collections.abc import Collection, Iterable
+from contextlib import suppress
 from dataclasses import dataclass, field
 
 from .bindings import STAR, all_statements, imported_module
@@ -12,7 +13,7 @@ from .definition import Definition
 from .importtime import Read, import_time, reached_statements
 from .neighbours import modules_in
 from .plan import Plan
-from .source import Source, Unbakeable, is_standard, top_package, with_parents
+from .source import Source, Unbakeable, is_foundation, is_standard, top_package, with_parents
 
 _MOST_FILES = 25
 """A search that has parsed this many files gives up, and the patch is treated as if it made a cycle."""
@@ -52,11 +53,12 @@ class Reach:
 class ImportGraph:
     def __init__(self, plan: Plan) -> None:
         self.index = plan.index
-        self._packages = {
-            top_package(each.module) for step in plan.steps for each in (step.target, step.code)
+        self._packages = {top_package(step.target.module) for step in plan.steps}
+        self._packages |= {
+            top_package(step.code.module) for step in plan.steps if not is_foundation(step.code.module)
         }
         self._imports: dict[str, Imports] = {}
-        self._members: dict[str, list[Source]] = {}
+        self._users: dict[str, dict[str, list[Source]]] = {}
         self._planned: dict[str, list[str]] = {}
         for site in plan.sites.values():
             added = [name for step in site.steps for name in with_parents(step.reference.source.name)]
@@ -69,11 +71,15 @@ class ImportGraph:
         source = self.index.find(top)
         return source is not None and not source.compiled and (top in self._packages or not source.installed)
 
-    def package_of(self, source: Source) -> list[Source]:
-        """Every module of a module's top-level package."""
-        if (top := top_package(source.name)) not in self._members:
-            self._members[top] = list(modules_in(self.index, top))
-        return self._members[top]
+    def users_in_package(self, source: Source, name: str) -> list[Source]:
+        """The modules of its top-level package that may use a name while they are imported."""
+        if (top := top_package(source.name)) not in self._users:
+            self._users[top] = users = {}
+            for module in modules_in(self.index, top):
+                with suppress(Unbakeable):
+                    for word in module.outer_words:
+                        users.setdefault(word, []).append(module)
+        return self._users[top].get(name, [])
 
     def reach(self, starts: Iterable[str], stop: Collection[str] = (), *, certain: bool = False) -> Reach:
         """What importing `starts` runs, without entering `stop`.

@@ -11,12 +11,12 @@ from . import classes, marks
 from .bindings import assigned_value
 from .cycles import ImportGraph
 from .definition import Definition, Key
-from .inlining import Inlining, NotInlined, is_constant, prove
+from .inlining import Inlining, is_constant, prove
 from .ordering import Order, Ordering
 from .originals import Saved
 from .plan import Plan, Site, Step
 from .sharing import Globals
-from .source import Unbakeable
+from .source import NotInlined, Source, Unbakeable
 from .spelling import inlined_lines
 from .timing import Scheduler, Timing
 
@@ -35,6 +35,8 @@ class Decision:
     not_inlined: str = ""
     timing: Timing = field(default_factory=Timing)
     """Of the unconditional patches that are bound."""
+    dropped: ast.expr | None = None
+    """The original value, where it is not computed."""
     order: Order = field(default_factory=Order)
 
     @property
@@ -47,18 +49,24 @@ class Decider:
         self.plan, self.index, self.saved, self.retired = plan, plan.index, saved, retired
         self.graph = ImportGraph(plan)
         self.scheduler = Scheduler(plan, self.graph)
+        self._originals: dict[Source, dict[str, Site]] = {}
+        for key, each in saved.items():
+            for source, _, name in each.names:
+                self._originals.setdefault(source, {})[name] = plan.sites[key]
+        self.dropped = {site: self._needless_value(site) for site in plan.sites.values()}
+        self._never_run = {node for value in self.dropped.values() if value for node in ast.walk(value)}
 
     def decide(self, site: Site) -> Decision:
         """Raises `Unbakeable`."""
         home = site.target.source
         marks.refuse_if_baked(home)
         self._check(site)
-        decision = Decision(site, self.saved[site.target.key])
+        decision = Decision(site, self.saved[site.target.key], dropped=self.dropped[site])
         if not site.uses_original:
             try:
                 self._inline(decision, site.replacements[-1])
-            except NotInlined as reason:
-                decision.not_inlined = str(reason)
+            except (NotInlined, Unbakeable) as reason:
+                decision.not_inlined = reason.args[0]
         always = [step.reference for step in decision.bound if not step.condition]
         is_data = self._is_plain_value(site)
         decision.timing = timing = self.scheduler.timing(home, site.statement, always, may_wait=not is_data)
@@ -70,21 +78,23 @@ class Decider:
         late = [step.reference for step in decision.bound if step.condition]
         if decision.inlining and decision.inlining.imports_module and not decision.imports_at_site:
             late.append(decision.inlining.step.reference)
-        ordering = Ordering(self.scheduler, site, decision.saved.expressions)
+        ordering = Ordering(self.scheduler, site, {*decision.saved.expressions, *self._never_run})
         decision.order = ordering.arrange(late, always if timing.after else [], plain=plain)
-        if timing.after and not timing.eager and decision.order.extended_at_home:
-            decision.timing = dataclasses.replace(timing, after=(*timing.after, home.name))
+        decision.timing = dataclasses.replace(timing, subclassed_in=decision.order.subclassed_in)
         return decision
 
     def _inline(self, decision: Decision, step: Step) -> None:
         site = decision.site
-        names = Globals(self.plan, self.graph, self.saved, site, step.code.source)
-        inlining = prove(self.plan, site, step, names, saved=bool(decision.saved), retired=self.retired)
-        at_site = inlining.imports_module and not (
-            self.scheduler.timing(
-                site.target.source, site.statement, [step.reference], may_wait=step.code.kind == "function"
-            ).after
+        names = Globals(
+            self.plan, self.graph, self._originals.get(step.code.source, {}), site, step.code.source
         )
+        inlining = prove(self.plan, site, step, names, saved=bool(decision.saved), retired=self.retired)
+        at_site = False
+        if inlining.imports_module:
+            home, may_wait = site.target.source, step.code.kind == "function"
+            at_site = not self.scheduler.timing(
+                home, site.statement, [step.reference], may_wait=may_wait
+            ).after
         decision.lines = inlined_lines(site, inlining, imports_at_site=at_site)
         decision.inlining, decision.imports_at_site = inlining, at_site
 
@@ -95,6 +105,7 @@ class Decider:
         if len(target.path) == 1 and target.source.replaces_itself:
             raise Unbakeable(f"{target.module} replaces itself in `sys.modules`, which loses what it binds")
         self._check_not_circular(site, [])
+        self._check_replacement_has_member(site)
         if not site.routed:
             return
         fix = "Decide its condition in variant.flags."
@@ -109,6 +120,35 @@ class Decider:
                 found := self.index.walk(Definition(reference.source, (), "module"), reference.path)
             ) and found.key == target.key:
                 raise Unbakeable(f"conditions call {name}, so it cannot itself follow a condition", fix)
+
+    def _needless_value(self, site: Site) -> ast.expr | None:
+        """As in `ops = fast.ops if is_available() else None`, where both names are patched.
+
+        The original expression was never written for the patched function, and its result is thrown away.
+        """
+        node, home = site.target.node, site.target.source
+        value = assigned_value(node)
+        if value is None or node is not site.statement or len(getattr(node, "targets", ())) > 1:
+            return None
+        if site.uses_original or self.saved[site.target.key]:
+            return None
+        calls = [each.func for each in ast.walk(value) if isinstance(each, ast.Call)]
+        called = [self.index.expression(home, each, node) for each in calls]
+        return value if called and all(each and each.key in self.plan.sites for each in called) else None
+
+    def _check_replacement_has_member(self, site: Site) -> None:
+        *outer, name = site.target.path
+        owner = self.plan.sites.get((site.target.module, tuple(outer)))
+        if owner is None or owner.uses_original or not (site.wrappers and site.uses_original):
+            return
+        code = self.index.through_aliases(owner.replacements[-1].code)
+        plain = code.kind == "class" and not classes.decorator_names(code.node)
+        if (
+            plain
+            and not classes.member(self.index, code, name)
+            and not classes.ancestry(self.index, code).unknown
+        ):
+            raise Unbakeable(f"the replacement class {code.name} has no '{name}' to wrap")
 
     def _check_not_circular(self, site: Site, chain: list[Site]) -> None:
         """A patch may be the target of another, but not in a ring."""

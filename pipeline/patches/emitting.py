@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from . import marks, spelling
 from .deciding import Decision
 from .edits import Edit, Editor, indent_unit, indentation
+from .inlining import Inlining
 from .originals import explicit_supers, original_name
 from .plan import Plan, Step
 from .retiring import Retirement
@@ -71,8 +72,11 @@ class Emitter:
     def bake(self, decision: Decision) -> None:
         site = decision.site
         editor = self.editor(site.target.source, site.steps)
+        if decision.dropped and site.statement:
+            editor.comment_above(site.statement, marks.DROPPED)
+            editor.replace(decision.dropped, "None")
         if decision.inlining:
-            self._inline(editor, decision, decision.inlining.step)
+            self._inline(editor, decision, decision.inlining)
         if decision.bound:
             self._bind(editor, decision)
         for module in decision.timing.after:
@@ -88,12 +92,18 @@ class Emitter:
             for lines in sorted(endings, key=lambda each: each[0] == marks.HOOK):
                 self.editors[source].append(lines)
 
-    def _inline(self, editor: Editor, decision: Decision, step: Step) -> None:
-        site, original = decision.site, decision.site.target.node
-        in_place = decision.inlining and decision.inlining.in_place and original
+    def _inline(self, editor: Editor, decision: Decision, inlining: Inlining) -> None:
+        site, step = decision.site, inlining.step
+        in_place = site.target.node if inlining.in_place else None
         indent = indentation(editor.lines[in_place.lineno - 1]) if in_place else ""
         mark = [indent + line for line in marks.step_mark(step, "Inlined.")]
         lines = [*mark, *decision.lines]
+        if inlining.signature_imports:
+            imports = [marks.SIGNATURE, *dict.fromkeys(inlining.signature_imports)]
+            if in_place and site.statement:
+                editor.before(site.statement, imports)
+            else:
+                editor.after(site.statement, imports)
         edit = editor.replace_lines(in_place, lines) if in_place else editor.after(site.statement, lines)
         start = edit.text.count("\n") - len(lines)
         self.places[step.number] = Place(edit, start, (start + len(mark), start + len(lines) - 1))

@@ -5,25 +5,21 @@ from __future__ import annotations
 import ast
 import builtins
 import symtable
-from collections.abc import Collection, Iterator
+from collections.abc import Collection
 from dataclasses import dataclass, field
 
-from . import classes
-from .bindings import Function, Scope, all_statements, assigned_value, dotted
+from .bindings import Function, all_statements, assigned_value, dotted
 from .definition import Definition
 from .importtime import annotations_of, defaults_of, import_time, postpones_annotations, reads_in
+from .methods import check_method
 from .plan import Plan, Site, Step
 from .sharing import Globals
+from .source import NotInlined
 
-_KINDS = ("staticmethod", "classmethod", "property")
 _FRAME_READERS = {"globals", "locals", "eval", "exec", "__import__", "__class__"}
 _MODULE_ATTRIBUTES = {"__name__", "__file__", "__package__", "__doc__", "__spec__", "__loader__"}
 _FRAME_ATTRIBUTES = {"_getframe", "currentframe"}
 _IDENTITY_ATTRIBUTES = {"__name__", "__qualname__", "__module__", "__globals__", "__code__"}
-
-
-class NotInlined(Exception):
-    """Why a patch is bound by reference instead."""
 
 
 @dataclass
@@ -41,6 +37,7 @@ class Inlining:
     """The builtins that the target's module hides."""
     respelt: dict[ast.expr, str] = field(default_factory=dict)
     """Expressions that need other text to keep their meaning."""
+    signature_imports: list[str] = field(default_factory=list)
     reads_module: bool = False
     imports_module: bool = False
     imports_own: bool = False
@@ -72,8 +69,10 @@ def prove(
     _check_function(site, code, function, retired)
     in_class = len(site.target.path) > 1
     inlining = Inlining(step, in_place=in_class or (not saved and _is_disposable(site)))
-    shadowed = _check_class(plan, site, function, inlining, saved=saved) if in_class else set()
-    _check_signature(site, function, names, shadowed, inlining)
+    shadowed: set[str] = set()
+    if in_class:
+        shadowed, inlining.decorator = check_method(plan, site, function, saved=saved)
+    _check_signature(function, names, shadowed, inlining)
     _place_globals(code, function, names, inlining)
     inlining.imports_module = bool(inlining.borrowed or inlining.reads_module) or names.import_matters(
         code.module
@@ -140,64 +139,7 @@ def _check_reflection(function: Function) -> None:
             raise NotInlined("it lists its own locals")
 
 
-def _check_class(plan: Plan, site: Site, function: Function, inlining: Inlining, *, saved: bool) -> set[str]:
-    """A method in a class body must be what assigning it gives. Returns the names of that body."""
-    target, name = site.target, site.target.path[-1]
-    if saved:
-        raise NotInlined("its module saves the original method")
-    scope, owner, body = target.source.scope, target, target.source.tree.body
-    for depth, part in enumerate(target.path[:-1], 1):
-        binding = scope.only(part)
-        if binding is None or not isinstance(binding.node, ast.ClassDef):
-            raise NotInlined(f"{part} is not defined by one `class` statement")
-        owner = Definition(target.source, target.path[:depth], "class", binding.node)
-        _check_owner(plan, owner, name)
-        body = binding.node.body
-        scope = Scope(body, "")
-    if (binding := scope.only(name)) is None or binding.node is not target.node or binding.kind != "function":
-        raise NotInlined(f"the body of {owner.qualname} has no single `def {name}`")
-    if any(each.id == name for each in _class_reads(body)):
-        raise NotInlined(f"the body of {owner.qualname} uses the original `{name}`")
-    decorators = [dotted(each) for each in getattr(binding.node, "decorator_list", ())]
-    if decorators and (len(decorators) > 1 or decorators[0] not in [(each,) for each in _KINDS]):
-        raise NotInlined("the original's decorators may have effects")
-    inlining.decorator = decorators[0][0] if decorators else None
-    if private := next((each for each in _identifiers(function) if each[:2] == "__" != each[-2:]), None):
-        raise NotInlined(f"a class body would mangle the name `{private}`")
-    return set(scope.names)
-
-
-def _check_owner(plan: Plan, owner: Definition, name: str) -> None:
-    for decorator in classes.decorator_names(owner.node):
-        if decorator != "dataclass" or (name.startswith("__") and name != "__post_init__"):
-            raise NotInlined(f"the decorator of {owner.qualname} may rewrite its methods")
-    for each in classes.ancestry(plan.index, owner).classes:
-        if each.key in plan.sites:
-            raise NotInlined(f"the class {each.qualname} is patched too")
-    if hook := classes.class_hook(plan.index, owner, own=False):
-        raise NotInlined(f"{hook} may rewrite the methods of {owner.qualname}")
-
-
-def _class_reads(body: list[ast.stmt]) -> Iterator[ast.Name]:
-    for node in body:
-        parts: list[ast.AST] = [node]
-        if isinstance(node, Function):
-            parts = [*node.decorator_list, *defaults_of(node)]
-        yield from (each for part in parts for each in ast.walk(part) if isinstance(each, ast.Name))
-
-
-def _identifiers(function: Function) -> Iterator[str]:
-    for node in (each for part in (function.args, *function.body) for each in ast.walk(part)):
-        if not isinstance(node, ast.Constant):
-            for _, value in ast.iter_fields(node):
-                yield from (
-                    each for each in (value if isinstance(value, list) else [value]) if isinstance(each, str)
-                )
-
-
-def _check_signature(
-    site: Site, function: Function, names: Globals, shadowed: set[str], inlining: Inlining
-) -> None:
+def _check_signature(function: Function, names: Globals, shadowed: set[str], inlining: Inlining) -> None:
     """Defaults and annotations are evaluated where the `def` stands."""
     for default in defaults_of(function):
         if not is_constant(default) and not dotted(default):
@@ -210,11 +152,14 @@ def _check_signature(
         inlining.respelt |= {each: ascii(ast.unparse(each)) for each in annotations}
     for expression in (*defaults_of(function), *annotations):
         evaluated = not (postponed and expression in annotations)
-        for _, (name, *_), role in reads_in(expression):
-            if role == "call" or name in shadowed or not names.is_shared(name, at_definition=evaluated):
-                raise NotInlined(
-                    f"its signature needs `{name}`, which is not the same in {site.target.module}"
-                )
+        for node, (name, *rest), role in reads_in(expression):
+            if role != "call" and name not in shadowed and names.is_shared(name, at_definition=evaluated):
+                continue
+            line = names.harmless_import(name, alias_of(name)) if role != "call" and evaluated else None
+            if line is None:
+                raise NotInlined(f"its signature needs `{name}`, which is not the same in {names.home.name}")
+            inlining.respelt[node] = ".".join((alias_of(name), *rest))
+            inlining.signature_imports.append(line)
 
 
 def _place_globals(code: Definition, function: Function, names: Globals, inlining: Inlining) -> None:

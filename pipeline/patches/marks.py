@@ -13,6 +13,8 @@ SAVED = "# torchkiln: a patch's module keeps the original."
 HOOK = "# torchkiln: bind the patches that have waited for this module."
 FIRST = "# torchkiln: import the patched module before its patches, which import it too."
 MODULE = "# torchkiln: inlined patches keep their own module, for its globals and what importing it does."
+SIGNATURE = "# torchkiln: for the signature of an inlined patch below."
+DROPPED = "# torchkiln: the original value is replaced below, and computing it would call a patch."
 SUPPORT = "# torchkiln: run-time support for the patches below."
 RETIRED = "# torchkiln: retired, since the build has decided it:"
 

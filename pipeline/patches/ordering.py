@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import ast
+import re
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
 
@@ -20,8 +21,8 @@ _FIX = "Import it inside a function of the patch's module, or move the patch to 
 class Order:
     first: list[tuple[Source, bool]] = field(default_factory=list)
     """Packages that must import the target's module, each with whether that precedes its own imports."""
-    extended_at_home: bool = False
-    """Whether the target's own module subclasses it."""
+    subclassed_in: tuple[str, ...] = ()
+    """The modules whose subclasses of the target may be given their real base later."""
 
 
 class Ordering:
@@ -40,19 +41,20 @@ class Ordering:
         return order
 
     def _uses(self, reference: Reference) -> list[Use]:
-        """Those in the target's package, and those that the patch's module is near."""
-        near = self.scheduler.near(self.home, self.site.statement, reference.source.name).entered
-        names = (*near, *self.graph.imports(reference.source.name).modules)
-        sources = [self.home, *self.graph.package_of(self.home), *filter(None, map(self.index.find, names))]
+        """Those in the target's package, and in the modules that the patch's module imports."""
+        imported = filter(None, map(self.index.find, self.graph.imports(reference.source.name).modules))
+        sources = [self.home, *self.graph.users_in_package(self.home, self.site.target.path[0]), *imported]
         uses = uses_of(self.index, self.site, sources)
         return [use for use in uses if not any(each in self.originals for each in ast.walk(use.read.node))]
 
     def _arrange(self, order: Order, reference: Reference, uses: list[Use]) -> None:
         module = reference.source.name
-        order.extended_at_home |= any(use.role == "base" and use.source is self.home for use in uses)
+        bases = [use for use in uses if use.role == "base"]
+        fixed = {use.source for use in bases if not self._movable(use)}
+        order.subclassed_in = tuple(sorted({use.source.name for use in bases if use.source not in fixed}))
         if reference.source is self.home:
             early = [use for use in uses if use.source is self.home and self._timing_at(use, reference).after]
-            self._refuse_unless_movable(early, [module, module])
+            self._refuse_unless_movable(order, early, [module, module])
             return
         reach = self.graph.reach([module], with_parents(module)[:-1], certain=True)
         uses = [
@@ -67,7 +69,7 @@ class Ordering:
         if outside and importable and self._start_at_home(order, reference.source):
             uses = circular
         if uses:
-            self._refuse_unless_movable(uses, [*reach.route(uses[0].source.name), module])
+            self._refuse_unless_movable(order, uses, [*reach.route(uses[0].source.name), module])
 
     def _timing_at(self, use: Use, reference: Reference) -> Timing:
         """A call imports the patch at that moment, but a base class is needed from the definition on."""
@@ -105,9 +107,9 @@ class Ordering:
         order.first.append((package, imports_patch))
         return True
 
-    def _refuse_unless_movable(self, uses: list[Use], cycle: list[str]) -> None:
+    def _refuse_unless_movable(self, order: Order, uses: list[Use], cycle: list[str]) -> None:
         for use in uses:
-            if use.role != "base" or not self._movable(use):
+            if use.role != "base" or use.source.name not in order.subclassed_in:
                 verb = "is subclassed" if use.role == "base" else "is used"
                 message = f"it {verb} at import ({use.place}), before its patch can be defined"
                 raise Unbakeable(f"{message}, in the import cycle {' -> '.join(cycle)}", _FIX)
@@ -123,8 +125,10 @@ class Ordering:
             self.site.target,
             *(self.index.through_aliases(each.code) for each in self.site.replacements),
         ]
-        if any(each.kind != "class" or b"__slots__" in each.source.data for each in options):
+        if any(
+            each.kind != "class" or re.search(rb"__slots__|def __new__", each.source.data) for each in options
+        ):
             return False
-        members = (path[0] for module, path in self.scheduler.plan.sites if module == use.source.name)
+        members = (site.target.path[0] for site in self.scheduler.sites_in.get(use.source.name, ()))
         hooks = {classes.class_hook(self.index, each, own=True) for each in options}
         return len(hooks) == 1 and subclass.name not in members

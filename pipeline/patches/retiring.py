@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import ast
 import re
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from dataclasses import dataclass, field
 
 from ..errors import Problem
@@ -24,11 +24,12 @@ from .capture.calls import Registration, recognise
 from .definition import Definition, Key, Missing
 from .index import foreign
 from .plan import Plan, Step
-from .source import Source, Unbakeable, top_package
+from .source import Source, Unbakeable, is_foundation, top_package
 
 _SPELLINGS = ("register_patch", "register")
-_CALL = re.compile(rb"register(?:_patch)?\s*\(|setattr\s*\(")
-_ASSIGNED = re.compile(rb"\.(\w+)[ \t]*=[ \t\\\r\n(]*(?:\w+\.)*(\w+)")
+_CALL = re.compile(rb"register(?:_patch)?\s*\(")
+_ASSIGNED = re.compile(rb"\.(?<!\bself\.)(\w+) ?=[^=]")
+_SET = re.compile(rb"""setattr\([\w.\s]+,\s*["'](\w+)""")
 
 
 @dataclass(frozen=True)
@@ -63,6 +64,8 @@ def _adaptors(plan: Plan) -> list[Source]:
     own, inside = [], set()
     for step in plan.steps:
         source = step.reference.source
+        if source.installed and is_foundation(source.name):
+            continue
         if source.installed and top_package(source.name) == top_package(step.target.module):
             # A library that patches itself is too large to read whole.
             inside.add(source.package if "." in source.package else source.name)
@@ -87,11 +90,13 @@ class _Search:
 
     def may_register(self, source: Source) -> bool:
         """A cheap test that spares parsing most files."""
-        assigned = (pair for pair in _ASSIGNED.findall(source.data) if pair[0].decode() in self.targets)
-        if not _CALL.search(source.data) and next(assigned, None) is None:
+        data = source.data
+        if b"register" in data and _CALL.search(data):
+            return True
+        assigned = {each.decode() for each in (*_ASSIGNED.findall(data), *_SET.findall(data))}
+        if self.targets.isdisjoint(assigned):
             return False
-        words = set(re.findall(r"\w+", source.data.decode("utf-8", "replace")))
-        return not self.patches.isdisjoint(words) or (b"register" in source.data and b"_patch" in source.data)
+        return not self.patches.isdisjoint(re.findall(r"\w+", data.decode("utf-8", "replace")))
 
     def in_module(self, source: Source) -> None:
         self._others = []
@@ -134,7 +139,8 @@ class _Search:
         key = self._target_key(target) if target.rpartition(".")[2] in self.targets else None
         if key not in self.steps:
             return []
-        code = self._meaning(source, statement, patch, functions)
+        names = {name for step in self.steps[key] for name in _last_names(step.patch.patch, step.code)}
+        code = self._meaning(source, statement, patch, functions, names)
         steps = self._matching(self.steps[key], code)
         if code and code.kind == "opaque" and not self.index.find(code.module):
             # Its import works only with another `sys.path`, so the name is all there is to go by.
@@ -199,14 +205,24 @@ class _Search:
             return None
 
     def _meaning(
-        self, source: Source, statement: ast.stmt, path: Path, functions: tuple[Function, ...]
+        self,
+        source: Source,
+        statement: ast.stmt,
+        path: Path,
+        functions: tuple[Function, ...],
+        wanted: Collection[str] = (),
     ) -> Definition | None:
-        """Adaptors import their patches inside the function that registers them."""
+        """Adaptors import their patches inside the function that registers them.
+
+        An import of a name that is not `wanted` is not followed, which spares parsing its module.
+        """
         if not path:
             return None
         for function in reversed(functions):
             if bound := self._scope(source, function).names.get(path[0]):
                 last = [bound[0], *(each for each in bound if position(each.node) < position(statement))][-1]
+                if wanted and len(path) == 1 and last.attribute not in wanted:
+                    return None
                 return (
                     self.index.walk(self.index.imported(last) or foreign(source, last), path[1:])
                     if last.kind == "import"

@@ -8,11 +8,10 @@ from collections.abc import Mapping
 
 from .bindings import STAR, Binding, position
 from .cycles import ImportGraph
-from .definition import Key
 from .importtime import import_time
-from .originals import Saved, original_name
+from .originals import original_name
 from .plan import Plan, Site
-from .source import Source, is_standard, with_parents
+from .source import Source, is_standard, top_package, with_parents
 
 _HARMLESS_CALLS = {"staticmethod", "classmethod", "property", "dataclass", "getLogger", "TypeVar", "wraps"}
 
@@ -21,16 +20,12 @@ class Globals:
     """Compares the globals of `origin`, which holds the patch, with those of the site's module."""
 
     def __init__(
-        self, plan: Plan, graph: ImportGraph, saved: Mapping[Key, Saved], site: Site, origin: Source
+        self, plan: Plan, graph: ImportGraph, originals: Mapping[str, Site], site: Site, origin: Source
     ) -> None:
+        """`originals` holds the names under which `origin` has saved a target."""
         self.plan, self.index, self.graph = plan, plan.index, graph
         self.site, self.home, self.origin = site, site.target.source, origin
-        self._originals = {
-            name: plan.sites[key]
-            for key, each in saved.items()
-            for source, _, name in each.names
-            if source is origin
-        }
+        self._originals = originals
 
     def is_builtin(self, name: str) -> bool:
         return hasattr(builtins, name) and not self._defines(self.origin, name)
@@ -71,6 +66,29 @@ class Globals:
             return original_name(original) if original.target.source is self.home else None
         other = theirs.attribute if theirs.module == self.home.name else None
         return other if other and self._binding(self.home, other) else None
+
+    def harmless_import(self, name: str, alias: str) -> str | None:
+        """An import of the name for the site's module, if it can run no code that has not run there."""
+        theirs = self._binding(self.origin, name)
+        if theirs is None or theirs.kind != "import" or name in self._originals:
+            return None
+        earlier = [
+            each.module
+            for bound in self.home.scope.names.values()
+            for each in bound
+            if each.kind == "import" and each.node is each.statement and self._precedes(each)
+        ]
+        if self.graph.follows(theirs.module):
+            found = self.index.global_name(self.origin, name)
+            loaded = theirs.module in earlier and found is not None and found.kind == "class"
+            loaded = loaded and theirs.module not in with_parents(self.home.name)
+        else:
+            loaded = is_standard(theirs.module) or top_package(theirs.module) in map(top_package, earlier)
+        if not loaded:
+            return None
+        if theirs.attribute:
+            return f"from {theirs.module} import {theirs.attribute} as {alias}"
+        return f"import {theirs.module} as {alias}"
 
     def import_matters(self, module: str) -> bool:
         """Whether importing a module may do anything but define names, such as register an operator."""

@@ -5,6 +5,7 @@ from __future__ import annotations
 import ast
 from collections.abc import Iterator
 
+from ..wording import count
 from . import classes
 from .bindings import Function
 from .definition import Definition
@@ -35,7 +36,7 @@ def _refusals(old: ast.arguments, new: ast.arguments, *, bound: bool) -> Iterato
     """`bound` says that the first argument is never passed by name."""
     old_places, new_places = [*old.posonlyargs, *old.args], [*new.posonlyargs, *new.args]
     if not new.vararg and (old.vararg or len(old_places) > len(new_places)):
-        yield f"more than {len(new_places)} positional arguments" if new_places else "positional arguments"
+        yield f"more than {count(len(new_places), 'positional argument')}"
     by_name = {each.arg for each in (*new.args, *new.kwonlyargs)}
     passed = [each.arg for each in (*old.args, *old.kwonlyargs) if not (bound and each in old_places[:1])]
     if not new.kwarg and (unknown := [name for name in passed if name not in by_name]):

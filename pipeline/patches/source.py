@@ -21,6 +21,9 @@ from ..errors import InputError
 from .bindings import Scope, all_statements
 
 _COMPILED_SUFFIXES = (*importlib.machinery.EXTENSION_SUFFIXES, ".pyd")
+# A top-level `def` or `class` with its body, of which only the bases are kept.
+_DEFINITION = re.compile(rb"\n(?:def |async |class \w+([^:]*))[^\n]*(?:\n+[ \t#)][^\n]*)*")
+_IMPORT = re.compile(rb"\n(?:from|import) [^\n]*(?:\n+[ \t)][^\n]*)*")
 _INSTALL_FOLDERS = ("site-packages", "dist-packages")
 
 
@@ -30,6 +33,10 @@ class Unbakeable(Exception):
     def __init__(self, message: str, fix: str | None = None) -> None:
         super().__init__(message, fix)
         self.message, self.fix = message, fix
+
+
+class NotInlined(Exception):
+    """Why a patch is bound by reference instead."""
 
 
 @dataclass(eq=False)
@@ -50,7 +57,7 @@ class Source:
 
     @property
     def installed(self) -> bool:
-        return self.root.name in _INSTALL_FOLDERS
+        return self.root.name in _INSTALL_FOLDERS or self.root.name.startswith("python3.")
 
     @property
     def package(self) -> str:
@@ -102,6 +109,15 @@ class Source:
             return frozenset()
         statements = all_statements(self.tree)
         return frozenset(name for each in statements if isinstance(each, ast.Global) for name in each.names)
+
+    @functools.cached_property
+    def outer_words(self) -> frozenset[str]:
+        """The names that its top level may use or rename. Finding them costs far less than parsing."""
+        outside = _DEFINITION.sub(rb"\n(\1", b"\n" + self.data.replace(b"\r", b"\n"))
+        renamed = b" ".join(line for line in _IMPORT.findall(outside) if b" as " in line)
+        return frozenset(
+            re.findall(r"\w+", (_IMPORT.sub(b"", outside) + b" " + renamed).decode("utf-8", "replace"))
+        )
 
     @functools.cached_property
     def is_lazy(self) -> bool:
@@ -162,6 +178,11 @@ class Finder:
 
 def is_standard(module: str) -> bool:
     return top_package(module) in sys.stdlib_module_names
+
+
+def is_foundation(module: str) -> bool:
+    """A patch may come from torch or the standard library, which neither import nor register its target."""
+    return is_standard(module) or top_package(module) == "torch"
 
 
 def top_package(module: str) -> str:

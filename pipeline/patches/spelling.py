@@ -12,10 +12,10 @@ from .bindings import assigned_value
 from .conditions import Condition
 from .definition import Definition
 from .edits import indent_unit, indentation
-from .inlining import Inlining, NotInlined, alias_of
+from .inlining import Inlining, alias_of
 from .plan import Plan, Site, Step
 from .shapes import shape_of
-from .source import Source, top_package
+from .source import NotInlined, Source, top_package
 from .timing import Timing
 
 RUNTIME = "_kiln"
@@ -144,6 +144,8 @@ def runtime_lines(plan: Plan, site: Site, steps: Sequence[Step], timing: Timing)
         lines.append(f"after=[{', '.join(map(text, timing.after))}],")
     if timing.eager:
         lines.append("eager=True,")
+    if timing.subclassed_in:
+        lines.append(f"subclassed_in=[{', '.join(map(text, timing.subclassed_in))}],")
     return [f"{RUNTIME}.patch(", *(unit + line for line in lines), ")"]
 
 

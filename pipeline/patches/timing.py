@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from .bindings import STAR, position
 from .cycles import ImportGraph, Imports, Reach
 from .importtime import reached_statements
-from .plan import Plan, Reference
+from .plan import Plan, Reference, Site
 from .source import Source, with_parents
 
 
@@ -20,11 +20,17 @@ class Timing:
     eager: bool = False
     """Whether importing the patches is known to be safe at any other moment."""
     reason: str = ""
+    subclassed_in: tuple[str, ...] = ()
+    """The modules whose subclasses of the target may be given their real base later."""
 
 
 class Scheduler:
     def __init__(self, plan: Plan, graph: ImportGraph) -> None:
         self.plan, self.graph = plan, graph
+        self.sites_in: dict[str, list[Site]] = {}
+        for site in plan.sites.values():
+            self.sites_in.setdefault(site.target.module, []).append(site)
+        self._earlier: dict[tuple[Source, ast.stmt | None], Imports] = {}
         self._reaches: dict[tuple[str, str], Reach] = {}
 
     def timing(
@@ -66,6 +72,10 @@ class Scheduler:
             return Timing((module,), False, f"{module} imports {absent[0]}, which is not installed here")
         touched = [name for name in near.importers if name not in near.entered and name != home.name]
         onward = [self._onward(name, home) for name in touched]
+        # A large package that is still being imported is in no state to be used.
+        parents = [each for name, each in zip(touched, onward, strict=True) if self._is_parent(name, home)]
+        if not all(each.complete for each in parents):
+            return lazy
         if home.name in near.importers:
             reason = f"{' -> '.join(near.route(home.name))} is an import cycle"
         elif all(each.complete and home.name not in each.importers for each in onward):
@@ -90,6 +100,10 @@ class Scheduler:
                 return None
         return blockers
 
+    def _is_parent(self, module: str, home: Source) -> bool:
+        source = self.graph.index.find(module)
+        return module in with_parents(home.name) and source is not None and not source.replaces_itself
+
     def _onward(self, module: str, home: Source) -> Reach:
         if (module, home.name) not in self._reaches:
             self._reaches[module, home.name] = self.graph.reach([module], {home.name})
@@ -97,7 +111,9 @@ class Scheduler:
 
     def _before(self, home: Source, at: ast.stmt | None) -> Imports:
         """What the module has imported for certain by then."""
-        found = Imports()
+        if (home, at) in self._earlier:
+            return self._earlier[home, at]
+        found = self._earlier[home, at] = Imports()
         for node in home.tree.body:
             if isinstance(node, ast.Import | ast.ImportFrom) and at and position(node) < position(at):
                 self.graph.add_statement(found, home, node)
@@ -109,7 +125,7 @@ class Scheduler:
         bound = [each for names in scope.names.values() for each in names] if name == STAR else []
         bound += scope.names.get(name) or scope.names.get(STAR, [])
         statements = [each.statement for each in bound]
-        for (module, path), site in self.plan.sites.items():
-            if module == home.name and name in (path[0], STAR) and site.statement:
+        for site in self.sites_in.get(home.name, ()):
+            if name in (site.target.path[0], STAR) and site.statement:
                 statements.append(site.statement)
         return all(at is not None and position(each) <= position(at) for each in statements)

@@ -9,8 +9,7 @@ import libcst as cst
 
 from .bindings import Function, all_statements, position
 from .edits import last_line
-from .inlining import NotInlined
-from .source import Source
+from .source import NotInlined, Source
 
 
 def transplant(

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import ast
-import re
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
@@ -34,38 +33,12 @@ def uses_of(index: SourceIndex, site: Site, sources: Iterable[Source]) -> list[U
     found = []
     for source in dict.fromkeys(sources):
         try:
-            if source is site.target.source or _may_use(site, source):
+            if source is site.target.source or site.target.path[0] in source.outer_words:
                 found += _Uses(index, site, source).find()
         except Unbakeable:
             # A file that cannot be parsed cannot be imported either, so it uses nothing.
             continue
     return found
-
-
-def _may_use(site: Site, source: Source) -> bool:
-    """A cheap test that spares parsing most files: the name is outside every body, and no mere import."""
-    data, name = source.data, site.target.path[0].encode()
-    if name not in data:
-        return False
-    subclassed = len(site.target.path) == 1
-    if re.search(rb"%s\s+as\s" % re.escape(name), data):
-        return True
-    for found in re.finditer(re.escape(name) + rb"(?!\w)", data):
-        start = _statement_start(data, found.start())
-        if data.startswith(b"class ", start):
-            if subclassed and b":" not in data[start : found.start()]:
-                return True
-        elif not data.startswith((b"def ", b"async ", b"from ", b"import ", b"__all__"), start):
-            return True
-    return False
-
-
-def _statement_start(data: bytes, place: int) -> int:
-    """The start of the nearest line above that is not indented."""
-    while (place := data.rfind(b"\n", 0, place)) >= 0:
-        if data[place + 1 : place + 2] not in b" \t\r\n#)":
-            break
-    return place + 1
 
 
 class _Uses:

@@ -566,3 +566,74 @@
   - {target: lib.K, replace: port.fixes.K2}
   probe: sys.modules["lib"].K().v()
   expect: new+orig
+
+- name: called_at_import_far_along_the_cycle
+  core: "def f():\n    return 1\n"
+  files:
+    lib/a.py: "from . import b\n"
+    lib/b.py: "from . import c\n"
+    lib/c.py: "from .core import f\nif f():\n    pass\n"
+  fixes: |
+    def start():
+        import lib.user
+    start()
+    import lib.a
+    def a(fn):
+        return fn
+  patches:
+  - {target: lib.core.f, wrap: port.fixes.a}
+  fails: port.fixes -> lib.a -> lib.b -> lib.c -> port.fixes
+
+- name: patch_reads_through_packages_that_are_being_imported
+  core: ""
+  files:
+    lib/__init__.py: "from . import nn\n"
+    lib/nn/__init__.py: "from . import functional\nclass Module:\n    pass\n"
+    lib/nn/functional.py: "def f():\n    return 1\n"
+  fixes: |
+    import lib
+    class Act(lib.nn.Module):
+        pass
+    def a(fn):
+        return lambda: fn() + 1
+  patches:
+  - {target: lib.nn.functional.f, wrap: port.fixes.a}
+  probe: sys.modules["lib"].nn.functional.f()
+  expect: 2
+
+- name: target_imports_without_the_device_stack
+  core: "def f():\n    return 1\ndef h():\n    return 2\n"
+  files:
+    port/device.py: "import absent\ndef a(fn):\n    return absent.fuse(fn)\n"
+  patches:
+  - {target: lib.core.f, wrap: port.device.a}
+  probe: core.h()
+  expect: 2
+
+- name: subclass_inside_a_package_that_the_adaptor_needs
+  core: |
+    class K:
+        A = 1
+        def __init__(self, x):
+            self.x = x
+  user: |
+    from lib.core import K
+    class Mixin:
+        def __init__(self, x):
+            super().__init__(x + ["mixin"])
+    class U(Mixin, K):
+        pass
+    def later():
+        pass
+  files:
+    port/__init__.py: "def execute():\n    from lib.user import later\nexecute()\n"
+  fixes: |
+    from lib.core import K
+    class K2(K):
+        A = 2
+        def __init__(self, x):
+            super().__init__(x + ["new"])
+  patches: *swap_class
+  orders: [[lib.user], [port.fixes, lib.user]]
+  probe: '[user.U([]).x, user.U.A, [each.__name__ for each in user.U.__bases__]]'
+  expect: [[mixin, new], 2, [Mixin, K2]]

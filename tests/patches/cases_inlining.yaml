@@ -445,3 +445,62 @@
   - {target: lib.user.f, replace: port.fixes.g, create: true}
   probe: '[core.K().v(), core.f(), user.f()]'
   expect: [1, 10, 0]
+
+- name: signature_needs_names_that_the_target_lacks
+  core: |
+    Any = "core"
+    class K:
+        def v(self):
+            pass
+  fixes: |
+    import math
+    from typing import Any, Optional
+    def g(self, x: Optional[Any] = math.inf) -> "K":
+        return x
+  patches:
+  - {target: lib.core.K.v, replace: port.fixes.g}
+  - {target: lib.core.f, replace: port.fixes.g, create: true}
+  status: [inlined, inlined]
+  probe: '[inspect.signature(core.K.v) == inspect.signature(core.f) == inspect.signature(fixes.g), core.Any]'
+  expect: [true, core]
+
+- name: private_method
+  core: |
+    class K:
+        def __one(self):
+            return "orig"
+        def __two(self):
+            return "orig"
+        def v(self):
+            return self.__one() + self.__two()
+  fixes: *new
+  patches:
+  - {target: lib.core.K.__one, replace: port.fixes.g}
+  - {target: lib.core.K._K__two, replace: port.fixes.g, when: flags.fast}
+  probe: core.K().v()
+  expect: newnew
+
+- name: replaced_value_that_called_a_patched_function
+  core: |
+    backend = None
+    def available():
+        return backend is not None
+    ops = backend.ops if available() else None
+  fixes: |
+    def available():
+        return True
+    class Ops:
+        pass
+  patches:
+  - {target: lib.core.available, replace: port.fixes.available}
+  - {target: lib.core.ops, replace: port.fixes.Ops}
+  probe: core.ops is fixes.Ops
+  expect: true
+
+- name: replacement_class_lacks_the_wrapped_method
+  core: "class K:\n    def v(self): pass\n"
+  fixes: "class K2: pass\ndef a(fn): return fn\n"
+  patches:
+  - {target: lib.core.K, replace: port.fixes.K2}
+  - {target: lib.core.K.v, wrap: port.fixes.a}
+  fails: port.fixes.K2 has no 'v' to wrap

@@ -82,7 +82,8 @@ def replacement(rng, name, target):
         bodies = [
             f"class {name}:\n    def v(self):\n        return '{name}'\n",
             f"from lib.core import C\nclass {name}(C):\n    pass\n",
-            f"import lib.core\nclass {name}(lib.core.C):\n    def v(self):\n        return '{name}' + super().v()\n",
+            f"import lib.core\nclass {name}(lib.core.C):\n    def v(self):\n"
+            f"        return '{name}' + super().v()\n",
         ]
     return rng.choice(bodies)
 

@@ -10,7 +10,7 @@ from typing import Any
 
 from .loading import Imported, Once, ready, running_modules
 from .members import MISSING, function_of, kind_like
-from .standins import meaning_of, shape_of, stand_in
+from .standins import bases_for, meaning_of, shape_of, stand_in
 
 Test = Callable[[Any], Any]
 
@@ -82,9 +82,8 @@ class Router:
             chosen = self.default
         return chosen.get()
 
-    def base(self) -> Any:
-        chosen = self.peek()
-        return inner.base() if (inner := meaning_of(chosen)) else chosen
+    def bases(self) -> tuple[Any, ...]:
+        return bases_for(self.peek())
 
     def each(self, action: Callable[[Any], None]) -> None:
         for option in (self.default, *(option for _, option in self.options)):

@@ -12,7 +12,7 @@ from .loading import Imported, finished, ready
 from .members import MISSING, except_for, member_of, next_in_order
 from .routing import Replace, Router, Wrap, compose, each_meaning, keep_picklable
 from .standins import shape_of, stand_in
-from .waiting import Waiting, pending, replace_everywhere
+from .waiting import Timing, Waiting, pending, replace_everywhere
 
 
 def patch(
@@ -22,13 +22,15 @@ def patch(
     flags_from: str | None = None,
     after: Sequence[str] = (),
     eager: bool = False,
+    subclassed_in: Sequence[str] = (),
 ) -> None:
     """Apply patches to a global or, with a dotted name, to a member of a class.
 
     With `after`, importing the patches may be a cycle. The name then holds a stand-in until it is used or
     the patches' modules are imported; with `eager`, only while one of `after` is being imported.
+    Meanwhile a subclass in one of `subclassed_in` extends the original, and gets its real base later.
     """
-    site = _Site(namespace["__name__"], name, patches, flags_from, after, eager)
+    site = _Site(namespace["__name__"], name, patches, flags_from, Timing(after, eager, subclassed_in))
     first, *rest = name.split(".")
     if rest:
         _each_owner(namespace[first], rest[:-1], site.patch_member)
@@ -39,9 +41,18 @@ def patch(
 def imported(module: str) -> None:
     """Bind the names that have waited for this module."""
     finished.add(module)
+    _attach(module)
     for waiting in list(pending):
-        if module in waiting.after:
+        if module in waiting.timing.after:
             waiting.try_now()
+
+
+def _attach(module: str) -> None:
+    """`a.b.name` fails while `a.b` is being imported, unless `a` is given its submodule early."""
+    parent, _, child = module.rpartition(".")
+    if parent in sys.modules and module in sys.modules:
+        vars(sys.modules[parent]).setdefault(child, sys.modules[module])
+        _attach(parent)
 
 
 def _each_owner(value: Any, path: Sequence[str], action: Callable[[Any], None]) -> None:
@@ -52,16 +63,10 @@ def _each_owner(value: Any, path: Sequence[str], action: Callable[[Any], None]) 
 
 class _Site:
     def __init__(
-        self,
-        module: str,
-        name: str,
-        patches: Sequence[Replace],
-        flags_from: str | None,
-        after: Sequence[str],
-        eager: bool,
+        self, module: str, name: str, patches: Sequence[Replace], flags_from: str | None, timing: Timing
     ) -> None:
         self.module, self.name, self.attribute = module, f"{module}:{name}", name.rpartition(".")[2]
-        self.patches, self.after, self.eager = patches, after, eager
+        self.patches, self.timing = patches, timing
         self.flags_from = Imported(flags_from) if flags_from else None
         self.owners: list[tuple[Any, Any]] = []
 
@@ -82,6 +87,8 @@ class _Site:
     def patch_member(self, owner: Any) -> None:
         """It runs once for each class that the owner's name may mean, the unconditional one first."""
         name, original = self.attribute, member_of(owner, self.attribute)
+        if original is MISSING and all(isinstance(each, Wrap) for each in self.patches):
+            return
         for other, its_original in self.owners:
             if other in getattr(owner, "__mro__", (owner,)):
                 if original is member_of(other, name):
@@ -112,18 +119,15 @@ class _Site:
         assign: Callable[[Any], None],
         settle: Callable[[Any, Any], None],
     ) -> None:
-        if not self.after:
+        if not self.timing.after:
             assign(make())
             return
         code = [each.code for each in self.patches if not each.when]
-        waiting = Waiting(self.name, original, code, self.after, self.eager)
+        waiting = Waiting(self.name, original, code, self.timing)
         placeholder = stand_in(waiting, original, self._shapes(original))
-        waiting.start(make, placeholder, functools.partial(settle, placeholder))
+        waiting.start(make, functools.partial(settle, placeholder))
         assign(placeholder)
-        # `import a.b` followed by `a.b.name` fails while `a.b` is being imported, unless `a` has it already.
-        parent, _, child = self.module.rpartition(".")
-        if parent in sys.modules and self.module in sys.modules:
-            vars(sys.modules[parent]).setdefault(child, sys.modules[self.module])
+        _attach(self.module)
         waiting.try_now()
 
     def _shapes(self, original: Any) -> set[str]:

@@ -27,7 +27,7 @@ class Meaning(Protocol):
     def peek(self) -> Any:
         """The same for introspection, which must neither fail nor import while a module is imported."""
 
-    def base(self) -> Any:
+    def bases(self) -> tuple[Any, ...]:
         """What a subclass extends."""
 
     def each(self, action: Callable[[Any], None]) -> None:
@@ -40,6 +40,10 @@ class StandIn:
 
 def meaning_of(value: Any) -> Meaning | None:
     return vars(type(value))["meaning"] if issubclass(type(value), StandIn) else None
+
+
+def bases_for(value: Any) -> tuple[Any, ...]:
+    return meaning.bases() if (meaning := meaning_of(value)) else (value,)
 
 
 def shape_of(member: Any) -> str:
@@ -162,7 +166,7 @@ def _object(meaning: Meaning, like: Any) -> StandIn:
         "__delattr__": lambda _, name: delattr(now(), name),
         "__instancecheck__": lambda _, instance: isinstance(instance, now()),
         "__subclasscheck__": lambda _, subclass: issubclass(subclass, now()),
-        "__mro_entries__": lambda _, bases: (meaning.base(),),
+        "__mro_entries__": lambda _, bases: meaning.bases(),
         "__reduce_ex__": lambda _, protocol: (pkgutil.resolve_name, (meaning.name,)),
         "__deepcopy__": lambda self, memo=None: self,
         "__copy__": lambda self: self,

@@ -4,12 +4,18 @@ from __future__ import annotations
 
 import sys
 from collections.abc import Callable, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 from .loading import Imported, Once, compiling, in_progress, running_modules
-from .members import MISSING
 from .routing import each_meaning
-from .standins import meaning_of
+from .standins import bases_for
+
+
+class Timing(NamedTuple):
+    after: Sequence[str]
+    eager: bool
+    subclassed_in: Sequence[str]
+
 
 pending: list[Waiting] = []
 
@@ -17,33 +23,27 @@ pending: list[Waiting] = []
 class Waiting:
     """It is bound at its first use, or as soon as none of the modules in `after` is being imported."""
 
-    def __init__(
-        self, name: str, original: Any, code: Sequence[Imported], after: Sequence[str], eager: bool
-    ) -> None:
-        self.name, self.original, self.code, self.after, self.eager = name, original, code, after, eager
+    def __init__(self, name: str, original: Any, code: Sequence[Imported], timing: Timing) -> None:
+        self.name, self.original, self.code, self.timing = name, original, code, timing
         self.result: Once
-        self.stand_in: Any
-        self.extended = False
+        self.placeholder: type | None = None
 
-    def start(self, make: Callable[[], Any], stand_in: Any, assign: Callable[[Any], None]) -> None:
+    def start(self, make: Callable[[], Any], assign: Callable[[Any], None]) -> None:
         def settle(value: Any) -> None:
             pending.remove(self)
-            if self.extended:
-                self._move_subclasses()
+            if self.placeholder:
+                self._move_subclasses(self.placeholder)
             # A trace guards on the stand-in that it has just read, and the stand-in goes on working.
             if not compiling():
                 assign(value)
 
-        self.result, self.stand_in = Once(lambda *_: make(), *self.code), stand_in
+        self.result = Once(lambda *_: make(), *self.code)
         self.result.then(settle)
         pending.append(self)
 
-    def blocked(self) -> bool:
-        return any(map(in_progress, self.after))
-
     def try_now(self) -> None:
         loaded = all(each.module in sys.modules for each in self.code)
-        if (self.eager or self.extended or loaded) and not self.blocked():
+        if (self.timing.eager or loaded) and not any(map(in_progress, self.timing.after)):
             self.result.load()
 
     def pick(self) -> Once:
@@ -53,31 +53,41 @@ class Waiting:
     def peek(self) -> Any:
         return self.original if not self.result.made and running_modules() else self.result.get()
 
-    def base(self) -> Any:
-        if not self.result.made and self.blocked() and self.original is not MISSING:
-            self.extended = True
-            return self.original
-        value = self.result.get()
-        return inner.base() if (inner := meaning_of(value)) else value
+    def bases(self) -> tuple[Any, ...]:
+        if self.result.made or next(iter(running_modules()), None) not in self.timing.subclassed_in:
+            return bases_for(self.result.get())
+        if self.placeholder is None:
+            names = {name for base in self.original.__mro__ for name in vars(base) if name[:2] != "__"}
+            names -= {"_abc_impl", *getattr(self.original, "__abstractmethods__", ())}
+            members = {name: _FirstUse(self, name) for name in ("__init__", *sorted(names))}
+            self.placeholder = type("NotYetPatched", (), members)
+        return self.placeholder, self.original
 
     def each(self, action: Callable[[Any], None]) -> None:
         self.result.then(lambda value: each_meaning(value, action))
 
-    def _move_subclasses(self) -> None:
-        """They were made on the original, since the replacement was not defined yet."""
-        new, old = self.base(), self.original
-        for subclass in type.__subclasses__(old):
-            if any(each is self.stand_in for each in vars(subclass).get("__orig_bases__", ())):
-                if not isinstance(subclass, type(new)) or _subclass_hooks(new) != _subclass_hooks(old):
-                    raise ImportError(
-                        f"{subclass.__module__}.{subclass.__qualname__} extends {self.name} before its "
-                        f"replacement is defined; import {self.name.partition(':')[0]} first"
-                    )
-                subclass.__bases__ = tuple(new if each is old else each for each in subclass.__bases__)
+    def _move_subclasses(self, placeholder: type) -> None:
+        """They were made on the original, since the replacement could not be imported yet."""
+        (new,) = self.bases()
+        for subclass in placeholder.__subclasses__():
+            kept = (each for each in subclass.__bases__ if each is not placeholder)
+            subclass.__bases__ = tuple(new if each is self.original else each for each in kept)
 
 
-def _subclass_hooks(cls: type) -> list[type]:
-    return [each for each in cls.__mro__ if "__init_subclass__" in vars(each)]
+class _FirstUse:
+    """A member of a subclass that waits for its real base. Reading it brings that base."""
+
+    def __init__(self, waiting: Waiting, name: str) -> None:
+        self.waiting, self.name = waiting, name
+
+    def __get__(self, instance: Any, owner: type) -> Any:
+        self.waiting.result.load()
+        (base,) = self.waiting.bases()
+        for each in owner.__mro__[owner.__mro__.index(base) :]:
+            if self.name in vars(each):
+                member = vars(each)[self.name]
+                return member.__get__(instance, owner) if hasattr(type(member), "__get__") else member
+        raise AttributeError(self.name)
 
 
 def replace_everywhere(stand_in: Any, value: Any, package: str) -> None:
