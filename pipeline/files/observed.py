@@ -26,6 +26,8 @@ class Observations:
     """Environment variables read."""
     documents: set[str] = field(default_factory=set)
     """The files that were read as text, which a run keeps copies of."""
+    gap: str | None = None
+    """Why all this is not the whole of what the work depended on."""
 
     def add(self, other: Observations) -> None:
         for path, digest in other.hashes.items():
@@ -37,6 +39,7 @@ class Observations:
             self.modules.setdefault(folder, set()).update(names)
         self.variables |= other.variables
         self.documents |= other.documents
+        self.gap = self.gap or other.gap
 
 
 _active: ContextVar[Observations | None] = ContextVar("observations", default=None)
@@ -49,8 +52,21 @@ def current() -> Observations | None:
 def note_imports(report: Mapping[str, Any]) -> None:
     """Add what a probe's watcher saw Python code import and open."""
     if (seen := _active.get()) is not None:
-        modules = {folder: set(names) for folder, names in report["searched"].items()}
-        seen.add(Observations(hashes=report["files"], modules=modules, variables=set(report["variables"])))
+        seen.add(
+            Observations(
+                hashes=report["files"],
+                kinds=dict.fromkeys(report["absent"], "absent"),
+                listings=report["listings"],
+                modules={folder: set(names) for folder, names in report["searched"].items()},
+                variables=set(report["variables"]),
+            )
+        )
+
+
+def note_gap(reason: str) -> None:
+    """Keep the work in progress out of the cache."""
+    if (seen := _active.get()) is not None:
+        seen.gap = reason
 
 
 @contextmanager

@@ -6,6 +6,7 @@ import codecs
 import glob
 import hashlib
 import os
+import re
 import stat
 from pathlib import Path
 
@@ -20,6 +21,8 @@ _MARKS = (
     (codecs.BOM_UTF16_BE, "utf-16"),
     (codecs.BOM_UTF8, "utf-8-sig"),
 )
+# A run holds copies of its inputs, which a glob from above would take for further inputs.
+_NEVER_INPUT = re.compile(r"__pycache__|(^|/)outputs/(latest|\d{4}-\d\d-\d\d/\d\d-\d\d-\d\d-[0-9a-f]{6})/")
 
 
 def show(path: str | os.PathLike[str]) -> str:
@@ -128,7 +131,7 @@ def list_dir(folder: Path) -> list[str]:
 
 
 def find_files(folder: Path, pattern: str) -> list[Path]:
-    """The files below `folder` that match a glob, sorted, without hidden files and bytecode."""
+    """The files below `folder` that match a glob, sorted, without hidden files, bytecode and earlier runs."""
     return [Path(folder, name) for name in search(os.path.abspath(folder), pattern)]
 
 
@@ -136,7 +139,7 @@ def search(folder: str, pattern: str) -> list[str]:
     names = sorted(
         name
         for name in set(glob.iglob(pattern, root_dir=folder, recursive=True))
-        if "__pycache__" not in name and not os.path.isdir(os.path.join(folder, name))
+        if not _NEVER_INPUT.search(name) and not os.path.isdir(os.path.join(folder, name))
     )
     if (seen := observed.current()) is not None:
         seen.searches[folder, pattern] = names

@@ -38,7 +38,7 @@ def run(message: dict[str, Any], watcher: Watcher, log: int, answer: int) -> Non
             value = _call(message["job"], message["request"])
         text = json.dumps({"value": value, "seen": watcher.report()})
     except BaseException as error:  # noqa: BLE001 - whatever the user's code raises is the job's answer
-        text = json.dumps(_describe(error))
+        text = json.dumps({**_describe(error), "seen": watcher.report()})
     for stream in (sys.__stdout__, sys.__stderr__):
         if stream is not None and not stream.closed:
             stream.flush()
@@ -87,7 +87,9 @@ def _describe(error: BaseException) -> dict[str, str]:
             f"Install torchkiln's `{extra}` extra, or {error.name} itself, there." if extra else "Install it."
         )
         return {"bad_input": f"{error.name} is not installed for {sys.executable}. {fix}"}
-    summary = traceback.format_exception_only(error)[-1].strip().splitlines()[0]
+    # A syntax error's place comes before its summary, indented, and any notes come after.
+    lines = "".join(traceback.format_exception_only(error)).splitlines()
+    summary = next(line for line in lines if not line.startswith(" ")).strip()
     return {"failed": f"{summary}\n{format_traceback(error, FOLDER)}"}
 
 

@@ -20,6 +20,7 @@ from ..errors import InputError, ProbeError, Problem
 from ..files import observed
 from . import interpreter, wire
 from .child import is_shadowed
+from .watching import python_path
 
 _FOLDER = Path(__file__).parent
 _STARTUP_PREFIXES = (
@@ -131,7 +132,7 @@ class Probe:
                 reply = self._submit(message, layers, [output.fileno(), answer.fileno()])
             except (EOFError, ConnectionError):
                 self.close()
-                raise ProbeError(
+                raise _unanswered(
                     f"the probe's warm process died. Does `import torch` work in {self.executable}?"
                 ) from None
             except BaseException:
@@ -149,6 +150,8 @@ class Probe:
         self._channels.clear()
         if self._process is not None:
             process, self._process = self._process, None
+            # In the middle of importing torch, it would not notice its closed channel for seconds.
+            process.terminate()
             try:
                 process.wait(5)
             except subprocess.TimeoutExpired:
@@ -205,18 +208,14 @@ def _environment() -> dict[str, str]:
     # OpenMP's idle threads spin by default, which on a busy machine costs several times the work itself.
     environment.setdefault("OMP_WAIT_POLICY", "PASSIVE")
     if "PYTHONPATH" in environment:
-        environment["PYTHONPATH"] = os.pathsep.join(_python_path())
+        environment["PYTHONPATH"] = os.pathsep.join(python_path())
     return environment
-
-
-def _python_path() -> list[str]:
-    return [os.path.abspath(entry) for entry in os.environ.get("PYTHONPATH", "").split(os.pathsep) if entry]
 
 
 def _own_path() -> list[str]:
     """`sys.path` as a new process would have it: without the script's folder, or what was put first."""
     standard = sysconfig.get_path("stdlib")
-    return [*_python_path(), *sys.path[sys.path.index(standard) if standard in sys.path else 1 :]]
+    return [*python_path(), *sys.path[sys.path.index(standard) if standard in sys.path else 1 :]]
 
 
 def _tail(stream: IO[bytes], size: int) -> str:
@@ -227,20 +226,25 @@ def _tail(stream: IO[bytes], size: int) -> str:
 def _value(answer: bytes, reply: dict[str, Any], printed: str, timeout: float | None) -> Any:
     last_words = "".join(f"\n{line}" for line in printed.split("\nExtension modules")[0].splitlines()[-25:])
     if "timed_out" in reply:
-        raise ProbeError(
+        raise _unanswered(
             f"the probe passed its time limit of {timeout:g} s. Raise `probe.timeout`.{last_words}"
         )
     try:
         data = json.loads(answer)
     except ValueError:
         status = reply["status"]
-        how = (
-            f"was killed by {signal.Signals(-status).name}" if status < 0 else f"exited with status {status}"
-        )
-        raise ProbeError(f"the probe crashed: it {how} before it answered{last_words}") from None
+        names = {-each.value: each.name for each in signal.Signals}
+        how = f"was killed by {names.get(status, -status)}" if status < 0 else f"exited with status {status}"
+        raise _unanswered(f"the probe crashed: it {how} before it answered{last_words}") from None
+    observed.note_imports(data["seen"])
     if "bad_input" in data:
         raise InputError(data["bad_input"])
     if "failed" in data:
         raise ProbeError(data["failed"])
-    observed.note_imports(data["seen"])
     return data["value"]
+
+
+def _unanswered(message: str) -> ProbeError:
+    """A stage may go on without the answer, but what the job read is lost with it."""
+    observed.note_gap("a probe ended before it could say what it read")
+    return ProbeError(message)

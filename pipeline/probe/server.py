@@ -6,6 +6,7 @@ import ast
 import contextlib
 import ctypes
 import gc
+import glob
 import importlib
 import os
 import select
@@ -20,17 +21,32 @@ from . import child, overlay, wire
 from .watching import Watcher
 
 _PR_SET_PDEATHSIG = 1
+_PR_SET_CHILD_SUBREAPER = 36
 
 
 def main(descriptor: int) -> NoReturn:
     watcher = Watcher()
+    watcher.note_startup()
     watcher.start()
     _Server(socket.socket(fileno=descriptor), watcher).serve()
 
 
 def _signal_when_orphaned(number: int) -> None:
+    _prctl(_PR_SET_PDEATHSIG, number)
+
+
+def _prctl(option: int, value: int) -> None:
     if sys.platform == "linux":
-        ctypes.CDLL(None).prctl(_PR_SET_PDEATHSIG, number)
+        ctypes.CDLL(None).prctl(option, value, 0, 0, 0)
+
+
+def _children() -> set[int]:
+    found = set()
+    for path in glob.iglob("/proc/[0-9]*/stat"):
+        with contextlib.suppress(OSError, IndexError), open(path, "rb") as stream:
+            if int(stream.read().rpartition(b")")[2].split()[1]) == os.getpid():
+                found.add(int(path.split("/")[2]))
+    return found
 
 
 class _Server:
@@ -38,10 +54,14 @@ class _Server:
         self.channel, self.watcher = channel, watcher
         self.job: int | None = None
         self.branches: list[int] = []
+        self.spared: set[int] = set()
+        """The children that are older than the job."""
 
     def serve(self) -> NoReturn:
         signal.signal(signal.SIGTERM, lambda *_: self._quit())
         _signal_when_orphaned(signal.SIGTERM)
+        # What a job starts in a session of its own becomes this process's child when the job ends.
+        _prctl(_PR_SET_CHILD_SUBREAPER, 1)
         with contextlib.suppress(EOFError, ConnectionError):
             while True:
                 message, files = wire.receive(self.channel)
@@ -80,6 +100,7 @@ class _Server:
                 _preload(_declared_preloads(message["job"]))
             if self._conflicts(message):
                 return {"conflict": True}
+        self.spared = _children()
         if pid := os.fork():
             self.job = pid
             return self._wait(pid, message["timeout"])
@@ -124,6 +145,11 @@ class _Server:
             if os.waitpid(pid, os.WNOHANG)[0] == 0:
                 os.kill(pid, signal.SIGKILL)
                 os.waitpid(pid, 0)
+        with contextlib.suppress(OSError):
+            while strays := _children() - self.spared:
+                for stray in strays:
+                    os.kill(stray, signal.SIGKILL)
+                    os.waitpid(stray, 0)
 
 
 def _preload(modules: Iterable[str]) -> None:

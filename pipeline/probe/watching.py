@@ -10,8 +10,9 @@ import sys
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from importlib.machinery import ExtensionFileLoader, SourceFileLoader, SourcelessFileLoader
-from types import CodeType, ModuleType
+from types import CodeType, FrameType, ModuleType
 from typing import Any
+from zipimport import zipimporter
 
 from . import bytecode
 
@@ -19,6 +20,9 @@ _VARIABLE = re.compile(
     rb"""(?:environ(?:\.get\(|\[)|getenv\()\s*["'](\w+)["']|["'](\w+)["']\s+(?:not )?in\s+(?:os\.)?environ"""
 )
 FOLDER = os.path.dirname(os.path.abspath(__file__)) + os.sep
+_PACKAGE = os.path.dirname(os.path.dirname(FOLDER)) + os.sep
+_LISTING_EVENTS = ("os.listdir", "os.scandir")
+_EVENTS = frozenset(("open", "ctypes.dlopen", *_LISTING_EVENTS))
 _PYTHON_GET_CODE = SourceFileLoader.get_code
 
 
@@ -37,6 +41,8 @@ class Watcher:
         self._data_roots: tuple[str, ...] = ()
         self._written: set[str] = set()
         self._opened: set[str] = set()
+        self._libraries: set[str] = set()
+        self._listings: dict[str, list[str]] = {}
 
     def start(self) -> None:
         SourceFileLoader.get_code = lambda loader, name: self._get_code(loader, name)  # type: ignore[method-assign,assignment]
@@ -48,15 +54,20 @@ class Watcher:
 
     @contextmanager
     def watching_data(self, roots: Iterable[str]) -> Iterator[None]:
-        """Also note the files that are opened below these folders, and the libraries loaded by path."""
-        self._data_roots = tuple(os.path.join(root, "") for root in roots)
-        self._opened, self._written = set(), set()
+        """Also note what is opened or listed below these folders or beside code, and libraries loaded."""
+        self._data_roots = tuple(roots)
+        self._opened, self._written, self._libraries, self._listings = set(), set(), set(), {}
         listeners = _audit_listeners()
         listeners.append(self._audit)
         try:
             yield
         finally:
             listeners.pop()
+
+    def note_startup(self) -> None:
+        """What Python imported before any watcher: `sitecustomize`, and the finders of editable installs."""
+        for path in _module_files(SourceFileLoader):
+            self.files[path], self.changed_at[path] = None, os.stat(path).st_ctime_ns
 
     def note_shadowing(self, roots: Iterable[str]) -> None:
         """A new file in a root would take the place of a module that is loaded already."""
@@ -80,11 +91,19 @@ class Watcher:
             return False
 
     def report(self) -> dict[str, Any]:
-        files = dict.fromkeys([*filter(os.path.isfile, self._opened - self._written), *_binary_modules()])
+        beside_code = {os.path.dirname(path) for path in self.files if not bytecode.is_installed(path)}
+        roots = tuple(os.path.join(root, "") for root in (*self._data_roots, *python_path(), *beside_code))
+        opened = {path for path in self._opened - self._written if path.startswith(roots)}
+        binary = _module_files(ExtensionFileLoader, SourcelessFileLoader, zipimporter)
+        files = dict.fromkeys([*filter(os.path.isfile, opened | self._libraries - self._written), *binary])
         return {
             # The probe's own code is part of every cache key already.
             "files": {
                 path: sha for path, sha in {**files, **self.files}.items() if not path.startswith(FOLDER)
+            },
+            "absent": [path for path in opened if not os.path.exists(path)],
+            "listings": {
+                folder: names for folder, names in self._listings.items() if f"{folder}/".startswith(roots)
             },
             "searched": {folder: sorted(names) for folder, names in self.searched.items()},
             "variables": sorted(self.variables),
@@ -107,15 +126,43 @@ class Watcher:
         return bytecode.compile_source(source, path, self.store)
 
     def _audit(self, event: str, arguments: tuple[Any, ...]) -> None:
-        if not isinstance(arguments[0], str | bytes | os.PathLike):
+        target = os.curdir if arguments[0] is None else arguments[0]
+        if not isinstance(target, str | bytes | os.PathLike):
             return
-        path = os.path.abspath(os.fsdecode(arguments[0]))
-        if bytecode.is_installed(path) or "/__pycache__/" in path:
+        path = os.path.abspath(os.fsdecode(target))
+        if bytecode.is_installed(f"{path}/") or bytecode.is_standard(path) or "/__pycache__/" in f"{path}/":
             return
-        if event == "open" and arguments[2] & (os.O_WRONLY | os.O_RDWR):
-            self._written.add(path)
-        elif event != "open" or path.startswith(self._data_roots):
-            self._opened.add(path)
+        if event in _LISTING_EVENTS:
+            if path not in self._listings and _is_for_data(sys._getframe(2)):
+                self._listings[path] = _names_in(path)
+        elif event != "open":
+            self._libraries.add(path)
+        else:
+            (self._written if arguments[2] & (os.O_WRONLY | os.O_RDWR) else self._opened).add(path)
+
+
+def python_path() -> list[str]:
+    """The folders of `PYTHONPATH`."""
+    return [os.path.abspath(entry) for entry in os.environ.get("PYTHONPATH", "").split(os.pathsep) if entry]
+
+
+def _is_for_data(frame: FrameType | None) -> bool:
+    """Whether a folder is listed for its files. Imports and torchkiln keep closer records of their own."""
+    while frame is not None:
+        file = frame.f_code.co_filename
+        if "importlib" in file or file.startswith(_PACKAGE):
+            return False
+        if not (file.startswith("<frozen") or bytecode.is_standard(file)):
+            break
+        frame = frame.f_back
+    return True
+
+
+def _names_in(folder: str) -> list[str]:
+    try:
+        return sorted(set(os.listdir(folder)) - {"__pycache__"})
+    except (OSError, ValueError):
+        return []
 
 
 @functools.cache
@@ -124,16 +171,17 @@ def _audit_listeners() -> list[Callable[[str, tuple[Any, ...]], None]]:
     listeners: list[Callable[[str, tuple[Any, ...]], None]] = []
 
     def hook(event: str, arguments: tuple[Any, ...]) -> None:
-        if listeners and event in ("open", "ctypes.dlopen"):
+        if listeners and event in _EVENTS:
             listeners[-1](event, arguments)
 
     sys.addaudithook(hook)
     return listeners
 
 
-def _binary_modules() -> list[str]:
+def _module_files(*kinds: type[Any]) -> list[str]:
+    """The files that loaders of these kinds have read, outside the standard library."""
     # Through `__dict__`, since a lazy module imports things when an attribute is asked for.
     modules = [each for each in list(sys.modules.values()) if issubclass(type(each), ModuleType)]
     loaders = [object.__getattribute__(module, "__dict__").get("__loader__") for module in modules]
-    paths = [each.path for each in loaders if isinstance(each, ExtensionFileLoader | SourcelessFileLoader)]
-    return [path for path in paths if not bytecode.is_standard(path)]
+    paths = [getattr(each, "archive", None) or each.path for each in loaders if isinstance(each, kinds)]
+    return [os.path.abspath(path) for path in paths if not bytecode.is_standard(path)]

@@ -18,7 +18,7 @@ from ..probe import bytecode
 from ..probe.child import format_traceback
 from ..probe.failures import BadInput
 from ..probe.lookup import load
-from ..probe.watching import Watcher
+from ..probe.watching import Watcher, python_path
 from ..schema import from_data
 from ..stages import Outcome, Stage, StageContext
 from .config.schema import BUILTIN_STAGES, Config
@@ -36,9 +36,11 @@ class Step:
     def run(self, context: StageContext) -> Outcome[Any]:
         if self.watcher is None:
             return self.stage().run(self.settings, context)
-        with self.watcher.watching_data(map(str, context.project.source_roots())):
-            outcome = self.stage().run(self.settings, context)
-        observed.note_imports(self.watcher.report())
+        try:
+            with self.watcher.watching_data(map(str, context.project.source_roots())):
+                outcome = self.stage().run(self.settings, context)
+        finally:
+            observed.note_imports(self.watcher.report())
         if not isinstance(outcome, Outcome):
             raise KilnError(f"{self.stage.__name__}.run returned {type(outcome).__name__}, not an Outcome")
         return outcome
@@ -82,7 +84,8 @@ def _own_step(name: str, entry: Mapping[str, Any], watcher: Watcher) -> Step:
 @contextmanager
 def _project_imports(roots: list[Path]) -> Iterator[Watcher]:
     path, loaded = list(sys.path), set(sys.modules)
-    sys.path[:0] = map(str, roots)
+    # `reproduce` may have set PYTHONPATH since this process started.
+    sys.path[:0] = [*map(str, roots), *(entry for entry in python_path() if entry not in path)]
     importlib.invalidate_caches()
     watcher = Watcher()
     watcher.start()

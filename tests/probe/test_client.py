@@ -1,3 +1,4 @@
+import os
 import pickle
 
 import pytest
@@ -30,8 +31,12 @@ JOBS = """
         module = importlib.import_module(request["module"])
         return [module.Value.X, inspect.getsource(module.Value), os.path.relpath(module.__file__)]
 
+    def detach(request):
+        import subprocess
+        return subprocess.Popen(["sleep", "600"], start_new_session=True).pid
+
     def early(request):
-        return "colorsys" in sys.modules
+        return "tabnanny" in sys.modules
 """
 
 
@@ -61,7 +66,7 @@ def test_an_exit_and_a_missing_extra_are_explained(call):
 
 
 def test_a_preload_reaches_only_the_jobs_that_ask(call):
-    assert (call("early", preload=["colorsys"]), call("early")) == (True, False)
+    assert (call("early", preload=["tabnanny"]), call("early")) == (True, False)
 
 
 def test_an_overlay_changes_and_adds_modules(call, project):
@@ -83,3 +88,7 @@ def test_a_module_that_the_warm_process_holds_can_still_be_replaced(call, projec
 def test_errors_survive_pickling():
     error = pickle.loads(pickle.dumps(InputError(Problem("bad", "file", 3, "Mend it."), "worse")))
     assert (str(error), error.exit_code) == ("file:3: bad. Mend it.\nworse", 2)
+
+
+def test_a_process_that_left_the_jobs_session_ends_with_the_job(call):
+    assert not os.path.exists(f"/proc/{call('detach')}")

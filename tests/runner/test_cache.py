@@ -1,5 +1,6 @@
 import compileall
 import os
+import zipfile
 
 import pytest
 
@@ -153,3 +154,70 @@ def test_a_remembered_search_does_not_outlive_a_new_file(tmp_path, monkeypatch):
         (deep / "new.py").touch()
         os.utime(deep, ns=(before.st_atime_ns, before.st_mtime_ns))
     assert known.search(str(tmp_path / "tree"), "**/*.py") == ["a/b/new.py"]
+
+
+def test_a_cache_folder_that_holds_the_project_hides_no_input(project):
+    project.write(WORDS)
+    project.run("cache_dir=.")
+    project.write({"words/a.txt": "two"})
+    assert reason(project.run("cache_dir=."), "gather") == "words/a.txt changed"
+
+
+def test_a_change_of_keys_is_named_once(project):
+    project.write(WORDS)
+    project.run("variant.flags.a=1")
+    assert reason(project.run("variant.flags={a:1,b:1}"), "gather") == "variant.flags.b changed"
+    assert "order" in reason(project.run("variant.flags={b:1,a:1}"), "gather")
+
+
+def test_a_glob_from_the_root_passes_over_earlier_runs(project):
+    project.write(WORDS)
+    project.run("variant.selections=**/*.txt")
+    assert project.run("variant.selections=**/*.txt").statuses == CACHED
+    assert "ONE" in project.run("variant.selections=outputs/latest/shout/*", "stages=gather").stdout
+
+
+def test_what_a_model_lists_misses_or_reads_beside_its_code_is_an_input(project, tmp_path):
+    helper = f"""
+        import contextlib, glob, sys, torch
+        sys.path += ["{tmp_path}/library", "{tmp_path}/zipped.zip"]
+        import library, zipped
+        with contextlib.suppress(OSError):
+            open("tuning.json")
+        glob.glob("shards/*")
+        act = torch.sin
+    """
+    library = "open(__file__.replace('.py', '.json'))"
+    project.write(
+        {**MODEL, "helper.py": helper, "../library/library.py": library, "../library/library.json": ""}
+    )
+    with zipfile.ZipFile(tmp_path / "zipped.zip", "w") as archive:
+        archive.writestr("zipped.py", "")
+    project.run()
+    project.write({"unrelated.txt": ""})
+    assert "nothing changed" in project.run("--dry-run").stdout
+    project.write({"tuning.json": "", "shards/1": ""})
+    assert "(tuning.json is new, shards/1 is new)" in project.run("--dry-run").stdout
+    project.write({"../library/library.json": "1", "../zipped.zip": ""})
+    assert "(library.json changed, zipped.zip changed" in project.run("--dry-run").stdout
+
+
+def test_a_stage_that_outlives_a_failed_job_is_not_stale(project):
+    stage = """
+        from torchkiln.errors import ProbeError
+        from torchkiln.stages import Outcome, Stage
+
+        class Tolerant(Stage):
+            def run(self, settings, context):
+                try:
+                    return Outcome(summary=context.probe("job:run", {}))
+                except ProbeError:
+                    return Outcome(summary="no answer")
+    """
+    config = "variant: none\nstages: own\nextra_stages: {own: {stage: tolerant.Tolerant}}"
+    project.write({"tolerant.py": stage, "conf/config.yaml": config, "job.py": "raise ValueError"})
+    project.run()
+    project.write({"job.py": "import os\nos._exit(3)"})
+    run = project.run()
+    assert reason(run, "own") == "job.py changed"
+    assert "not cached: a probe ended" in run.stderr

@@ -7,7 +7,7 @@ import functools
 import os
 import re
 import sys
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -16,6 +16,9 @@ from ...probe.client import startup_variables
 from ...probe.interpreter import Interpreter
 from .hashes import digest, hash_file
 from .store import Key
+
+LAYOUT = "the order or nesting of its keys"
+"""The part that covers the configuration whole. It is named only where no single key can be."""
 
 # These change how Python prints, stores bytecode and uses cores, and nothing that a stage finds.
 _HARMLESS = re.compile(
@@ -46,15 +49,18 @@ def environment_key(root: Path, python: Interpreter, own: Interpreter) -> Key:
 
 def config_key(values: Mapping[str, Any]) -> Key:
     """One part for each key, down to single flags, so that a change can be named."""
-    key: Key = {}
+    plain = {
+        name: dataclasses.asdict(value)
+        if dataclasses.is_dataclass(value) and not isinstance(value, type)
+        else value
+        for name, value in values.items()
+    }
+    return {**dict(_parts(plain, "")), LAYOUT: digest(repr(plain))}
+
+
+def _parts(values: Mapping[str, Any], prefix: str) -> Iterator[tuple[str, str]]:
     for name, value in values.items():
-        if dataclasses.is_dataclass(value) and not isinstance(value, type):
-            value = dataclasses.asdict(value)
         if isinstance(value, dict):
-            key.update(config_key({f"{name}.{inner}": item for inner, item in value.items()}))
-            # Keys with dots in them, and empty mappings, must not look like something else.
-            if not value or any("." in str(inner) for inner in value):
-                key[f"the layout of {name}"] = digest(repr(value))
+            yield from _parts(value, f"{prefix}{name}.")
         else:
-            key[name] = digest(repr(value))
-    return key
+            yield f"{prefix}{name}", digest(repr(value))

@@ -13,6 +13,7 @@ from ...files import Project, observed
 from ...wording import listing
 from . import evidence
 from .hashes import digest
+from .keys import LAYOUT
 from .store import Entry, Key, Store
 
 EARLIER_RESULT = "the result of "
@@ -32,7 +33,7 @@ class Cache:
     ) -> None:
         self.store, self.enabled, self.base_key = store, enabled, base_key
         self._project = project
-        self._ignored = (run_folder, run_folder.resolve(), store.folder)
+        self._ignored = (run_folder, run_folder.resolve(), *store.parts)
         self._checker = evidence.Checker(store.hashes)
 
     def find(self, key: Key, name: Any = None) -> tuple[Path, Entry] | Miss:
@@ -50,9 +51,12 @@ class Cache:
         if last is None:
             return None
         parts = [part for part in {**key, **last.key} if key.get(part) != last.key.get(part)]
-        causes = [f"{part} changed" for part in parts if not part.startswith(EARLIER_RESULT)]
+        earlier = [part for part in parts if part.startswith(EARLIER_RESULT)]
+        own = [part for part in parts if part not in earlier]
+        causes = [f"{part} changed" for part in own if part != LAYOUT or own == [LAYOUT]]
         causes += self._words(self._checker.changes(last.evidence))
-        return Miss(causes + [f"{part} changed" for part in parts if part.startswith(EARLIER_RESULT)])
+        causes += [f"{part} changed" for part in earlier]
+        return Miss(causes) if causes else None
 
     def gather(self, seen: observed.Observations) -> evidence.Evidence:
         return evidence.gather(seen, self.store.hashes, self._ignored)
@@ -61,6 +65,8 @@ class Cache:
         self, entry: Entry, seen: observed.Observations, started_ns: int, source: Path | None, name: Any
     ) -> str | None:
         """Store an entry, or return why that cannot be done."""
+        if seen.gap:
+            return seen.gap
         if path := evidence.edited_since(seen, entry.evidence, started_ns):
             return f"{self._label(path)} changed while it was being read"
         try:

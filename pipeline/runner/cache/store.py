@@ -42,6 +42,11 @@ class Store:
         self.folder = folder
         self.hashes = FileHashes(folder / "hashes")
 
+    @property
+    def parts(self) -> list[Path]:
+        """What is the cache's own. Its folder may hold other things too, even the project."""
+        return [self.folder / name for name in ("entries", "blobs", "latest", "bytecode", "hashes")]
+
     def candidates(self, key: Key) -> Iterator[tuple[Path, Entry | None]]:
         """The entries under a key, last used first. A damaged one is `None`."""
         folder = self.folder / "entries" / digest(key)[:32]
