@@ -74,15 +74,16 @@ def run(arguments: argparse.Namespace, console: Console, verbs: Collection[str])
     listed = [*arguments.overrides, *(["dry_run=true"] if arguments.dry_run else [])]
     sweep = arguments.multirun or "hydra.mode=MULTIRUN" in listed
     overrides = composer.normalise(listed, sweep=sweep)
-    with hydra_errors():
+    if not (arguments.cfg or arguments.info):
+        with hydra_errors():
+            return _build(composer, overrides, sweep, console)
+    with hydra_errors(ValueError):
         if arguments.cfg:
             composer.hydra.show_cfg(
                 composer.name, overrides, arguments.cfg, arguments.package, arguments.resolve
             )
-        elif arguments.info:
-            composer.hydra.show_info(arguments.info, composer.name, overrides)
         else:
-            return _build(composer, overrides, sweep, console)
+            composer.hydra.show_info(arguments.info, composer.name, overrides)
     return 0
 
 

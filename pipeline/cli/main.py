@@ -71,6 +71,8 @@ def console_main() -> NoReturn:
 
 def _dispatch(argv: list[str], console: Console) -> int:
     first = argv[0] if argv else ""
+    if first == "help":
+        return _dispatch([*argv[1:2], "--help"], console)
     if first in VERBS:
         verb = importlib.import_module(f".{first}", __package__)
         parser = argparse.ArgumentParser(
@@ -81,6 +83,8 @@ def _dispatch(argv: list[str], console: Console) -> int:
     if first.isidentifier():
         match = nearest(first, VERBS)
         fix = f"Did you mean '{match}'?" if match else f"To build a variant, write variant={first}."
+        if first in ("build", "run", "sweep"):
+            fix = "`torchkiln variant=NAME` builds, and `torchkiln -m variant=A,B` sweeps."
         raise InputError(Problem(f"there is no command '{first}'", fix=fix))
     from . import build
 

@@ -83,6 +83,7 @@ class _Run:
             root=str(job.root),
             commit=session.commit(job.root),
             secrets=job.secrets.variables,
+            python_path=provenance.spelt_python_path(),
         )
 
     def start(self) -> None:
@@ -114,6 +115,7 @@ class _Run:
                 if failed is None:
                     result = steps.perform(step, place, self.listener)
                     result.record.installed_files = inputs.add(result.evidence)
+                    result.record.warnings += steps.order_warnings(step, loaded)
                     self.record.exit_code, stage = result.exit_code, result.record
                     failed = step.name if stage.status == "failed" else None
                 else:

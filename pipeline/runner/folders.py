@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 import contextlib
+import errno
 import fcntl
 import os
 import re
 import shutil
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from pathlib import Path
 
 from ..errors import InputError, Problem
@@ -24,6 +25,15 @@ DEFAULT_NAME = re.compile(r"\d\d-\d\d-\d\d-([0-9a-f]{6})")
 def new_id(folder: Path) -> str:
     match = DEFAULT_NAME.fullmatch(folder.name)
     return match[1] if match else os.urandom(3).hex()
+
+
+def named(text: str, key: str) -> Path:
+    """The folder that a setting names for a new run."""
+    folder = Path(os.path.abspath(os.path.expanduser(text)))
+    nearest = next(path for path in (folder, *folder.parents) if os.path.lexists(path))
+    if not nearest.is_dir():
+        raise InputError(f"{key}: {show(nearest)} is not a folder")
+    return folder
 
 
 @contextlib.contextmanager
@@ -61,17 +71,20 @@ def is_alive(folder: Path) -> bool:
     return False
 
 
-def publish(root: Path, folder: Path, run_id: str) -> None:
-    """Make a finished run or sweep the latest, and findable by its id."""
+def publish(root: Path, folder: Path, run_id: str, warn: Callable[[str], None]) -> None:
+    """Make a finished run or sweep the latest, and findable by its id. It is whole without that."""
     outputs = root / OUTPUTS
-    if folder.parent.parent != outputs or not DEFAULT_NAME.fullmatch(folder.name):
-        _link(outputs / ELSEWHERE / run_id, folder, root)
-    _link(outputs / "latest", folder, root)
+    try:
+        if folder.parent.parent != outputs or not DEFAULT_NAME.fullmatch(folder.name):
+            _link(outputs / ELSEWHERE / run_id, folder, root)
+        _link(outputs / "latest", folder, root)
+    except OSError as error:
+        warn(f"{OUTPUTS}/latest cannot be made to lead to this run: {error.strerror}")
 
 
 def _link(link: Path, target: Path, root: Path) -> None:
     if link.exists() and not link.is_symlink():
-        return
+        raise FileExistsError(errno.EEXIST, "it is not a link")
     link.parent.mkdir(parents=True, exist_ok=True)
     # Relative inside the project, so that it survives a move.
     text = os.path.relpath(target.resolve(), link.parent.resolve()) if target.is_relative_to(root) else target

@@ -15,7 +15,7 @@ from ..probe.interpreter import Interpreter
 from .cache.evidence import Evidence
 from .cache.hashes import digest
 from .record import InputRecord, RunRecord, SearchRecord
-from .secrets import leaves
+from .secrets import leaves, looks_secret
 from .session import Session
 
 # Installed packages and the standard library: their versions stand for them.
@@ -36,14 +36,19 @@ def requirements(python: Interpreter) -> str:
     return "".join(f"{name}=={version}\n" for name, version in python.packages.items())
 
 
+def spelt_python_path() -> list[str]:
+    return [entry for entry in os.environ.get("PYTHONPATH", "").split(os.pathsep) if entry]
+
+
 class InputLog:
     """Adds what each stage read to the record, and copies the files that a user wrote into `inputs/`."""
 
     def __init__(self, record: RunRecord, folder: Path, config: Mapping[str, Any], session: Session) -> None:
         self._record, self._folder, self._session = record, folder, session
         self._root = record.root
-        # Outside the root, a file moves with the project only if the config reaches it by `..`.
-        upward = [value for _, value in leaves(config) if isinstance(value, str) and value.startswith("..")]
+        # Outside the root, a file moves with the project only if it is reached by `..`.
+        spelt = [*(value for _, value in leaves(config)), *record.python_path]
+        upward = [value for value in spelt if isinstance(value, str) and value.startswith("..")]
         self._beside = tuple(os.path.normpath(os.path.join(self._root, _fixed_part(each))) for each in upward)
 
     def add(self, evidence: Evidence) -> str | None:
@@ -63,6 +68,9 @@ class InputLog:
             search = SearchRecord(folder=self._name(folder), pattern=pattern, matches=matches)
             if not _OF_THE_ENVIRONMENT.search(folder + os.sep) and search not in self._record.searches:
                 self._record.searches.append(search)
+        self._record.variables.update(
+            (name, value) for name, value in evidence.variables.items() if not looks_secret(name, value)
+        )
         return digest(installed) if installed else None
 
     def _add_file(self, path: str, sha256: str | None, is_document: bool) -> None:

@@ -59,6 +59,10 @@ class RunRecord:
     stages: dict[str, StageRecord] = field(default_factory=dict)
     inputs: dict[str, InputRecord] = field(default_factory=dict)
     searches: list[SearchRecord] = field(default_factory=list)
+    python_path: list[str] = field(default_factory=list)
+    """The entries of `PYTHONPATH`, as they were spelt."""
+    variables: dict[str, str] = field(default_factory=dict)
+    """A digest of each environment variable that the project's code names, unless it looks like a secret."""
     secrets: dict[str, str] = field(default_factory=dict)
     """Each config key whose value was left out, with the environment variable that supplies it on replay."""
 

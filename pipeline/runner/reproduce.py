@@ -2,22 +2,25 @@
 
 from __future__ import annotations
 
+import contextlib
 import os
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from datetime import datetime
 from pathlib import Path
 from typing import Any
 
 from .. import files
-from ..errors import InputError, KilnError, Problem
-from ..files.reading import search
-from ..wording import listing
-from . import folders, provenance, secrets, sweep_folder
+from ..errors import InputError, Problem
+from ..probe.interpreter import Interpreter
+from ..probe.watching import python_path
+from . import folders, secrets, sweep_folder
 from .build import Job, build
-from .cache.hashes import hash_file, hash_tree
+from .cache.hashes import hash_tree
 from .config.schema import check_config
 from .listener import Listener
-from .record import InputRecord, JobRecord, RunRecord, SweepRecord
+from .record import JobRecord, RunRecord, SweepRecord
+from .replay_checks import changed_variables, changed_versions, check_inputs
 from .saved import SavedRun, SavedSweep
 from .session import Session
 
@@ -41,21 +44,32 @@ def reproduce(
 ) -> Comparison:
     if saved.record.status == "running":
         raise InputError(f"{files.show(saved.folder)} did not finish, so there is nothing to compare with")
-    folder = Path(os.path.abspath(out)) if out else _new_folder(root)
+    folder = folders.named(str(out), "--out") if out else _new_folder(root)
     if folder.resolve().is_relative_to(saved.folder):
         raise InputError("--out must lie outside the run that is reproduced")
-    session = Session()
     runs = _replayable(saved, listener)
     jobs = {name: _job(run, name, root, folder, python) for name, run in runs.items()}
-    _check_inputs(runs, root, listener, force)
-    for warning in dict.fromkeys(
-        each for name, run in runs.items() for each in _drift(run, jobs[name], session)
-    ):
+    check_inputs(runs.values(), root, listener, force)
+    with _recorded_python_path(runs.values(), root):
+        return _replay_all(saved, runs, jobs, root, folder, listener)
+
+
+def _replay_all(
+    saved: SavedRun | SavedSweep,
+    runs: dict[str, SavedRun],
+    jobs: dict[str, Job],
+    root: Path,
+    folder: Path,
+    listener: Listener,
+) -> Comparison:
+    session, comparison, warnings = Session(), Comparison(folder), []
+    for name, run in runs.items():
+        warnings += changed_versions(run, _interpreter(jobs[name], session)) + changed_variables(run)
+    for warning in dict.fromkeys(warnings):
         listener.warn(warning)
-    comparison = Comparison(folder)
     if isinstance(saved, SavedRun):
         record = _replay(saved, jobs[""], session, listener, comparison, "")
-        folders.publish(root, folder, record.id)
+        folders.publish(root, folder, record.id, listener.warn)
         return comparison
     planned = [
         JobRecord(name=job.name, variant=job.variant, overrides=job.overrides) for job in saved.record.jobs
@@ -71,6 +85,13 @@ def reproduce(
             saved.record.outputs, comparison.sweep.outputs, saved.folder / union, f"{union}/", comparison
         )
     return comparison
+
+
+def _interpreter(job: Job, session: Session) -> Interpreter:
+    try:
+        return session.interpreter(job.config.get("python"))
+    except InputError as error:
+        raise InputError(Problem(error.problems[0].message, fix="Name another with --python.")) from None
 
 
 def _new_folder(root: Path) -> Path:
@@ -92,17 +113,16 @@ def _replayable(saved: SavedRun | SavedSweep, listener: Listener) -> dict[str, S
     return runs
 
 
+def _moved(value: Any, run: SavedRun, root: Path) -> Any:
+    """An absolute path into the project follows it."""
+    old = run.record.root
+    is_inside = isinstance(value, str) and old and os.path.join(value, "").startswith(os.path.join(old, ""))
+    return str(root) + value[len(old) :] if is_inside else value
+
+
 def _job(run: SavedRun, name: str, root: Path, folder: Path, python: str | None) -> Job:
-    old_root = os.path.join(run.record.root, "")
-
-    def moved(_: str, value: Any) -> Any:
-        is_inside = (
-            isinstance(value, str) and run.record.root and os.path.join(value, "").startswith(old_root)
-        )
-        return str(root) + value[len(run.record.root) :] if is_inside else value
-
     values = _read_secrets(run, root)
-    config = secrets.reveal(secrets.map_leaves(run.config, moved), values)
+    config = secrets.reveal(secrets.map_leaves(run.config, lambda _, value: _moved(value, run, root)), values)
     config.update(cache=False, dry_run=False, **({"python": python} if python else {}))
     check_config(config, files.show(run.folder / "run.yaml"))
     hidden = secrets.Secrets(config)
@@ -130,56 +150,24 @@ def _read_secrets(run: SavedRun, root: Path) -> dict[str, Any]:
     return values
 
 
-def _check_inputs(runs: dict[str, SavedRun], root: Path, listener: Listener, force: bool) -> None:
-    project = files.Project(root)
-    problems: dict[str, Problem] = {}
-    for run in runs.values():
-        for name, recorded in run.record.inputs.items():
-            path = project.resolve(name)
-            now = hash_file(path) if path.is_file() else None
-            if now != recorded.sha256:
-                message = "has changed since the run" if now else "is missing"
-                problems.setdefault(name, Problem(message, name, fix=_way_back(name, recorded, run)))
-        for each in run.record.searches:
-            for match in sorted(
-                set(search(str(project.resolve(each.folder)), each.pattern)) - set(each.matches)
-            ):
-                name = os.path.normpath(os.path.join(each.folder, match))
-                problems.setdefault(
-                    name, Problem(f"is new, and matches '{each.pattern}'", name, fix="Move it away.")
-                )
-    if problems and not force:
-        raise KilnError(*problems.values(), "nothing was built. Restore the inputs, or pass --force.")
-    for problem in problems.values():
-        listener.warn(str(problem))
-
-
-def _way_back(name: str, recorded: InputRecord, run: SavedRun) -> str:
-    ways = []
-    if recorded.copy:
-        ways.append(f"A copy is at {files.show(run.folder / recorded.copy)}.")
-    if recorded.commit:
-        ways.append(f"Its repository was at commit {recorded.commit}.")
-    if name.startswith(files.BUILTIN):
-        ways.append(f"It came with torchkiln {run.record.versions.get('torchkiln')}.")
-    return " ".join(ways) or "The run has no copy of it, and it was in no git repository."
-
-
-def _drift(run: SavedRun, job: Job, session: Session) -> list[str]:
-    python = session.interpreter(job.config.get("python"))
-    before, now = dict(run.record.versions), {**python.packages, **provenance.versions(python)}
-    main = list(before)
-    if (listed := run.folder / "inputs/requirements.txt").is_file():
-        before = {**dict(line.partition("==")[::2] for line in files.read_text(listed).split()), **before}
-    changed = {
-        name: f"{name} was {old}, and is {now.get(name, 'absent')}"
-        for name, old in before.items()
-        if now.get(name) != old
-    }
-    others = [text for name, text in changed.items() if name not in main]
-    return [changed[name] for name in main if name in changed] + (
-        [f"other packages differ: {listing(others)}"] if others else []
-    )
+@contextlib.contextmanager
+def _recorded_python_path(runs: Iterable[SavedRun], root: Path) -> Iterator[None]:
+    """Put back the entries of `PYTHONPATH` that inputs came from. The others belong to the environment."""
+    project, before = files.Project(root), os.environ.get("PYTHONPATH")
+    needed = [
+        str(folder)
+        for run in runs
+        for folder in (project.resolve(_moved(entry, run, root)) for entry in run.record.python_path)
+        if any(project.resolve(name).is_relative_to(folder) for name in run.record.inputs)
+    ]
+    if needed:
+        os.environ["PYTHONPATH"] = os.pathsep.join(dict.fromkeys([*needed, *python_path()]))
+    try:
+        yield
+    finally:
+        os.environ.pop("PYTHONPATH", None)
+        if before is not None:
+            os.environ["PYTHONPATH"] = before
 
 
 def _replay(

@@ -6,7 +6,9 @@ import re
 from collections.abc import Callable, Iterator, Mapping
 from typing import Any
 
-_ALWAYS = {"secret", "secrets", "password", "passwd", "passphrase", "credential", "credentials", "apikey"}
+_ALWAYS = re.compile(
+    r"(secret|password|passwd|passphrase|credential)s?|(api|access|auth|private|secret)(key|token)s?"
+)
 _KINDS_OF_KEY = {
     "api",
     "access",
@@ -18,6 +20,11 @@ _KINDS_OF_KEY = {
     "encryption",
     "ssh",
     "wandb",
+    "hf",
+    "openai",
+    "aws",
+    "client",
+    "account",
 }
 # To a language model, most tokens are not secrets.
 _VOCABULARY = {
@@ -44,13 +51,13 @@ def looks_secret(key: str, value: Any) -> bool:
     words = re.findall(r"[a-z0-9]+", re.sub(r"(?<=[a-z])(?=[A-Z])", "_", key).lower())
     if value is None or value == "" or isinstance(value, bool | dict | list) or not words:
         return False
-    if _ALWAYS.intersection(words):
+    if any(map(_ALWAYS.fullmatch, words)):
         return True
     before = words[-2] if len(words) > 1 else ""
     return isinstance(value, str) and (
         words[-1] in ("auth", "authorization")
         or (words[-1] == "token" and before not in _VOCABULARY)
-        or (words[-1] == "key" and before in _KINDS_OF_KEY)
+        or (words[-1] in ("key", "keys") and before in _KINDS_OF_KEY)
     )
 
 

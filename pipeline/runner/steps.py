@@ -71,6 +71,15 @@ def foresee(steps: list[Step], place: Workplace, listener: Listener) -> None:
             listener.stage_foreseen(step.name, "cached", "nothing changed")
 
 
+def order_warnings(step: Step, steps: list[Step]) -> list[str]:
+    """`merge_patches` may stand on either side of `resolve_ops`. Any other stage belongs before its users."""
+    return [
+        f"it runs without the result of {later.name}, which `stages` lists after it"
+        for later in steps[steps.index(step) + 1 :]
+        if later.name in step.stage.uses and {step.name, later.name} != {"resolve_ops", "merge_patches"}
+    ]
+
+
 def describe_os_error(error: OSError) -> str:
     if error.strerror is None:
         return describe_crash(error)

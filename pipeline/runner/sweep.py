@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import os
 import re
 from collections import Counter
 from collections.abc import Iterator
@@ -13,7 +12,7 @@ from omegaconf import DictConfig
 
 from ..errors import InputError, KilnError, Problem
 from ..files import inside
-from . import launching, sweep_folder
+from . import folders, launching, sweep_folder
 from .build import Job, build, dry_run
 from .config.composer import Composer, as_current, job_value, literal, raw_data
 from .config.overrides import quoted
@@ -40,7 +39,7 @@ def run_sweep(composer: Composer, config: DictConfig, root: Path, listener: List
         _foresee(composer, config, plan, root, listener)
         return None
     with as_current(config):
-        folder = Path(os.path.abspath(os.path.expanduser(config.hydra.sweep.dir)))
+        folder = folders.named(config.hydra.sweep.dir, "hydra.sweep.dir")
     config.hydra.sweep.dir = literal(str(folder))
     context = composer.context(config)
     task = Task(root, listener, sweep_folder=folder)
@@ -68,8 +67,8 @@ def _plan(jobs: list[list[str]], default_variant: str | None) -> list[_Planned]:
         raise InputError(Problem("the sweep has no job", fix="A glob or a range in it matches nothing."))
     chosen = [[each.partition("=")[2] for each in job if each.startswith("variant=")] for job in jobs]
     variants = [each[-1].strip("'\"") if each else default_variant or "none" for each in chosen]
-    stems = [re.sub(r"[^\w-]+", "_", re.sub(r"\.ya?ml$", "", variant)) for variant in variants]
-    totals = Counter([*stems, "merge_selective"])
+    stems = [re.sub(r"^[. ]|[^\w .+-]+|^$", "_", variant) for variant in variants]
+    totals = Counter([*stems, sweep_folder.UNION, "sweep.json", "report.html"])
     taken = set(stems)
     plan = []
     for overrides, variant, stem in zip(jobs, variants, stems, strict=True):

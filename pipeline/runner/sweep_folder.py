@@ -33,7 +33,7 @@ def sweeping(root: Path, folder: Path, jobs: list[JobRecord]) -> Iterator[SweepR
             raise
         finally:
             _conclude(record, folder, started)
-    folders.publish(root, folder, record.id)
+    folders.publish(root, folder, record.id, record.notes.append)
 
 
 def _conclude(record: SweepRecord, folder: Path, started: float) -> None:

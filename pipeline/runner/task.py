@@ -42,11 +42,11 @@ class Task:
             _end_with_parent(self.launched_by)
         if self.sweep_folder is not None and (self.sweep_folder / STOP_FILE).exists():
             return None
-        hydra = HydraConfig.get()
+        hydra = raw_data(HydraConfig.get())
         job = Job(
-            name=hydra.runtime.choices.get("variant") or "none",
+            name=hydra["runtime"]["choices"].get("variant") or "none",
             root=self.root,
-            folder=Path(hydra.runtime.output_dir),
+            folder=Path(hydra["runtime"]["output_dir"]),
         )
         if self.sweep_folder is not None:
             job.name = os.path.relpath(job.folder, self.sweep_folder)
@@ -68,10 +68,9 @@ class Task:
         )
         return run_job(self, config, *keys, context, configure_logging=False)
 
-    def _configure(self, job: Job, config: DictConfig, hydra: Any) -> None:
+    def _configure(self, job: Job, config: DictConfig, record: dict[str, Any]) -> None:
         job.config, written = resolved_data(config), raw_data(config)
         job.secrets = Secrets(job.config, written)
-        record = raw_data(hydra)
         record["overrides"] = {
             kind: list(map(hide_override, each)) for kind, each in record["overrides"].items()
         }
@@ -107,7 +106,7 @@ def preview(config: DictConfig, root: Path, name: str | None = None) -> Job:
 def run_one(composer: Composer, config: DictConfig, root: Path, listener: Listener) -> int:
     """Build one variant, and return the exit status."""
     with as_current(config):
-        folder = Path(os.path.abspath(os.path.expanduser(config.hydra.run.dir)))
+        folder = folders.named(config.hydra.run.dir, "hydra.run.dir")
     config.hydra.run.dir = config.hydra.runtime.output_dir = literal(str(folder))
     job = preview(config, root)
     if job.config["dry_run"]:
@@ -118,5 +117,5 @@ def run_one(composer: Composer, config: DictConfig, root: Path, listener: Listen
     returned = Task(root, listener).run_here(config, context)
     context.callbacks.on_run_end(config=config, config_name=composer.name, job_return=returned)
     record = job_value(returned)
-    folders.publish(root, folder, record.id)
+    folders.publish(root, folder, record.id, listener.warn)
     return int(record.exit_code)

@@ -98,3 +98,19 @@ def test_the_commands_own_process_never_imports_torch(project):
         "assert not {'torch', 'torchgen', 'net', 'helper'} & set(sys.modules)"
     )
     subprocess.run([sys.executable, "-c", script], check=True)
+
+
+def test_a_stage_listed_before_one_that_it_uses_says_so(project):
+    run = project.run("variant=none", "stages=merge_selective,resolve_ops,merge_patches")
+    assert (
+        run.stderr.strip()
+        == "warning: it runs without the result of resolve_ops, which `stages` lists after it"
+    )
+
+
+def test_odd_places_for_a_project_and_its_runs(project, monkeypatch):
+    project.write({"${x} [1]/outputs": "a file"})
+    monkeypatch.chdir("${x} [1]")
+    assert "hydra.run.dir: outputs is not a folder" in project.run("variant=none", code=2).stderr
+    run = project.run("variant=none", "stages=merge_patches", "cache=false", "hydra.run.dir=mine")
+    assert "outputs/latest cannot be made" in run.stderr

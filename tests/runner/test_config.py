@@ -87,6 +87,8 @@ def test_overrides_are_taken_as_typed(project):
         ("variant.model.modes=train", "Did you mean 'training'?"),
         ("variant.model.seed=abc", "expected a whole number"),
         ("variant=llama,bert", "Add -m"),
+        ("variant=[llama,bert]", "extends: [a, b]"),
+        ("merge_patches=null", "must be a string"),
         ("variant.flags.x=${oc.env:TORCHKILN_UNSET}", "TORCHKILN_UNSET"),
         ("variant.flags.x='open", None),
     ],
@@ -107,6 +109,9 @@ def test_a_bad_override_is_named_with_its_fix(project, override, expected):
         ("flags: {on: 1}", "Put it in quotes"),
         ("ops: [a,\n", "cut short"),
         ("", "is empty"),
+        ("defaults: [llama]", "mine.yaml:1: 'defaults' is no key of a variant. Build on other variants"),
+        ("stages: merge_patches", "Set it in conf/config.yaml"),
+        ("model: {args: {layers: 1}}", "mine.yaml: model.args is set, but model.factory is not"),
         ("- a", "expected `key: value` lines"),
         ("extends: lama", "mine.yaml:1: extends: there is no other variant 'lama'. Did you mean 'llama'?"),
         ("extends: other", "mine -> other -> mine"),
@@ -122,3 +127,13 @@ def test_a_mistake_in_a_variant_is_named_with_its_line(project, text, expected):
 def test_two_spellings_of_one_variant_are_refused(project):
     project.write({"conf/variant/mine.yaml": "{}", "conf/variant/mine.yml": "{}"})
     assert "also exists as mine.yml" in error_of("variant=mine")
+
+
+def test_overrides_can_take_things_away(project):
+    variant = load_config(["variant.model.factory=null", "~variant.patches"]).variant
+    assert (variant.model.factory, variant.patches) == (None, [])
+
+
+@pytest.mark.parametrize("override", ["variant=null", "+variant=none", "variant=conf/variant/none.yaml"])
+def test_other_spellings_of_a_variant(project, override):
+    assert load_config([override]).variant.name == "none"

@@ -5,7 +5,7 @@ import subprocess
 
 import pytest
 
-from tests.runner.support import WORDS, edit_unseen
+from tests.runner.support import MODEL, WORDS, edit_unseen
 
 SHIPPED = "default,gpt2,bert,vit,llama,llama_fused,mixtral,mixtral_dense"
 
@@ -133,3 +133,28 @@ def test_every_shipped_variant_reproduces_from_a_copy_under_another_hash_seed(pr
     )
     # Alone, a variant meets a probe that no other has warmed.
     assert "identical byte for byte" in project.spawn("reproduce", "latest/mixtral_dense").stdout
+
+
+def test_pythonpath_moves_with_the_project_and_a_changed_variable_is_named(project, monkeypatch):
+    stage = (
+        WORDS["own_stages.py"] + "    import os\n    os.environ.get('TUNING'), os.environ.get('HUB_TOKEN')\n"
+    )
+    project.write(
+        {**{name: text for name, text in WORDS.items() if ".py" not in name}, "src/own_stages.py": stage}
+    )
+    with monkeypatch.context() as patch:
+        patch.setenv("PYTHONPATH", f"{project.root}/src:/nowhere")
+        patch.setenv("TUNING", "1")
+        assert list(project.run().json("run.json")["variables"]) == ["TUNING"]
+    move_project(project, monkeypatch)
+    before = os.environ.get("PYTHONPATH")
+    run = project.run("reproduce", "latest")
+    assert "$TUNING, which the project's code names, is not as it was" in run.stderr
+    assert os.environ.get("PYTHONPATH") == before
+
+
+def test_a_failed_run_names_the_file_that_was_mended_since(project):
+    project.write({**MODEL, "helper.py": "raise ValueError"})
+    project.run(code=1)
+    project.write(MODEL)
+    assert "helper.py: has changed" in project.run("reproduce", "latest", code=1).stderr

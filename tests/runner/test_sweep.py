@@ -95,3 +95,10 @@ def test_the_transformers_variants_differ_as_their_patches_say(project):
     assert "aten::rms_norm" in selected("llama_fused") - selected("llama")
     assert len(run.json("mixtral/emit_registry/graph_breaks.json")["breaks"]) == 3
     assert run.json("mixtral_dense/emit_registry/graph_breaks.json")["breaks"] == []
+
+
+def test_a_glob_takes_any_name_and_folders_keep_it(project):
+    names = ["3.10", "größe", "my v1.2", "null", "sweep.json"]
+    project.write({**WORDS, **{f"conf/variant/{name}.yaml": "{}" for name in names}})
+    run = project.run("-m", "variant=glob([3*,gr*,my*,nu*,sw*])", "stages=gather")
+    assert jobs(run) == dict.fromkeys([*names[:-1], "sweep.json-1"], "ok")

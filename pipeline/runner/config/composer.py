@@ -20,6 +20,7 @@ from hydra._internal.utils import create_config_search_path
 from hydra.core.config_store import ConfigStore
 from hydra.core.hydra_config import HydraConfig
 from hydra.core.override_parser.overrides_parser import OverridesParser
+from hydra.core.override_parser.types import ValueType
 from hydra.core.plugins import Plugins
 from hydra.errors import HydraException, MissingConfigException, OverrideParseException
 from hydra.types import HydraContext, RunMode
@@ -54,13 +55,13 @@ class Composer:
 
     def compose(self, overrides: list[str], *, sweep: bool = False) -> DictConfig:
         mode = RunMode.MULTIRUN if sweep else RunMode.RUN
-        with hydra_errors():
+        with hydra_errors(ValueError):
             config = self.hydra.config_loader.load_configuration(self.name, overrides, mode)
             config.hydra.mode = RunMode.MULTIRUN if sweep else config.hydra.mode or mode
         return config
 
     def compose_job(self, sweep: DictConfig, overrides: list[str], number: int) -> DictConfig:
-        with hydra_errors():
+        with hydra_errors(ValueError):
             config = self.hydra.config_loader.load_sweep_config(sweep, overrides)
             config.hydra.job.id, config.hydra.job.num = str(number), number
         return config
@@ -72,8 +73,18 @@ class Composer:
         with hydra_errors():
             listed = [f"{key}={value}" for key, value in (sweep.hydra.sweeper.params or {}).items()]
             arguments = [*self.normalise(listed, sweep=True), *raw_data(sweep.hydra.overrides.task)]
-            parsed = OverridesParser.create(self.hydra.config_loader).parse_overrides(arguments)
-            return BasicSweeper.split_arguments(parsed, None)[0]
+            parser = OverridesParser.create(self.hydra.config_loader)
+            parsed = parser.parse_overrides(arguments)
+            jobs = BasicSweeper.split_arguments(parsed, None)[0]
+            # Hydra leaves the matches of a glob unquoted, and then fails to read `3.10` or `größe`.
+            respelt = {
+                f"{key}={written}": f"{key}={spelling.option(str(name))}"
+                for each in parsed
+                if each.value_type == ValueType.GLOB_CHOICE_SWEEP
+                for key in [each.get_key_element()]
+                for written, name in zip(each.sweep_string_iterator(), each.sweep_iterator(), strict=True)
+            }
+            return [[respelt.get(each, each) for each in job] for job in jobs]
 
     def context(self, config: DictConfig) -> HydraContext:
         with hydra_errors():
@@ -129,7 +140,8 @@ def as_current(config: DictConfig) -> Iterator[None]:
 
 
 @contextmanager
-def hydra_errors() -> Iterator[None]:
+def hydra_errors(*others: type[Exception]) -> Iterator[None]:
+    """`others` are the plain exceptions that mean bad input at this point."""
     try:
         yield
     except MissingConfigException as error:
@@ -137,7 +149,7 @@ def hydra_errors() -> Iterator[None]:
     except OverrideParseException as error:
         fix = "Put the value in quotes that the shell leaves alone: \"key='value'\"."
         raise InputError(Problem(f"the override '{error.override}' cannot be read", fix=fix)) from None
-    except (HydraException, OmegaConfBaseException) as error:
+    except (HydraException, OmegaConfBaseException, *others) as error:
         causes = [each for each in (error, error.__cause__) if each is not None and str(each)]
         raise InputError(": ".join(map(_describe, causes))) from None
 
@@ -149,7 +161,9 @@ def _missing(error: MissingConfigException) -> Problem:
             f"the launcher '{option}' is not installed",
             fix=f"Install torchkiln's `{_LAUNCHER_EXTRAS[option]}` extra.",
         )
-    what = "variant" if group == "variant" else f"{group} config".strip()
+    what = f"{group} config".strip()
+    if group.partition("/")[0] == "variant":
+        what, option = "variant", f"{group}/{option}".removeprefix("variant/")
     fix = suggest(option, error.options or ()) or f"Write it as conf/{error.missing_cfg_file}.yaml."
     return Problem(f"there is no {what} '{option}'", fix=fix)
 

@@ -20,6 +20,7 @@ _OVERRIDE = re.compile(
 _LEFT_TO_HYDRA = re.compile(
     r"""null|'.*'|".*"|\{.*\}|\$\{[^}]*\}|(glob|range|choice|sort|shuffle|int|float|str|bool)\(.*\)"""
 )
+_WORDS = ("true", "false", "inf", "nan", "null")
 _BARE = re.compile(r"[\w.:/+*@?%$|-]+", re.ASCII)
 
 
@@ -40,6 +41,15 @@ def quoted(text: str) -> str:
     return QuotedString(text, Quote.single).with_quotes()
 
 
+def option(name: str) -> str:
+    """A config's name, spelt so that Hydra reads it as that text."""
+    return (
+        name
+        if re.fullmatch(r"[a-zA-Z][\w.-]*", name, re.ASCII) and name.lower() not in _WORDS
+        else quoted(name)
+    )
+
+
 def _normalise(text: str, groups: Collection[str], sweep: bool) -> str:
     match = _OVERRIDE.fullmatch(text)
     if not match or (match["value"] is None and match["prefix"] != "~"):
@@ -50,7 +60,8 @@ def _normalise(text: str, groups: Collection[str], sweep: bool) -> str:
     is_group = key in groups or "/" in key or "@" in key
     hint = str if is_group else Any if key.startswith("hydra.") else _type_of(key)
     if prefix == "~":
-        return text
+        # A key of the schema cannot be deleted.
+        return f"{key}=[]" if get_origin(hint) is list and value is None else text
     if not is_group and not key.startswith("hydra.") and (hint is Any or get_origin(hint) is dict):
         prefix = prefix or "++"
     choices = _split(value.strip())
@@ -59,10 +70,21 @@ def _normalise(text: str, groups: Collection[str], sweep: bool) -> str:
     if len(choices) > 1 and not sweep:
         fix = "Add -m to sweep over them, or quote the value if it is one text."
         raise InputError(Problem(f"'{text}' gives several values", fix=fix))
+    if key == "variant":
+        return f"variant={','.join(map(_variant, choices))}"
     for choice in choices:
         if hint is not Any and not is_group and not _LEFT_TO_HYDRA.fullmatch(choice):
             check_partial(hint, choice, key=key)
     return f"{prefix}{key}={','.join(_value(choice, hint) for choice in choices)}"
+
+
+def _variant(choice: str) -> str:
+    """By its name, or by its file as the shell completes it."""
+    if choice.startswith("["):
+        fix = "Sweep with `-m variant=a,b`, or combine them in one variant with `extends: [a, b]`."
+        raise InputError(Problem(f"variant: '{choice}' is a list", fix=fix))
+    name = re.sub(r"^(\./)?conf/variant/|\.ya?ml$", "", choice)
+    return "none" if name == "null" else _value(name, str)
 
 
 def _type_of(key: str) -> Any:
@@ -118,7 +140,7 @@ def _value(text: str, hint: Any) -> str:
     if _LEFT_TO_HYDRA.fullmatch(text):
         return text
     # Where text is wanted, `3.10` and `010` must not be read as numbers first.
-    looks_typed = not text[:1].isalpha() or text.lower() in ("true", "false", "inf", "nan")
+    looks_typed = not text[:1].isalpha() or text.lower() in _WORDS
     return text if _BARE.fullmatch(text) and not (hint is str and looks_typed) else quoted(text)
 
 

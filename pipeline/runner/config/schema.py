@@ -83,9 +83,7 @@ def check_config(data: Any, file: str | None = None) -> Config:
         problems.append(
             Problem("variant.model.modes is empty", file, fix="List inference, training or both.")
         )
-    if model.args and not model.factory:
-        problems.append(Problem("variant.model.args is set, but variant.model.factory is not", file))
-    if config.probe.timeout is not None and config.probe.timeout <= 0:
+    if config.probe.timeout is not None and not config.probe.timeout > 0:
         problems.append(Problem("probe.timeout must be above zero, or null for no limit", file))
     if problems:
         raise InputError(*problems)

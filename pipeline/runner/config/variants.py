@@ -9,9 +9,10 @@ from typing import Any
 
 from ... import files
 from ...errors import InputError, Problem, suggest
-from ...schema import check_partial
+from ...schema import check_partial, field_types
 from ...stages import Variant
 from . import documents
+from .schema import Config
 
 
 @dataclass(kw_only=True)
@@ -30,6 +31,10 @@ def load_variant(path: Path, name: str, folders: Sequence[Path]) -> dict[str, An
         for key, value in holder.items() if isinstance(holder, dict) else ():
             if isinstance(value, list):
                 holder[key] = list(dict.fromkeys(value))
+    model = merged.get("model")
+    if isinstance(model, dict) and model.get("args") and "factory" not in model:
+        fix = "Name the function, or write `factory: null` if it is given later."
+        raise InputError(Problem("model.args is set, but model.factory is not", files.show(path), fix=fix))
     return {**merged, "name": layers[path].get("name", name)}
 
 
@@ -49,6 +54,7 @@ def _collect(
     if path in chain or len(chain) > files.limits.NESTING:
         circle = " -> ".join(each.stem for each in (*chain, path)[-10:])
         raise InputError(Problem(f"extends: these variants extend each other without end: {circle}", *where))
+    _refuse_misplaced_keys(data, where[0])
     layer = check_partial(_VariantFile, data, file=where[0])
     parents = layer.pop("extends", [])
     for parent in [parents] if isinstance(parents, str) else parents:
@@ -61,6 +67,22 @@ def _collect(
             )
         _collect(found[0], folders, (*chain, path), layers)
     layers[path] = layer
+
+
+def _refuse_misplaced_keys(data: files.LocatedDict, name: str) -> None:
+    fixes = dict.fromkeys(
+        [*field_types(Config), "hydra"], "Set it in conf/config.yaml or on the command line."
+    )
+    fixes["variant"] = "Write its keys at the top of the file, which needs no header."
+    fixes["defaults"] = "Build on other variants with `extends: [NAME]`."
+    misplaced = [key for key in data if key in fixes]
+    if misplaced:
+        raise InputError(
+            *(
+                Problem(f"'{key}' is no key of a variant", name, files.line_of(data, key), fixes[key])
+                for key in misplaced
+            )
+        )
 
 
 def _merge(base: Any, layer: Any) -> Any:
