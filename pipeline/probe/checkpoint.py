@@ -128,7 +128,7 @@ class _Study:
         found: dict[str, dict[str, set[str]]] = defaultdict(lambda: {"becomes": set(), "inside": set()})
         for example in self.built.examples:
             model.enter_mode(self.built, "training")
-            work = functools.partial(self.built.module, *example.args, **example.kwargs)
+            work = functools.partial(example.call, self.built.module)
             with forwards_wrapped(self.blocks, meter := Meter(), None), running(example), meter:
                 calls = record(work, self.built.module, fake=self.built.placement.fake)
             for call in calls:

@@ -21,6 +21,8 @@ _ATTENTION_PRODUCTS = {
     "aten::_scaled_dot_product_flash_attention_for_cpu": (0, 1, 1),
     "aten::_scaled_dot_product_flash_attention_for_cpu_backward": (1, 3, 2),
 }
+# Nor for an LSTM's layer on a CPU, which multiplies each step by both of its weights this often.
+_RECURRENT_PRODUCTS = {"aten::mkldnn_rnn_layer": 1, "aten::mkldnn_rnn_layer_backward": 2}
 
 
 @dataclass
@@ -129,4 +131,6 @@ def _flops(func: Any, args: Any, kwargs: Any, result: Any) -> int:
         first, over_key, over_value = products
         query, key, value = (each.shape for each in args[first : first + 3])
         return int(2 * math.prod(query[:-1]) * key[-2] * (over_key * key[-1] + over_value * value[-1]))
+    if times := _RECURRENT_PRODUCTS.get(name_of(func)):
+        return int(2 * times * math.prod(args[0].shape[:-1]) * (args[1].numel() + args[2].numel()))
     return 0

@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from typing import Any
 
 import torch
+from torch.nn.parameter import is_lazy
 from torch.utils.checkpoint import checkpoint
 
 from . import model
@@ -40,7 +41,7 @@ def measure(
         each.grad = None
     with _same_buffers(built), forwards_wrapped(blocks, meter, context_fn), running(example), meter:
         with _garbage_collected_after():
-            loss = model.loss_of(built.module(*example.args, **example.kwargs))
+            loss = model.loss_of(example.call(built.module))
         bytes_kept = meter.bytes_alive()
         loss.backward()
     leaves.update(built.module.named_parameters())
@@ -113,7 +114,8 @@ def _garbage_collected_after() -> Iterator[None]:
 @contextlib.contextmanager
 def _same_buffers(built: model.Built) -> Iterator[None]:
     """Running statistics must not make one plan's pass differ from the next one's."""
-    before = {name: each.clone() for name, each in built.module.named_buffers() if built.has_values}
+    buffers = built.module.named_buffers() if built.has_values else ()
+    before = {name: each.clone() for name, each in buffers if not is_lazy(each)}
     try:
         yield
     finally:

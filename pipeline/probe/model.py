@@ -6,21 +6,17 @@ import dataclasses
 import inspect
 import random
 import sys
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Mapping
 from typing import Any
 
 import torch
 
 from .failures import BadInput, JobFailed
 from .lookup import load
+from .model_inputs import Example as Example
+from .model_inputs import examples_of
+from .model_inputs import named_tensors as named_tensors
 from .model_placement import Placement
-
-
-@dataclasses.dataclass
-class Example:
-    args: tuple[Any, ...]
-    kwargs: dict[str, Any]
-    placement: Placement = dataclasses.field(default_factory=Placement)
 
 
 @dataclasses.dataclass
@@ -56,10 +52,7 @@ def build(spec: Mapping[str, Any]) -> Built:
     with placement.building():
         module, inputs = _call_factory(factory, spec)
         placement.move_module(module)
-        examples = [
-            Example(placement.move(each.args), placement.move(each.kwargs), placement)
-            for each in _examples(inputs)
-        ]
+        examples = examples_of(inputs, placement)
     return Built(module, examples, list(dict.fromkeys(spec["modes"])), spec["seed"], placement)
 
 
@@ -90,15 +83,6 @@ def _check_arguments(factory: Any, spec: Mapping[str, Any]) -> None:
         raise BadInput(f"variant.model.args: {error}. {spec['factory']} takes {names}.") from None
 
 
-def _examples(inputs: Any) -> list[Example]:
-    """A list of tuples or dicts is several examples; anything else is one."""
-    if isinstance(inputs, list) and inputs and all(isinstance(each, tuple | Mapping) for each in inputs):
-        return [example for each in inputs for example in _examples(each)]
-    if isinstance(inputs, Mapping):
-        return [Example((), dict(inputs))]
-    return [Example(tuple(inputs) if isinstance(inputs, tuple | list) else (inputs,), {})]
-
-
 def set_seed(seed: int) -> None:
     random.seed(seed)
     torch.manual_seed(seed)
@@ -115,13 +99,15 @@ def enter_mode(built: Built, mode: str) -> None:
         if not isinstance(built.module, torch.fx.GraphModule):
             raise
     built.module.zero_grad(set_to_none=True)
+    for example in built.examples:
+        example.renew(built.module)
     set_seed(built.seed)
 
 
 def run_pass(forward: Callable[..., Any], example: Example, mode: str) -> Any:
     """Forward without gradients, or forward and backward. `forward` is the module, or a compiled one."""
     with example.placement.running(), torch.set_grad_enabled(mode == "training"):
-        output = forward(*example.args, **example.kwargs)
+        output = example.call(forward)
         if mode == "training":
             loss_of(output).backward()
     return output
@@ -135,21 +121,10 @@ def loss_of(output: Any) -> torch.Tensor:
         torch.view_as_real(each) if each.is_complex() else each for each in tensors if each.requires_grad
     ]
     if not parts:
-        raise JobFailed("training needs an output with gradients, and the model gave none")
+        raise JobFailed(
+            "training needs an output with gradients, and the model gave none.\n"
+            f"It returned a {type(output).__name__}. Return a `loss` or a float tensor that depends on a "
+            "parameter, or set variant.model.modes=[inference]."
+        )
     sums = [part.sum() if part.dim() else part for part in parts]
     return sum(sums[1:], start=sums[0])
-
-
-def named_tensors(value: Any, name: str = "output") -> Iterator[tuple[str, torch.Tensor]]:
-    """Every tensor inside tuples, lists, mappings and dataclasses, with its path."""
-    if isinstance(value, torch.Tensor):
-        yield name, value
-    elif isinstance(value, Mapping):
-        for key, item in value.items():
-            yield from named_tensors(item, f"{name}.{key}")
-    elif isinstance(value, tuple | list):
-        for index, item in enumerate(value):
-            yield from named_tensors(item, f"{name}[{index}]")
-    elif dataclasses.is_dataclass(value) and not isinstance(value, type):
-        for field in dataclasses.fields(value):
-            yield from named_tensors(getattr(value, field.name), f"{name}.{field.name}")

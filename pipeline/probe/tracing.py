@@ -8,6 +8,8 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
+from torch.nn.parameter import is_lazy
+
 from . import checkpoint, model
 from .tracing_patches import PatchFinder
 from .tracing_profile import Call, record, schema_of
@@ -59,7 +61,7 @@ def trace(request: Mapping[str, Any]) -> dict[str, Any]:
     tensors = [*built.module.parameters(), *built.module.buffers()]
     return {
         "class": type(built.module).__name__,
-        "parameters": sum(each.numel() for each in built.module.parameters()),
+        "parameters": sum(each.numel() for each in built.module.parameters() if not is_lazy(each)),
         "devices": sorted({each.device.type for each in tensors}),
         "examples": len(built.examples),
         "operators": [tallies[name].to_json(name) for name in sorted(tallies)],

@@ -147,6 +147,24 @@ def test_a_list_that_changes_gradients_is_noticed():
     assert (plans["full"]["gradients_equal"], plans["list"]["gradients_equal"]) == (True, False)
 
 
+def test_an_input_that_is_changed_in_place_does_not_change_the_gradients():
+    def doubling():
+        module = stack()
+        module.register_forward_pre_hook(lambda _, args: args[0].mul_(2))
+        return module
+
+    assert {plan["gradients_equal"] for plan in study("aten.mm", make=doubling)["plans"].values()} == {True}
+
+
+def test_an_lstm_costs_the_same_with_and_without_its_fused_kernel(monkeypatch):
+    def recomputed():
+        return study(make=lambda: nn.LSTM(WIDTH, HIDDEN))["plans"]["full"]["flops_recomputed"]
+
+    fused = recomputed()
+    monkeypatch.setattr(torch.backends.mkldnn, "enabled", False)
+    assert fused == recomputed() == 2 * ROWS * 4 * HIDDEN * (WIDTH + HIDDEN)
+
+
 def test_the_largest_example_is_measured():
     answer = study("aten.mm", shapes=[(1, WIDTH), (ROWS, WIDTH), (2, WIDTH)])
     assert (answer["example"], answer["plans"]["full"]["flops_recomputed"]) == (1, 4 * PRODUCT)

@@ -1,3 +1,6 @@
+import threading
+from types import SimpleNamespace
+
 import pytest
 import torch
 from torch import nn
@@ -58,6 +61,44 @@ def test_several_examples_give_their_union(trace):
     found = trace(lambda: (module, [(torch.randn(1, 4),), {"x": torch.randn(2, 4)}]))
     assert {"aten::sin", "aten::cos"} <= set(found)
     assert found["aten::linear"]["calls"]["inference"]["count"] == 2
+
+
+@pytest.mark.parametrize("fake", [False, True])
+def test_every_pass_gets_the_inputs_as_the_factory_made_them(trace, fake):
+    class Consumer(Then):
+        def forward(self, batch, earlier):
+            x = batch.pop("x").unsqueeze_(0).add_(self.first.bias)
+            assert x.shape == (1, 2, 4)
+            return SimpleNamespace(scores=self.first(x) * earlier)
+
+    def factory():
+        example = ({"x": torch.randn(2, 4)}, torch.randn(4, requires_grad=True).exp())
+        return Consumer(None), [example, example]
+
+    found = trace(factory, ["inference", "training"], fake=fake)
+    assert found["aten::unsqueeze_"]["calls"]["training"]["as_root"] == 2
+
+
+def test_renewed_inputs_keep_their_strides_aliases_and_parameters():
+    module, base = Then(None), torch.randn(4)
+    example = model.Example((base, base[1:].expand(2, 3), module.first.weight), {})
+    example.renew(module)
+    whole, part, weight = example.args
+    whole.zero_()
+    assert (part.stride(), bool(part.any()), bool(base.any())) == ((0, 1), False, True)
+    assert weight is module.first.weight
+
+
+def test_an_input_that_cannot_be_copied_is_passed_as_it_is():
+    example = model.Example((lock := threading.Lock(),), {})
+    example.renew(Then(None))
+    assert example.args == (lock,)
+
+
+def test_a_lazy_module_may_stay_unused(trace):
+    module = Then(nn.LazyLinear(2))
+    module.unused = nn.LazyBatchNorm1d()
+    assert "aten::addmm" in trace(lambda: (module, (torch.randn(2, 4),)))
 
 
 def test_tracing_leaves_torchs_fast_paths_on(trace):

@@ -90,18 +90,18 @@ def _not_measured(findings: Findings, settings: CheckpointSettings, study: Mappi
 
 def _judge_list(findings: Findings, plans: Mapping[str, Any], seen: list[Mapping[str, Any]]) -> None:
     plan = plans["list"]
+    culprits = [row["name"] for row in seen if row["overwritten"] and row["name"] in plan["operators"]]
+    names = listing(map(ops.dotted_name, culprits)) if culprits else ""
+    fix = names and f" Remove {names}, whose output is changed in place."
     if "error" in plan:
-        culprits = [row["name"] for row in seen if row["overwritten"] and row["name"] in plan["operators"]]
-        fix = f" Remove {listing(map(ops.dotted_name, culprits))}, whose output is changed in place."
-        findings.failures.append(
-            f"variant.save_ops: training fails under this list: {plan['error']}.{fix if culprits else ''}"
-        )
+        findings.failures.append(f"variant.save_ops: training fails under this list: {plan['error']}.{fix}")
         return
     findings.summary.append(f"the save list {_cost(plan, plans)}")
     if plan["gradients_equal"] is False and plans["full"]["gradients_equal"]:
+        usual = " The usual cause is a saved operator that draws random numbers, or that works in place."
         findings.failures.append(
-            "variant.save_ops: gradients under this list differ from those without checkpointing. "
-            "The usual cause is a saved operator that draws random numbers, or that works in place."
+            "variant.save_ops: gradients under this list differ from those without checkpointing."
+            + (fix or usual)
         )
 
 
