@@ -15,8 +15,10 @@ from .inductor_graphs import GraphClassifier
 PRELOAD = (
     "torch._dynamo",
     "torch._dynamo.backends.common",
+    "torch._dynamo.repro.after_dynamo",
     "torch._functorch.aot_autograd",
     "torch._inductor.lowering",
+    "torch.export._trace",
 )
 
 _LIMIT_REACHED = "recompile limit exceeded"
@@ -28,6 +30,7 @@ def survey(request: Mapping[str, Any]) -> dict[str, Any]:
     compile_setup.isolate(request["scratch"])
     built = model.build(request["model"])
     compile_setup.configure(request)
+    compile_setup.skip_telemetry()
     config = compile_setup.dynamo_config()
     # The recorder hears each error first. Going on past one finds the breaks behind it.
     config.suppress_errors = True
@@ -55,14 +58,20 @@ def _trace(
 ) -> bool:
     """Run every example, and say whether Dynamo hit its recompile limit."""
     recorder.mode, heard = mode, len(recorder.breaks)
-    forward = compile_setup.compiled(built.module, classifier.backend(mode) if classifier else "eager")
+    backend = classifier.backend(mode) if classifier else "eager"
+    try:
+        forward = compile_setup.compiled(built.module, backend)
+    except RuntimeError as error:
+        # Refused outright, as a TorchScript module is.
+        recorder.add_error(error)
+        return False
     fatal = private_api("torch._dynamo.exc:TorchDynamoException", "Listing graph breaks")
     for example in built.examples:
         model.enter_mode(built, mode)
         try:
             # No backward pass is run: its graph is traced along with the forward one.
             with example.placement.running(), torch.set_grad_enabled(mode == "training"):
-                forward(*example.args, **example.kwargs)
+                example.call(forward)
         except fatal as error:
             # Dynamo suppresses no error inside a higher-order operator or a fullgraph region.
             recorder.add_error(error)

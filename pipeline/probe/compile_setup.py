@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 import difflib
+import gc
 import os
+import sys
 import tempfile
 from collections.abc import Iterator, Mapping
 from typing import Any
@@ -15,6 +17,13 @@ from .failures import BadInput, private_api
 # With CI set, an implicit fallback that has a decomposition raises. The others turn Dynamo off.
 _MEDDLING_VARIABLES = ("CI", "TORCHDYNAMO_DISABLE", "TORCHDYNAMO_DEBUG_FUNCTION")
 _FEATURE = "Configuring torch.compile"
+# What Dynamo works out for its logs alone, each with a result to stand in for it. One flushes the
+# processor's caches to time each frame's guards; the other tokenises every source file that is traced.
+_TELEMETRY = (
+    ("torch._dynamo.guards", "profile_guard_manager", 0.0),
+    ("torch._dynamo.symbolic_convert", "get_funcname", None),
+)
+_ALLOCATIONS_PER_COLLECTION = 50_000
 
 
 def dynamo_config() -> Any:
@@ -45,6 +54,15 @@ def configure(request: Mapping[str, Any]) -> None:
     for group, config in (("dynamo", dynamo), ("inductor", inductor)):
         for name, value in _flatten(request.get(group, {})):
             _set_option(config, group, name, value)
+
+
+def skip_telemetry() -> None:
+    """Spare the rest of this process work that changes no answer. A torch without it loses nothing."""
+    for module, name, result in _TELEMETRY:
+        if hasattr(sys.modules.get(module), name):
+            setattr(sys.modules[module], name, lambda *_, _result=result, **__: _result)
+    # Most of what a trace allocates lives to its end, so frequent collections find little.
+    gc.set_threshold(_ALLOCATIONS_PER_COLLECTION)
 
 
 def compiled(module: torch.nn.Module, backend: Any) -> Any:

@@ -265,3 +265,10 @@ def test_an_implicit_fallback_compiles_whatever_ci_says(project, monkeypatch):
     done = run(project, "return twice(x).sin()", "emit_registry.compile=true", quick, before=before)
     assert done.json("emit_registry/compile.json")["findings"] == []
     assert done.json("emit_registry/op_registry.json")["missing"] == ["demo.twice.default"]
+
+
+def test_a_model_that_torch_compile_refuses_is_a_finding(project):
+    before = "def scripted(): return torch.jit.script(torch.nn.ReLU()), (torch.rand(4),)"
+    done = run(project, "return x", "variant.model.factory=net.scripted", before=before)
+    assert "torch.compile raises RuntimeError on this model" in done.text
+    assert done.json("emit_registry/graph_breaks.json")["complete"] is False
