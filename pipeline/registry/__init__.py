@@ -6,7 +6,7 @@ from .edit import Edit, add_entry, update_entry
 from .entries import TORCH_REGISTRY, Content, Registry, current_ids, dump_registry, read_registry
 from .findings import ErrorKind, Finding, make_finding, read_compile_error
 from .locate import find_module, find_sources
-from .operators import Status, Verdict, dotted_name, judge
+from .operators import Status, Verdict, judge
 from .portable import Frame, Portable
 from .scan import Call, Scan, scan_files
 from .sync import sync_registry
@@ -31,7 +31,6 @@ __all__ = [
     "collect_breaks",
     "collect_errors",
     "current_ids",
-    "dotted_name",
     "dump_registry",
     "find_module",
     "find_sources",

@@ -51,10 +51,13 @@ def update_entry(
     path: Path, gb_type: str, scan: Scan, *, new_name: str | None = None, info: Sequence[str] = ()
 ) -> Edit:
     """Prepend a version to this type's entry. With `new_name`, the call must already bear that name."""
-    name = new_name or gb_type
+    name = gb_type if new_name is None else new_name
     with _locked(path):
         registry = read_registry(path)
         gb_id = _entry_to_update(current_ids(registry), gb_type, name, files.show(path))
+        if name != gb_type and {call.gb_type for call in scan.calls} & {name, gb_type} == {gb_type}:
+            fix = f"Rename the call of '{gb_type}' first: the entry takes its text from there."
+            raise InputError(Problem(f"the source has no call with gb_type='{name}'", fix=fix))
         call, newest = _the_call(name, scan), registry[gb_id][0]
         known = additional_info(newest)
         added = [text for text in dict.fromkeys(info) if text not in known]
@@ -67,7 +70,8 @@ def update_entry(
 
 def _entry_to_update(ids: dict[str, str], gb_type: str, name: str, file: str) -> str:
     if gb_type not in ids:
-        fix = suggest(gb_type, ids, most=0) or "Use `registry add` for a new type."
+        by_id = {gb_id: f"Name {gb_id} by its type, '{known}'." for known, gb_id in ids.items()}
+        fix = by_id.get(gb_type) or suggest(gb_type, ids, most=0) or "Use `registry add` for a new type."
         raise InputError(Problem(f"no entry has the type '{gb_type}'", file, fix=fix))
     if name != gb_type and name in ids:
         raise InputError(Problem(f"'{name}' is already {ids[name]}", file, fix="Choose another name."))

@@ -107,9 +107,3 @@ def judge(
             status=worst.status, reason=worst.reason, basis="graph", advice=advice, uses=found
         )
     return verdicts
-
-
-def dotted_name(name: str) -> str:
-    """`aten.mm.default` for `aten::mm`, as Inductor writes it in its own missing_ops.txt."""
-    namespace, _, rest = name.partition("::")
-    return f"{namespace}.{rest}" + ("" if "." in rest or namespace == "higher_order" else ".default")

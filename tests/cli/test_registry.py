@@ -49,7 +49,9 @@ def test_own_function_and_torchs_hints(project):
         (["update", "fresh"], "no entry has the type 'fresh'"),
         (["update", "callless"], "no call with gb_type='callless'"),
         (["update", "callless", "--new-name", "known"], "'known' is already GB0000"),
-        (["update", "known", "--new-name", "absent"], "no call with gb_type='absent'"),
+        (["update", "known", "--new-name", "absent"], "'absent'. Rename the call of 'known' first"),
+        (["update", "known", "--new-name", ""], "no call with gb_type=''"),
+        (["update", "GB0000"], "Name GB0000 by its type, 'known'."),
     ],
 )
 def test_a_refused_edit_leaves_the_file_alone(project, arguments, message):

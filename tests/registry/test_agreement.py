@@ -8,8 +8,9 @@ from pathlib import Path
 
 import pytest
 
+from torchkiln.ops import dotted_name
 from torchkiln.probe.client import Probe
-from torchkiln.registry import Portable, Status, dotted_name, judge
+from torchkiln.registry import Portable, Status, judge
 from torchkiln.stages import Model
 
 pytestmark = pytest.mark.slow

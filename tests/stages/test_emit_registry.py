@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from tests.registry.support import call
+from tests.registry.support import call, version
 
 ALONE = ("variant=none", "stages=emit_registry")
 OWN = (*ALONE, "emit_registry.scan=backend")
@@ -47,6 +47,16 @@ def test_a_back_end_extends_torchs_registry_without_orphaning_it(project):
     changes = project.run(*OWN).json("emit_registry/registry_changes.json")
     assert (changes["unchanged"], changes["orphaned"]) == (517, [])
     assert [(each["id"], each["type"]) for each in changes["new"]] == [("GB9899", "mine")]
+
+
+def test_a_back_ends_own_entry_may_share_a_type_with_torch(project):
+    shared = {
+        "GB0001": [version("Data-dependent branching")],
+        "GB0002": [version("Dynamic shape operator", "x")],
+    }
+    project.write({"backend/a.py": call("renamed"), "gb.json": json.dumps(shared)})
+    done = project.run(*OWN, "emit_registry.baseline=gb.json")
+    assert "2 registry entries (1 renamed, 1 orphaned)" in done.text
 
 
 @pytest.mark.parametrize(

@@ -42,13 +42,14 @@ def emit_entries(
     context.progress(f"scanning {listing(settings.scan)}")
     scan, covers_torch = _scan(settings, context, package)
     # A back end's scan cannot tell whether torch still has the calls for torch's entries.
-    foreign = () if covers_torch else current_ids(torch_registry or {})
+    inherited = current_ids(baseline).items() & current_ids(torch_registry or {}).items()
+    foreign = set() if covers_torch else {gb_type for gb_type, _ in inherited}
     ids: Any = settings.ids
     registry, changes = sync_registry(baseline, scan, ids=ids, foreign=foreign)
     files.write_text(context.out / "graph_break_registry.json", dump_registry(registry))
     totals = {"format": 1, "files": scan.file_count, "calls": len(scan.calls), "entries": len(registry)}
     files.write_json(context.out / "registry_changes.json", {**totals, **asdict(changes)})
-    report.findings.append(_summary(registry, changes))
+    report.findings.append(_summary(registry, changes, is_own=settings.scan != [TORCH]))
     _judge(settings, scan, changes, report)
     return registry, torch_registry or {}
 
@@ -89,10 +90,11 @@ def _scan(settings: EmitRegistrySettings, context: StageContext, package: Path |
     return Scan.from_json(found["scan"]), found["covers_torch"]
 
 
-def _summary(registry: Registry, changes: Changes) -> str:
+def _summary(registry: Registry, changes: Changes, *, is_own: bool) -> str:
     kinds = {"new": changes.new, "changed": changes.changed, "renamed": changes.renamed}
     news = ", ".join(f"{len(found)} {kind}" for kind, found in kinds.items() if found)
-    return f"{count(len(registry), 'registry entry', 'registry entries')} ({news or 'up to date'})"
+    orphans = f", {len(changes.orphaned)} orphaned" if changes.orphaned and is_own else ""
+    return f"{count(len(registry), 'registry entry', 'registry entries')} ({news or 'up to date'}{orphans})"
 
 
 def _judge(settings: EmitRegistrySettings, scan: Scan, changes: Changes, report: Report) -> None:

@@ -6,7 +6,8 @@ from dataclasses import asdict, dataclass
 from typing import Any
 
 from ... import files
-from ...registry import Status, Verdict, dotted_name, judge
+from ...ops import dotted_name
+from ...registry import Status, Verdict, judge
 from ...wording import count, listing
 from ..merge_selective.schema import MergeSelectiveResult, SelectedOperator
 from ..protocol import StageContext
