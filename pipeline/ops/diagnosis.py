@@ -10,7 +10,7 @@ from typing import Literal
 
 from ..wording import listing
 from .catalog import Catalog, Operator
-from .matching import is_decoy, split
+from .matching import is_decoy, match, split
 from .spelling import parse
 
 Cause = Literal["syntax", "spelling", "overload", "version", "extension"]
@@ -34,6 +34,10 @@ def diagnose(text: str, catalog: Catalog) -> Diagnosis:
         return _did_you_mean("syntax", f"'{text}' is a Python function, not an operator", f"aten.{call[1]}")
     if (spelling := parse(text)) is None:
         return _malformed(text, catalog)
+    if text in catalog.namespaces:
+        return _did_you_mean("syntax", f"'{text}' is a namespace, not an operator", f"{text}.*")
+    if (lowered := parse(text.lower())) and match(lowered, catalog):
+        return _did_you_mean("spelling", f"no operator '{text}': names are case-sensitive", text.lower())
     namespace, base, overload = split(spelling, catalog)
     if catalog.overloads(f"{namespace}::{base}"):
         return _bad_overload(text, f"{namespace}::{base}", overload or "default", catalog)

@@ -80,6 +80,8 @@ def test_every_default_that_no_tensor_reaches_is_refused(catalog):
         ("aten.addd.Tensor", "spelling", "aten.add.Tensor"),
         ("addd.Tensor", "spelling", "aten.add.Tensor"),
         ("aten.add.tensor", "spelling", "aten.add.Tensor"),
+        ("ATEN.MM", "spelling", "aten.mm"),
+        ("aten", "syntax", "aten.*"),
         ("atne.mm.default", "spelling", "aten.mm.default"),
         ("aten.flex_attention", "spelling", "higher_order.flex_attention"),
         ("aten.add.overloads", "version", "aten.add.Tensor"),
