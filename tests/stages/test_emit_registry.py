@@ -101,5 +101,5 @@ def test_declared_operators_are_judged_by_name_and_the_missing_list_reads_back(p
 
     missing = (done.folder / "emit_registry/missing_ops.txt").read_bytes()
     project.write({"missing_ops.txt": missing, "conf/variant/again.yaml": "ops: [missing_ops.txt]"})
-    again = project.run("variant=again", *command)
+    again = project.run("variant=again", "stages=emit_registry", "emit_registry.scan=backend")
     assert again.json("emit_registry/op_registry.json")["missing"] == ["aten.poisson.default"]

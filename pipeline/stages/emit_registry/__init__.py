@@ -8,7 +8,7 @@ from .schema import EmitRegistryResult, EmitRegistrySettings
 class EmitRegistry(Stage[EmitRegistrySettings, EmitRegistryResult]):
     settings_type = EmitRegistrySettings
     result_type = EmitRegistryResult
-    reads = (*MODEL_KEYS, "variant.ops")
+    reads = (*MODEL_KEYS, "variant.ops", "variant.optional_ops")
     uses = ("resolve_ops", "merge_selective", "merge_patches")
     writes = (
         "graph_break_registry.json",

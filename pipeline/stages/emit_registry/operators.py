@@ -11,7 +11,9 @@ from ...registry import Status, Verdict, judge
 from ...wording import count, listing
 from ..merge_selective.schema import MergeSelectiveResult, SelectedOperator
 from ..protocol import StageContext
+from ..resolve_ops.declared import resolve_declared
 from ..resolve_ops.schema import OperatorUse, ResolveOpsResult
+from ..resolve_ops.uses import declared_uses
 from .report import Report, portable_for
 from .schema import EmitRegistrySettings
 
@@ -20,7 +22,7 @@ _FLAGS = ("is_root_operator", "is_used_for_training", "include_all_overloads")
 
 @dataclass(frozen=True)
 class Wanted:
-    """The operators that the earlier stages name."""
+    """The operators that the earlier stages name; without `resolve_ops`, those of `variant.ops`."""
 
     used: dict[str, OperatorUse]
     selected: dict[str, SelectedOperator]
@@ -28,9 +30,11 @@ class Wanted:
 
     @classmethod
     def of(cls, context: StageContext) -> Wanted:
-        resolved = context.result(ResolveOpsResult) or ResolveOpsResult()
+        if resolved := context.result(ResolveOpsResult):
+            used = {each.name: each for each in resolved.operators}
+        else:
+            used = declared_uses(resolve_declared(context).shipped)
         selection = context.result(MergeSelectiveResult) or MergeSelectiveResult()
-        used = {each.name: each for each in resolved.operators}
         return cls(used, {each.name: each for each in selection.operators}, selection.include_all_operators)
 
     def names(self) -> dict[str, bool]:
@@ -80,10 +84,6 @@ def emit_operators(
     files.write_text(context.out / "missing_ops.txt", "".join(f"{name}\n" for name in missing))
     if listed:
         report.findings.append(_summary(len(listed), verdicts, missing))
-    if context.variant.ops and context.folder("resolve_ops") is None:
-        report.warnings.append(
-            "variant.ops are not in op_registry.json: run resolve_ops before emit_registry"
-        )
     if settings.max_missing_ops is not None:
         _gate(missing, settings.max_missing_ops, survey, report)
     return missing

@@ -26,7 +26,7 @@ _META = (
 
 
 def build(settings: ResolveOpsSettings, context: StageContext) -> Outcome[ResolveOpsResult]:
-    declared = resolve_declared(context)
+    declared = resolve_declared(context, context.variant.save_ops)
     policy = ops.policy_source(declared.saved, declared.catalog)
     trace = _trace(context, checkpoint_request(settings.checkpoint, declared.saved, policy))
     uses = merge_uses(declared.shipped, trace["operators"] if trace else [])

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 from ... import ops
@@ -20,11 +21,12 @@ class Declared:
     """From `variant.save_ops`."""
 
 
-def resolve_declared(context: StageContext) -> Declared:
+def resolve_declared(context: StageContext, save_ops: Sequence[str] = ()) -> Declared:
+    """`variant.ops`, and a save list, with the bad names of both in one error."""
     variant = context.variant
     listings = (
         ops.read_listing(variant.ops, context.project, key="variant.ops"),
-        ops.read_listing(variant.save_ops, context.project, key="variant.save_ops"),
+        ops.read_listing(save_ops, context.project, key="variant.save_ops"),
     )
     entries = [entry for listing in listings for entry in listing.entries]
     catalog = _catalog_for(entries, context)
