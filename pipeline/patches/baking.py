@@ -45,8 +45,11 @@ class _Attempt:
             self.emitter.retire(retirement)
         for decision in self.decisions:
             self.emitter.keep_original(decision)
+        routed = {each.site.target.key: each for each in self.decisions if each.site.routed}
         for decision in self.decisions:
             self.emitter.bake(decision)
+            if owner := routed.get((decision.site.target.module, decision.site.target.path[:-1])):
+                self.emitter.mend_supers(decision, owner)
         self.emitter.finish()
         files = self._files()
         if self.failures:

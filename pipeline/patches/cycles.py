@@ -74,7 +74,7 @@ class ImportGraph:
     def users_in_package(self, source: Source, name: str) -> list[Source]:
         """The modules of its top-level package that may use a name while they are imported."""
         if (top := top_package(source.name)) not in self._users:
-            self._users[top] = users = {}
+            users = self._users[top] = dict[str, list[Source]]()
             for module in modules_in(self.index, top):
                 with suppress(Unbakeable):
                     for word in module.outer_words:

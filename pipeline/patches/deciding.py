@@ -11,6 +11,7 @@ from . import classes, marks
 from .bindings import assigned_value
 from .cycles import ImportGraph
 from .definition import Definition, Key
+from .importtime import reads_in
 from .inlining import Inlining, is_constant, prove
 from .ordering import Order, Ordering
 from .originals import Saved
@@ -54,7 +55,7 @@ class Decider:
             for source, _, name in each.names:
                 self._originals.setdefault(source, {})[name] = plan.sites[key]
         self.dropped = {site: self._needless_value(site) for site in plan.sites.values()}
-        self._never_run = {node for value in self.dropped.values() if value for node in ast.walk(value)}
+        self._never_run = {node for value in self.dropped.values() if value for node, _, _ in reads_in(value)}
 
     def decide(self, site: Site) -> Decision:
         """Raises `Unbakeable`."""

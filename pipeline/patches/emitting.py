@@ -9,8 +9,8 @@ from dataclasses import dataclass
 from . import marks, spelling
 from .deciding import Decision
 from .edits import Edit, Editor, indent_unit, indentation
-from .inlining import Inlining
-from .originals import explicit_supers, original_name
+from .inlining import Inlining, alias_of
+from .originals import explicit_supers, original_name, supers_in_patch
 from .plan import Plan, Step
 from .retiring import Retirement
 from .source import Source
@@ -63,11 +63,21 @@ class Emitter:
         for source, statement, local in saved.names:
             line = f"from {home.name} import {name} as {local}"
             self.editor(source, site.steps).beside(statement, [marks.SAVED, line])
+        # A patch's module may save namesakes from several modules.
+        alias = alias_of(f"original.{site.target.name}")
         for node, (source, _) in saved.expressions.items():
-            self.editor(source, site.steps).replace(node, name)
+            self.editor(source, site.steps).replace(node, name if source is home else alias)
         for source, statement in dict.fromkeys(saved.expressions.values()):
-            lines = [] if source is home else [f"from {home.name} import {name}"]
+            lines = [] if source is home else [f"from {home.name} import {name} as {alias}"]
             self.editor(source, site.steps).before(statement, [marks.SAVED, *lines])
+
+    def mend_supers(self, member: Decision, owner: Decision) -> None:
+        """`super(K, self)` takes only a real class, and a conditional class is a stand-in."""
+        savers = {source for source, _, _ in owner.saved.names}
+        for step in (each for each in member.bound if each.code.source not in savers):
+            for node in supers_in_patch(self.plan.index, step, owner.site):
+                editor = self.editor(step.code.source, [step])
+                editor.replace(node, f"{ast.unparse(node)}._kiln_class")
 
     def bake(self, decision: Decision) -> None:
         site = decision.site

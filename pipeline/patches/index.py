@@ -94,7 +94,7 @@ class SourceIndex:
                 return
             yield following
             value = assigned_value(following.node)
-            following = value and self.expression(following.source, value, following.node)
+            following = self.expression(following.source, value, following.node) if value else None
 
     def through_aliases(self, found: Definition) -> Definition:
         return list(self.aliases(found))[-1]
@@ -115,7 +115,7 @@ class SourceIndex:
 
     def _module(self, name: str) -> Definition | None:
         source = self.find(name)
-        return source and Definition(source, (), "module")
+        return Definition(source, (), "module") if source else None
 
     def _from_bindings(self, source: Source, name: str, bound: list[Binding]) -> Definition | None:
         last = bound[-1]

@@ -9,6 +9,8 @@ from dataclasses import dataclass, field
 
 from . import classes
 from .bindings import position
+from .cycles import Imports
+from .importtime import import_time
 from .plan import Reference, Site
 from .source import Source, Unbakeable, with_parents
 from .timing import Scheduler, Timing
@@ -42,7 +44,10 @@ class Ordering:
 
     def _uses(self, reference: Reference) -> list[Use]:
         """Those in the target's package, and in the modules that the patch's module imports."""
-        imported = filter(None, map(self.index.find, self.graph.imports(reference.source.name).modules))
+        written = Imports()
+        for node in import_time(reference.source).imports:
+            self.graph.add_statement(written, reference.source, node)
+        imported = filter(None, map(self.index.find, written.modules))
         sources = [self.home, *self.graph.users_in_package(self.home, self.site.target.path[0]), *imported]
         uses = uses_of(self.index, self.site, sources)
         return [use for use in uses if not any(each in self.originals for each in ast.walk(use.read.node))]
@@ -55,6 +60,8 @@ class Ordering:
         if reference.source is self.home:
             early = [use for use in uses if use.source is self.home and self._timing_at(use, reference).after]
             self._refuse_unless_movable(order, early, [module, module])
+            return
+        if bases == uses and not fixed and not self._timing_at(uses[0], reference).eager:
             return
         reach = self.graph.reach([module], with_parents(module)[:-1], certain=True)
         uses = [

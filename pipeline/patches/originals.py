@@ -49,6 +49,16 @@ def explicit_supers(site: Site) -> Iterator[ast.expr]:
                     yield first
 
 
+def supers_in_patch(index: SourceIndex, step: Step, owner: Site) -> Iterator[ast.expr]:
+    """The `K` of each `super(K, self)` in a patch for a member of the class `K`."""
+    for call in ast.walk(step.code.node) if step.code.node else ():
+        match call:
+            case ast.Call(ast.Name("super"), [first, _]):
+                found = index.expression(step.code.source, first)
+                if found and found.key == owner.target.key:
+                    yield first
+
+
 class _Search:
     def __init__(self, index: SourceIndex, site: Site, retired: Collection[ast.AST]) -> None:
         self.index, self.site, self.retired = index, site, retired
@@ -142,7 +152,11 @@ class _Search:
         """A replacement may extend the original through other classes, in any module."""
         for each in classes.ancestry(self.index, replacement).classes:
             node, source = classes.class_node(each), each.source
-            if self._is_target(each) or any(saver is source for saver, _, _ in self.saved.names):
+            if (
+                node is None
+                or self._is_target(each)
+                or any(saver is source for saver, _, _ in self.saved.names)
+            ):
                 continue
             holder = next(
                 (one for one in source.tree.body if one is node or node in all_statements(one)), None

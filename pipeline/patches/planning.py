@@ -76,6 +76,8 @@ def _target(index: SourceIndex, patch: Patch, allowed: Collection[str]) -> Defin
     if target.kind == "opaque" or target.source.compiled:
         origin = "" if target.name == patch.target else f"it resolves to {target.name}, and "
         raise Unbakeable(f"{origin}it has no Python source", "Patch the Python code that uses it.")
+    if target.source.shadowed:
+        raise Unbakeable(f"{target.module} is imported from a compiled file, not from its Python source")
     if target.kind == "module":
         raise Unbakeable("it is a module", "Name a function, a class or a method in it.")
     package = top_package(target.module)

@@ -85,6 +85,7 @@ class _Search:
             self.steps.setdefault(step.target.key, []).append(step)
         self.targets = {name for step in plan.steps for name in _last_names(step.patch.target, step.target)}
         self.patches = {name for step in plan.steps for name in _last_names(step.patch.patch, step.code)}
+        self._spelt = {step.patch.target: step.target.key for step in plan.steps}
         self._others: list[int] = []
         self._scopes: dict[Function, Scope] = {}
 
@@ -198,7 +199,7 @@ class _Search:
 
     def _target_key(self, target: str) -> Key | None:
         try:
-            return self.index.resolve(target).key
+            return self._spelt.get(target) or self.index.resolve(target).key
         except Missing as error:
             return error.place.key
         except Unbakeable:

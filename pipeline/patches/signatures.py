@@ -28,7 +28,7 @@ def _signature(index: SourceIndex, found: Definition) -> Function | None:
         constructor = (
             None if classes.decorator_names(found.node) else classes.member(index, found, "__init__")
         )
-        return constructor and constructor.function
+        return constructor.function if constructor else None
     return found.function
 
 

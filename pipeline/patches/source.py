@@ -21,8 +21,9 @@ from ..errors import InputError
 from .bindings import Scope, all_statements
 
 _COMPILED_SUFFIXES = (*importlib.machinery.EXTENSION_SUFFIXES, ".pyd")
-# A top-level `def` or `class` with its body, of which only the bases are kept.
+# A top-level `def` or `class` with its body.
 _DEFINITION = re.compile(rb"\n(?:def |async |class \w+([^:]*))[^\n]*(?:\n+[ \t#)][^\n]*)*")
+_CLASS_LEVEL = re.compile(rb"\n(?:    |\t)(?:@|\w+(?::[^=\n]*)? = )([^\n]*)")
 _IMPORT = re.compile(rb"\n(?:from|import) [^\n]*(?:\n+[ \t)][^\n]*)*")
 _INSTALL_FOLDERS = ("site-packages", "dist-packages")
 
@@ -54,6 +55,11 @@ class Source:
     @property
     def compiled(self) -> bool:
         return self.file is None and not self.folders
+
+    @property
+    def shadowed(self) -> bool:
+        """Whether a compiled twin is imported in place of its file, as Cython and mypyc leave one."""
+        return self.file is not None and _has_extension(self.file.with_suffix(""))
 
     @property
     def installed(self) -> bool:
@@ -113,7 +119,7 @@ class Source:
     @functools.cached_property
     def outer_words(self) -> frozenset[str]:
         """The names that its top level may use or rename. Finding them costs far less than parsing."""
-        outside = _DEFINITION.sub(rb"\n(\1", b"\n" + self.data.replace(b"\r", b"\n"))
+        outside = _DEFINITION.sub(_outside_of, b"\n" + self.data.replace(b"\r", b"\n"))
         renamed = b" ".join(line for line in _IMPORT.findall(outside) if b" as " in line)
         return frozenset(
             re.findall(r"\w+", (_IMPORT.sub(b"", outside) + b" " + renamed).decode("utf-8", "replace"))
@@ -161,10 +167,10 @@ class Finder:
             is_folder = files.is_dir(package)
             if is_folder and (content := self.content(package / "__init__.py")):
                 return Source(name, root, package / "__init__.py", [(package, root)], content)
-            if any(files.is_file(folder / f"{last}{suffix}") for suffix in _COMPILED_SUFFIXES):
-                return Source(name, root)
             if content := self.content(folder / f"{last}.py"):
                 return Source(name, root, folder / f"{last}.py", (), content)
+            if _has_extension(folder / last):
+                return Source(name, root)
             if is_folder:
                 portions.append((package, root))
         if is_standard(name) and not parent:
@@ -174,6 +180,17 @@ class Finder:
     def content(self, file: Path) -> Path | None:
         """The file to read for one on the roots; `None` if it is absent."""
         return self._substitutes.get(file, file) if files.is_file(file) else None
+
+
+def _outside_of(definition: re.Match[bytes]) -> bytes:
+    """Of a class: its bases, and the decorators and assignments of its body."""
+    if definition[1] is None:
+        return b""
+    return b" ".join([b"\n(", definition[1], *_CLASS_LEVEL.findall(definition[0])])
+
+
+def _has_extension(stem: Path) -> bool:
+    return any(files.is_file(stem.with_name(stem.name + suffix)) for suffix in _COMPILED_SUFFIXES)
 
 
 def is_standard(module: str) -> bool:

@@ -30,7 +30,7 @@ class Use:
 
 
 def uses_of(index: SourceIndex, site: Site, sources: Iterable[Source]) -> list[Use]:
-    found = []
+    found: list[Use] = []
     for source in dict.fromkeys(sources):
         try:
             if source is site.target.source or site.target.path[0] in source.outer_words:

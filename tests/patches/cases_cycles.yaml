@@ -616,6 +616,9 @@
         A = 1
         def __init__(self, x):
             self.x = x
+    def available():
+        pass
+    ops = available()
   user: |
     from lib.core import K
     class Mixin:
@@ -633,7 +636,114 @@
         A = 2
         def __init__(self, x):
             super().__init__(x + ["new"])
-  patches: *swap_class
+    def available():
+        pass
+  patches:
+  - {target: lib.core.K, replace: port.fixes.K2}
+  - {target: lib.core.available, replace: port.fixes.available}
+  - {target: lib.core.ops, replace: port.fixes.K2}
   orders: [[lib.user], [port.fixes, lib.user]]
   probe: '[user.U([]).x, user.U.A, [each.__name__ for each in user.U.__bases__]]'
   expect: [[mixin, new], 2, [Mixin, K2]]
+
+- name: attribute_set_on_a_target_that_waits
+  core: "def f():\n    return 1\nf.fused = True\n"
+  fixes: "import lib.core\ndef a(fn):\n    return lambda: 2\n"
+  patches:
+  - {target: lib.core.f, wrap: port.fixes.a}
+  probe: '[core.f(), core.f.fused]'
+  expect: [2, true]
+
+- name: namesakes_saved_in_one_statement
+  core: "def f():\n    return 'core'\n"
+  user: "def f():\n    return 'user'\n"
+  fixes: |
+    from lib import core, user
+    OLD = [core.f, user.f]
+    def g():
+        return [each() for each in OLD]
+  patches:
+  - {target: lib.core.f, replace: port.fixes.g}
+  - {target: lib.user.f, replace: port.fixes.g}
+  probe: '[core.f(), user.f()]'
+  expect: [[core, user], [core, user]]
+
+- name: decorator_of_a_method_in_the_cycle
+  core: "def deco(fn):\n    return fn\n"
+  user: |
+    from lib.core import deco
+    class U:
+        @deco
+        def v(self):
+            pass
+  fixes: "from lib.user import U\ndef a(fn):\n    return fn\n"
+  patches:
+  - {target: lib.core.deco, wrap: port.fixes.a}
+  fails: (lib/user.py:3), before its patch can be defined
+
+- name: target_imports_its_patch_module
+  core: |
+    from port.fixes import helper
+    class K:
+        def v(self):
+            return helper()
+  fixes: |
+    def helper():
+        return "helper"
+    def a(fn):
+        return lambda self: "a" + fn(self)
+  patches:
+  - {target: lib.core.K.v, wrap: port.fixes.a}
+  probe: core.K().v()
+  expect: ahelper
+
+- name: patch_beside_its_target_in_a_package_that_imports_both
+  core: *family
+  user: |
+    from .core import K
+    class K2(K):
+        def v(self):
+            return "new+" + super().v()
+  files:
+    lib/__init__.py: "from .user import K2\nfrom .core import K, L\n"
+  patches:
+  - {target: lib.K, replace: lib.K2}
+  probe: '[core.L().v(), sys.modules["lib"].K is user.K2 is core.TABLE["k"]]'
+  expect: [L+new+orig, true]
+
+- name: patch_module_applies_itself
+  core: *plain
+  fixes: |
+    from lib import core
+    old = core.f
+    def g():
+        return "new+" + old()
+    def a(fn):
+        return lambda: f"a({fn()})"
+    core.f = g
+    core.f = a(core.f)
+  patches:
+  - {target: lib.core.f, replace: port.fixes.g}
+  - {target: lib.core.f, wrap: port.fixes.a}
+  probe: core.f()
+  expect: a(new+orig)
+
+- name: inherited_method_of_a_waiting_class
+  core: |
+    class K:
+        def v(self):
+            return "orig"
+    class L(K):
+        pass
+  fixes: |
+    from lib.core import K
+    class K2(K):
+        def v(self):
+            return "new+" + super().v()
+    def a(fn):
+        return lambda self: f"a({fn(self)})"
+  patches:
+  - {target: lib.core.K, replace: port.fixes.K2}
+  - {target: lib.core.L.v, wrap: port.fixes.a, when: flags.fast}
+  probe: '[core.L().v(), core.K().v()]'
+  expect: [a(new+orig), new+orig]

@@ -283,3 +283,21 @@
   patches:
   - {target: lib.core.Error, replace: port.fixes.Error, when: flags.fast}
   fails: an exception cannot follow a flag
+
+- name: explicit_super_in_a_method_patch_on_a_conditional_class
+  core: |
+    class Base:
+        def v(self):
+            return "base"
+    class K(Base):
+        pass
+  user: |
+    from lib.core import K
+    def v(self):
+        return "new+" + super(K, self).v()
+  fixes: "class K2:\n    pass\n"
+  patches:
+  - {target: lib.core.K, replace: port.fixes.K2, when: flags.debug}
+  - {target: lib.core.K.v, replace: lib.user.v}
+  probe: core.K().v()
+  expect: new+base

@@ -127,7 +127,8 @@ def test_the_same_bytes_whatever_the_hash_seed(tmp_path):
 import hashlib, pathlib, sys
 from tests.patches.test_cases import CASES, MODES, bake_tree, write_case
 for case in CASES:
-    baked = bake_tree(write_case(pathlib.Path(sys.argv[1], case["name"]), case), case["patches"], **MODES["routed"])
+    root = write_case(pathlib.Path(sys.argv[1], case["name"]), case)
+    baked = bake_tree(root, case["patches"], **MODES["routed"])
     print(hashlib.sha256(baked.diff()).hexdigest(), baked.warnings, [each.reason for each in baked.records])
 """
     outputs = {

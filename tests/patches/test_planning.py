@@ -13,6 +13,8 @@ TREE = {
         def second():
             return "orig"
     """,
+    "lib/twin.py": "def f(): ...\n",
+    "lib/twin.so": "",
     "lib/broken.py": "def f(:\n",
     "other.py": "def helper():\n    return 'orig'\n",
     "port.py": """
@@ -40,6 +42,7 @@ MISTAKES = [
     (on_forward(target="lib.core.floor"), "resolves to math.floor, and it has no Python source"),
     (on_forward(target="lib.core.helper"), "resolves to other.helper, in another package"),
     (on_forward(target="lib.broken.f"), "lib/broken.py:1 cannot be parsed"),
+    (on_forward(target="lib.twin.f"), "lib.twin is imported from a compiled file"),
     (on_forward(target="lib.core"), "it is a module"),
     (on_forward(replace="port.narow"), "the patch port.narow was not found"),
     (on_forward(replace="lib.core.forward"), "is the target itself"),

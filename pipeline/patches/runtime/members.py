@@ -62,7 +62,7 @@ def next_in_order(owner: type, name: str, original: Any) -> Any:
     @functools.wraps(original)
     def inherited(self: Any, /, *args: Any, **kwargs: Any) -> Any:
         if isinstance(self, owner):
-            return getattr(super(owner, self), name)(*args, **kwargs)  # type: ignore[arg-type]
+            return getattr(super(owner, self), name)(*args, **kwargs)
         return original(self, *args, **kwargs)
 
     return inherited

@@ -55,6 +55,10 @@ def _attach(module: str) -> None:
         _attach(parent)
 
 
+def _attributes(function: Any) -> dict[str, Any]:
+    return dict(vars(function)) if type(function) is types.FunctionType else {}
+
+
 def _each_owner(value: Any, path: Sequence[str], action: Callable[[Any], None]) -> None:
     each_meaning(
         value, (lambda each: _each_owner(member_of(each, path[0]), path[1:], action)) if path else action
@@ -125,7 +129,16 @@ class _Site:
         code = [each.code for each in self.patches if not each.when]
         waiting = Waiting(self.name, original, code, self.timing)
         placeholder = stand_in(waiting, original, self._shapes(original))
-        waiting.start(make, functools.partial(settle, placeholder))
+        before = _attributes(placeholder)
+
+        def finish(value: Any) -> None:
+            # What was set on the name meanwhile was meant for the patch.
+            for key, each in _attributes(placeholder).items():
+                if before.get(key, MISSING) is not each:
+                    setattr(value, key, each)
+            settle(placeholder, value)
+
+        waiting.start(make, finish)
         assign(placeholder)
         _attach(self.module)
         waiting.try_now()

@@ -135,6 +135,8 @@ def _object(meaning: Meaning, like: Any) -> StandIn:
         if name == "__signature__":
             with contextlib.suppress(TypeError, ValueError):
                 return inspect.signature(function_of(meaning.peek()))
+        if name == "_kiln_class":
+            return bases_for(now())[-1]
         if name == "__bases__":
             # This is how `issubclass` walks up from something that is no real class.
             return (meaning.peek(),)

@@ -69,7 +69,8 @@ class Waiting:
     def _move_subclasses(self, placeholder: type) -> None:
         """They were made on the original, since the replacement could not be imported yet."""
         (new,) = self.bases()
-        for subclass in placeholder.__subclasses__():
+        subclasses: list[type] = placeholder.__subclasses__()
+        for subclass in subclasses:
             kept = (each for each in subclass.__bases__ if each is not placeholder)
             subclass.__bases__ = tuple(new if each is self.original else each for each in kept)
 
