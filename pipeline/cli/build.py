@@ -62,7 +62,7 @@ def parser(verbs: Mapping[str, str]) -> argparse.ArgumentParser:
 
 
 def run(arguments: argparse.Namespace, console: Console, verbs: Collection[str]) -> int:
-    from ..runner.config.composer import Composer, hydra_errors
+    from ..runner.config.composer import Composer, composition_errors, hydra_errors
 
     if arguments.config_dir is not None and not arguments.config_dir.is_dir():
         raise InputError(f"--config-dir: there is no folder {arguments.config_dir}")
@@ -77,7 +77,7 @@ def run(arguments: argparse.Namespace, console: Console, verbs: Collection[str])
     if not (arguments.cfg or arguments.info):
         with hydra_errors():
             return _build(composer, overrides, sweep, console)
-    with hydra_errors(ValueError):
+    with composition_errors():
         if arguments.cfg:
             composer.hydra.show_cfg(
                 composer.name, overrides, arguments.cfg, arguments.package, arguments.resolve
@@ -92,7 +92,11 @@ def _build(composer: Composer, overrides: list[str], sweep: bool, console: Conso
     from .progress import ConsoleListener, show_sweep
 
     config = composer.compose(overrides, sweep=sweep)
-    if config.hydra.mode.name == "RUN":
+    used, unused = ("run", "sweep") if config.hydra.mode.name == "RUN" else ("sweep", "run")
+    given = {each.partition("=")[0] for each in overrides}
+    if f"hydra.{unused}.dir" in given and f"hydra.{used}.dir" not in given:
+        console.warn(f"hydra.{unused}.dir has no effect: the folder of a {used} is hydra.{used}.dir")
+    if used == "run":
         return run_one(composer, config, Path.cwd(), ConsoleListener(console))
     from ..runner.sweep import run_sweep
 

@@ -20,6 +20,7 @@ from .reading import read_text, show
 _Loader = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
 _TAG = "tag:yaml.org,2002:"
 _EXPONENT = re.compile(r"[-+]?[0-9][0-9_]*(\.[0-9_]*)?[eE][-+]?[0-9]+")
+_NO_BREAK_SPACE = re.compile(r"(^|[:-]) *\xa0")
 _TOO_DEEP = f"is nested deeper than the limit of {limits.NESTING} levels"
 _NO_KEY: Any = object()
 _MERGE: Any = object()
@@ -53,8 +54,10 @@ def _syntax_problem(error: yaml.MarkedYAMLError, text: str, name: str) -> Proble
     fix = None
     if re.match(r" *\t", lines[line - 1]):
         fix = "Indent with spaces, not tabs."
-    elif "\xa0" in lines[line - 1]:
-        fix = "Replace the no-break space on this line by a plain one."
+    elif odd := [number for number, each in enumerate(lines[:line], 1) if _NO_BREAK_SPACE.search(each)]:
+        fix = f"Replace the no-break space on line {odd[0]} by a plain one."
+    elif lines[line - 1].startswith("```"):
+        fix = "Remove the Markdown fence around the text."
     elif not "".join(lines[line:]).strip():
         fix = "Is the file cut short, or a quote or bracket left open?"
     return Problem(message, name, line, fix)
@@ -117,6 +120,8 @@ class _Builder:
     def _scalar(self, event: yaml.ScalarEvent) -> _Done:
         text, tag = event.value, event.tag
         size = 1 + len(text) // 100
+        if ":\xa0" in text and not event.style:
+            self._fail("a no-break space follows a colon", "Replace it by a plain space, or quote the text.")
         if tag is None or tag == "!":
             tag = self.loader.resolve(yaml.ScalarNode, text, event.implicit)
             if self.exponents and event.implicit[0] and _EXPONENT.fullmatch(text):

@@ -88,6 +88,8 @@ def test_overrides_are_taken_as_typed(project):
         ("variant.model.seed=abc", "expected a whole number"),
         ("variant=llama,bert", "Add -m"),
         ("variant=[llama,bert]", "extends: [a, b]"),
+        ("hydra.job.env_copy=[TORCHKILN_UNSET]", "'TORCHKILN_UNSET' is not set"),
+        ("hydra.output_subdir=.hydra", "cannot be set"),
         ("merge_patches=null", "must be a string"),
         ("variant.flags.x=${oc.env:TORCHKILN_UNSET}", "TORCHKILN_UNSET"),
         ("variant.flags.x='open", None),
@@ -109,6 +111,9 @@ def test_a_bad_override_is_named_with_its_fix(project, override, expected):
         ("flags: {on: 1}", "Put it in quotes"),
         ("ops: [a,\n", "cut short"),
         ("", "is empty"),
+        ("ops: []\nflags:\xa0{a: 1}", "mine.yaml:2: a no-break space follows a colon"),
+        ("```yaml\nops: []\n```", "Remove the Markdown fence"),
+        ("extends: default\nops: ${variant.save_ops}", "nothing can be merged with '${variant.save_ops}'"),
         ("defaults: [llama]", "mine.yaml:1: 'defaults' is no key of a variant. Build on other variants"),
         ("stages: merge_patches", "Set it in conf/config.yaml"),
         ("model: {args: {layers: 1}}", "mine.yaml: model.args is set, but model.factory is not"),
@@ -137,3 +142,17 @@ def test_overrides_can_take_things_away(project):
 @pytest.mark.parametrize("override", ["variant=null", "+variant=none", "variant=conf/variant/none.yaml"])
 def test_other_spellings_of_a_variant(project, override):
     assert load_config([override]).variant.name == "none"
+
+
+def test_another_primary_config_may_build_on_the_projects_own(project):
+    project.write(
+        {
+            "conf/variant/3.10.yaml": "{}",
+            "conf/config.yaml": "variant: 3.10\ncache_dir: mine",
+            "conf/ci.yaml": "defaults: [config]\ncache: false",
+            "conf/bare.yaml": "defaults: [config]\nvariant: none",
+        }
+    )
+    printed = project.run("-cn", "ci", "--cfg", "job").stdout
+    assert all(line in printed for line in ("name: '3.10'", "cache_dir: mine", "cache: false"))
+    assert "name: none" in project.run("-cn", "bare", "--cfg", "job").stdout

@@ -5,6 +5,7 @@
 
 from __future__ import annotations
 
+import copy
 import os
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -14,6 +15,7 @@ from typing import Any
 import hydra.version
 from hydra._internal.callbacks import Callbacks
 from hydra._internal.config_loader_impl import ConfigLoaderImpl
+from hydra._internal.config_repository import ConfigRepository
 from hydra._internal.core_plugins.basic_sweeper import BasicSweeper
 from hydra._internal.hydra import Hydra
 from hydra._internal.utils import create_config_search_path
@@ -36,6 +38,13 @@ from .source import ConfFolders
 _LAUNCHER_EXTRAS = {"joblib": "joblib", "submitit_slurm": "submitit", "submitit_local": "submitit"}
 
 
+class _SharedSources(ConfigRepository):
+    """Hydra copies its repository for each job, with every schema in it, but replaces only its list."""
+
+    def __deepcopy__(self, memo: object) -> _SharedSources:
+        return copy.copy(self)
+
+
 class Composer:
     """Composes configurations for the project at `root`."""
 
@@ -47,7 +56,9 @@ class Composer:
         self.name = name
         self.folders = [folder for folder in (extra_folder, root / "conf", BUILTIN_CONF) if folder]
         search_path = create_config_search_path(ConfFolders.address(self.folders, name))
-        self.hydra = Hydra("torchkiln", ConfigLoaderImpl(search_path))
+        loader = ConfigLoaderImpl(search_path)
+        loader.repository = _SharedSources(search_path)
+        self.hydra = Hydra("torchkiln", loader)
 
     def normalise(self, overrides: list[str], *, sweep: bool) -> list[str]:
         groups = {name for folder in self.folders for name in groups_in(folder)}
@@ -55,13 +66,15 @@ class Composer:
 
     def compose(self, overrides: list[str], *, sweep: bool = False) -> DictConfig:
         mode = RunMode.MULTIRUN if sweep else RunMode.RUN
-        with hydra_errors(ValueError):
+        with composition_errors():
             config = self.hydra.config_loader.load_configuration(self.name, overrides, mode)
             config.hydra.mode = RunMode.MULTIRUN if sweep else config.hydra.mode or mode
+        if config.hydra.output_subdir is not None:
+            raise InputError("hydra.output_subdir cannot be set: torchkiln writes .hydra/, without secrets")
         return config
 
     def compose_job(self, sweep: DictConfig, overrides: list[str], number: int) -> DictConfig:
-        with hydra_errors(ValueError):
+        with composition_errors():
             config = self.hydra.config_loader.load_sweep_config(sweep, overrides)
             config.hydra.job.id, config.hydra.job.num = str(number), number
         return config
@@ -140,8 +153,21 @@ def as_current(config: DictConfig) -> Iterator[None]:
 
 
 @contextmanager
-def hydra_errors(*others: type[Exception]) -> Iterator[None]:
-    """`others` are the plain exceptions that mean bad input at this point."""
+def composition_errors() -> Iterator[None]:
+    """While it composes, Hydra also meets bad input with Python's own exceptions."""
+    try:
+        with hydra_errors():
+            yield
+    except RecursionError:
+        raise InputError("defaults: the configs include each other without end") from None
+    except KeyError as error:
+        raise InputError(f"hydra.job.env_copy: the variable {error} is not set") from None
+    except ValueError as error:
+        raise InputError(_describe(error)) from None
+
+
+@contextmanager
+def hydra_errors() -> Iterator[None]:
     try:
         yield
     except MissingConfigException as error:
@@ -149,7 +175,7 @@ def hydra_errors(*others: type[Exception]) -> Iterator[None]:
     except OverrideParseException as error:
         fix = "Put the value in quotes that the shell leaves alone: \"key='value'\"."
         raise InputError(Problem(f"the override '{error.override}' cannot be read", fix=fix)) from None
-    except (HydraException, OmegaConfBaseException, *others) as error:
+    except (HydraException, OmegaConfBaseException) as error:
         causes = [each for each in (error, error.__cause__) if each is not None and str(each)]
         raise InputError(": ".join(map(_describe, causes))) from None
 

@@ -26,7 +26,8 @@ _BARE = re.compile(r"[\w.:/+*@?%$|-]+", re.ASCII)
 
 def normalise(overrides: list[str], groups: Collection[str], *, sweep: bool) -> list[str]:
     """`groups` are the top-level config groups, whose options Hydra checks."""
-    result, problems = [], []
+    result = []
+    problems: list[Problem] = []
     for text in overrides:
         try:
             result.append(_normalise(text.strip(), groups, sweep))

@@ -86,8 +86,8 @@ class ConfFolders(ConfigSource):
     def _checked(self, data: dict[str, Any], path: Path, group: str, package: str | None) -> Any:
         name = files.show(path)
         if package == "_global_" or not (group or package):
-            if not group and path.stem == Path(self.primary).stem:
-                data["defaults"] = _primary_defaults(data)
+            if not group and path.stem in ("config", Path(self.primary).stem):
+                data["defaults"] = _primary_defaults(data, path.stem)
             return check_partial(_TopLevelFile, data, file=name)
         if group in BUILTIN_STAGES and package is None:
             defaults = {"defaults": check_partial(Any, data.pop("defaults"))} if "defaults" in data else {}
@@ -95,11 +95,14 @@ class ConfFolders(ConfigSource):
         return check_partial(Any, data)
 
 
-def _primary_defaults(data: dict[str, Any]) -> list[Any]:
+def _primary_defaults(data: dict[str, Any], name: str) -> list[Any]:
     """A project's `config.yaml` needs no defaults list, and picks a group's option by `variant: llama`."""
     listed = data.get("defaults") or []
     listed = list(listed) if isinstance(listed, list) else [listed]
-    listed += [{group: data.pop(group)} for group in GROUPS if isinstance(data.get(group), str)]
+    for group in GROUPS:
+        if group in data and isinstance(option := files.text_of(data, group), str):
+            listed.append({group: option})
+            del data[group]
     entries, overrides = [], []
     for entry in listed:
         key = str(next(iter(entry), "")) if isinstance(entry, dict) else ""
@@ -109,4 +112,5 @@ def _primary_defaults(data: dict[str, Any]) -> list[Any]:
             overrides.append(entry)
         elif entry not in (BASE, "config"):
             entries.append(entry)
-    return [BASE, *entries, *([] if "_self_" in entries else ["_self_"]), *overrides]
+    base = "config" if "config" in listed and name != "config" else BASE
+    return [base, *entries, *([] if "_self_" in entries else ["_self_"]), *overrides]

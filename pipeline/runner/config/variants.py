@@ -25,14 +25,14 @@ def load_variant(path: Path, name: str, folders: Sequence[Path]) -> dict[str, An
     layers: dict[Path, dict[str, Any]] = {}
     _collect(path, [folder / "variant" for folder in folders], (), layers)
     merged: dict[str, Any] = {}
-    for layer in layers.values():
-        merged = _merge(merged, layer)
-    for holder in (merged, merged.get("model")):
-        for key, value in holder.items() if isinstance(holder, dict) else ():
+    for file, layer in layers.items():
+        merged = _merge(merged, layer, file)
+    model = merged["model"] if isinstance(merged.get("model"), dict) else {}
+    for holder in (merged, model):
+        for key, value in holder.items():
             if isinstance(value, list):
                 holder[key] = list(dict.fromkeys(value))
-    model = merged.get("model")
-    if isinstance(model, dict) and model.get("args") and "factory" not in model:
+    if model.get("args") and "factory" not in model:
         fix = "Name the function, or write `factory: null` if it is given later."
         raise InputError(Problem("model.args is set, but model.factory is not", files.show(path), fix=fix))
     return {**merged, "name": layers[path].get("name", name)}
@@ -85,7 +85,13 @@ def _refuse_misplaced_keys(data: files.LocatedDict, name: str) -> None:
         )
 
 
-def _merge(base: Any, layer: Any) -> Any:
+def _merge(base: Any, layer: Any, file: Path) -> Any:
     if isinstance(base, dict) and isinstance(layer, dict):
-        return {**base, **{key: _merge(base.get(key), value) for key, value in layer.items()}}
+        return {**base, **{key: _merge(base.get(key), value, file) for key, value in layer.items()}}
+    for whole, other in ((base, layer), (layer, base)):
+        if isinstance(whole, str) and "${" in whole and isinstance(other, list | dict):
+            fix = "Write the entries out, or interpolate them one by one."
+            raise InputError(
+                Problem(f"extends: nothing can be merged with '{whole}'", files.show(file), fix=fix)
+            )
     return base + layer if isinstance(base, list) and isinstance(layer, list) else layer
