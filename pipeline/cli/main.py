@@ -49,7 +49,9 @@ def main(argv: Sequence[str] | None = None) -> int:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return 128 + signal.SIGPIPE
     except OSError as error:
-        console.error(f"{error.filename}: {error.strerror}" if error.filename else str(error))
+        console.error(
+            f"{error.filename}: {error.strerror}" if error.filename else error.strerror or str(error)
+        )
         return 1
     finally:
         console.busy(None)

@@ -50,7 +50,7 @@ class ConsoleListener(Listener):
         if record.error and record.error != "interrupted":
             self.console.error(record.error, "  ")
         if not self.sweep:
-            self.console.say(status_span(record.status), f": the files and report.html are in {show(folder)}")
+            _say_where(record.status, folder, self.console)
 
     def warn(self, text: str) -> None:
         self.console.warn(text)
@@ -77,4 +77,9 @@ def show_sweep(record: SweepRecord, folder: Path, console: Console) -> None:
         console.say(
             f"merge_selective/ holds one selection for all: {count(record.union['operators'], 'operator')}"
         )
-    console.say(status_span(record.status), f": the files and report.html are in {show(folder)}")
+    _say_where(record.status, folder, console)
+
+
+def _say_where(status: str, folder: Path, console: Console) -> None:
+    what = "the files and report.html" if (folder / "report.html").exists() else "the files"
+    console.say(status_span(status), f": {what} are in {show(folder)}")

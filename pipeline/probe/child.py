@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import faulthandler
 import importlib
 import json
@@ -40,8 +41,10 @@ def run(message: dict[str, Any], watcher: Watcher, log: int, answer: int) -> Non
     except BaseException as error:  # noqa: BLE001 - whatever the user's code raises is the job's answer
         text = json.dumps({**_describe(error), "seen": watcher.report()})
     for stream in (sys.__stdout__, sys.__stderr__):
-        if stream is not None and not stream.closed:
-            stream.flush()
+        # The model may have closed it, or filled the disk.
+        with contextlib.suppress(OSError, ValueError):
+            if stream is not None:
+                stream.flush()
     # A worker that the model forked may end up here too.
     if os.getpid() == pid:
         with open(answer, "w", encoding="utf-8") as stream:

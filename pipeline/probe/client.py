@@ -127,7 +127,7 @@ class Probe:
         layers: _Layers = (_TORCH,)
         if preload and not is_shadowed((name.partition(".")[0] for name in preload), message["roots"]):
             layers += (tuple(preload),)
-        with tempfile.TemporaryFile() as output, tempfile.TemporaryFile() as answer:
+        with tempfile.TemporaryFile() as output, _answer_file() as answer:
             try:
                 reply = self._submit(message, layers, [output.fileno(), answer.fileno()])
             except (EOFError, ConnectionError):
@@ -216,6 +216,11 @@ def _own_path() -> list[str]:
     """`sys.path` as a new process would have it: without the script's folder, or what was put first."""
     standard = sysconfig.get_path("stdlib")
     return [*python_path(), *sys.path[sys.path.index(standard) if standard in sys.path else 1 :]]
+
+
+def _answer_file() -> IO[bytes]:
+    """In memory where that can be, so that a full disk is not taken for a crash."""
+    return open(os.memfd_create("answer"), "w+b") if hasattr(os, "memfd_create") else tempfile.TemporaryFile()
 
 
 def _tail(stream: IO[bytes], size: int) -> str:

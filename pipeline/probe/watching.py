@@ -45,7 +45,7 @@ class Watcher:
         self._listings: dict[str, list[str]] = {}
 
     def start(self) -> None:
-        SourceFileLoader.get_code = lambda loader, name: self._get_code(loader, name)  # type: ignore[method-assign,assignment]
+        SourceFileLoader.get_code = lambda loader, name: self._get_code(loader, name)  # type: ignore[method-assign,assignment,arg-type]
         sys.meta_path.insert(0, self)
 
     def stop(self) -> None:

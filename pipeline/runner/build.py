@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import contextlib
 import dataclasses
 import os
 import time
@@ -19,7 +18,7 @@ from .config.schema import Config, check_config
 from .context import Workplace
 from .extensions import load_steps
 from .listener import Listener
-from .record import RunRecord, StageRecord
+from .record import RunRecord, StageRecord, save_failure
 from .secrets import Secrets
 from .session import Session
 
@@ -140,8 +139,7 @@ class _Run:
             self._save()
         except OSError as error:
             self.record.fail(self.record.error or steps.describe_os_error(error), 1)
-            with contextlib.suppress(OSError):
-                self._save()
+            save_failure(self.job.folder / "run.json", self.record)
         self.listener.run_finished(self.record, self.job.folder)
 
     def _config(self) -> Config:

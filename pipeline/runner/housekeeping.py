@@ -54,7 +54,8 @@ def unused_cache_files(cache: Path, *, days: float) -> list[Path]:
     """Entries and bytecode not used for `days`, damaged entries, and the blobs that no other entry names."""
     now = time.time()
     cutoff = now - days * 86400
-    unused, needed = [], set()
+    unused = []
+    needed: set[str] = set()
     for path in _cache_files(cache, "entries/*/*"):
         entry = read_entry(path) if _status(path).st_mtime > cutoff else None
         if entry is None:

@@ -24,7 +24,7 @@ _OF_THE_ENVIRONMENT = re.compile(r"/(site-packages|dist-packages|lib(64)?/python
 
 def versions(python: Interpreter) -> dict[str, str]:
     """The main ones. `inputs/requirements.txt` has them all."""
-    main = {
+    main: dict[str, str] = {
         name: python.packages[name]
         for name in ("torch", "transformers", "executorch")
         if name in python.packages
@@ -60,7 +60,7 @@ class InputLog:
             if path.startswith(own):
                 if path.startswith((f"{own}starter", f"{own}models")):
                     self._add_file(path, sha256, path in documents)
-            elif _OF_THE_ENVIRONMENT.search(path):
+            elif "/site-packages/" in path or _OF_THE_ENVIRONMENT.search(path):
                 installed.append(sha256)
             else:
                 self._add_file(path, sha256, path in documents)

@@ -2,9 +2,13 @@
 
 from __future__ import annotations
 
+import contextlib
 from dataclasses import dataclass, field
 from datetime import datetime, timezone
+from pathlib import Path
 from typing import Any, Literal
+
+from ..files import write_json
 
 FORMAT = 1
 
@@ -89,6 +93,13 @@ class JobRecord:
     seconds: float = 0.0
     stages: dict[str, str] = field(default_factory=dict)
 
+    def take(self, run: RunRecord) -> None:
+        """Note how its run ended."""
+        self.status, self.seconds = "ok" if run.status == "ok" else "failed", run.seconds
+        unexplained = {"running": "its process was killed", "failed": "its record could not be written"}
+        self.cause = run.cause or unexplained.get(run.status)
+        self.stages = {name: stage.status for name, stage in run.stages.items()}
+
 
 @dataclass(kw_only=True)
 class SweepRecord:
@@ -102,3 +113,13 @@ class SweepRecord:
     """What each job adds to the one selection for all."""
     outputs: dict[str, str] = field(default_factory=dict)
     notes: list[str] = field(default_factory=list)
+
+
+def save_failure(path: Path, record: RunRecord | SweepRecord) -> None:
+    """On a disk with no room for the new record, the old one is made to say `failed`, in the same bytes."""
+    try:
+        write_json(path, record)
+    except OSError:
+        with contextlib.suppress(OSError, ValueError), open(path, "r+b") as stream:
+            stream.seek(stream.read().index(b'"status": "running"'))
+            stream.write(b'"status":  "failed"')

@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
+import functools
 import re
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -53,7 +54,7 @@ def run_sweep(composer: Composer, config: DictConfig, root: Path, listener: List
         composed = _composed(composer, config, plan, task)
         if launcher is None:
             for job, job_config in composed:
-                _run_here(job, task.run_here(job_config, context))
+                _run_here(job, functools.partial(task.run_here, job_config, context))
         else:
             batch = {job.record.name: job.overrides for job, _ in composed}
             record.notes += launching.launch(launcher, batch, folder, listener)
@@ -69,7 +70,7 @@ def _plan(jobs: list[list[str]], default_variant: str | None) -> list[_Planned]:
     variants = [each[-1].strip("'\"") if each else default_variant or "none" for each in chosen]
     stems = [re.sub(r"^[. ]|[^\w .+-]+|^$", "_", variant) for variant in variants]
     totals = Counter([*stems, sweep_folder.UNION, "sweep.json", "report.html"])
-    taken = set(stems)
+    taken, common = set(stems), set(jobs[0]).intersection(*jobs)
     plan = []
     for overrides, variant, stem in zip(jobs, variants, stems, strict=True):
         name = stem
@@ -78,7 +79,7 @@ def _plan(jobs: list[list[str]], default_variant: str | None) -> list[_Planned]:
                 each for number in range(1, 2 * len(jobs) + 2) if (each := f"{stem}-{number}") not in taken
             )
             taken.add(name)
-        varying = [hide_override(each) for each in overrides if not all(each in job for job in jobs)]
+        varying = [hide_override(each).removeprefix("++") for each in overrides if each not in common]
         plan.append(_Planned(JobRecord(name=name, variant=variant, overrides=varying), overrides))
     return plan
 
@@ -118,11 +119,15 @@ def _own_name(config: DictConfig, folder: Path, taken: set[str]) -> str:
     return name
 
 
-def _run_here(job: _Planned, returned: object) -> None:
+def _run_here(job: _Planned, run: Callable[[], object]) -> None:
+    """What a job returns is known here even if it could not be written to its folder."""
     try:
-        job_value(returned)
+        record = job_value(run())
     except (KilnError, OSError) as error:
         job.record.status, job.record.cause = "failed", str(error)
+    else:
+        if record is not None:
+            job.record.take(record)
 
 
 def _foresee(

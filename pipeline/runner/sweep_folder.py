@@ -12,8 +12,9 @@ from .. import files
 from ..errors import KilnError
 from . import folders
 from .cache.hashes import hash_tree
-from .record import JobRecord, SweepRecord
+from .record import JobRecord, SweepRecord, save_failure
 from .saved import read_run
+from .steps import describe_os_error
 from .task import STOP_FILE
 
 UNION = "merge_selective"
@@ -45,11 +46,16 @@ def _conclude(record: SweepRecord, folder: Path, started: float) -> None:
         if job.status == "pending":
             _read_job(job, folder / job.name, stopped)
     record.status = "ok" if all(job.status == "ok" for job in record.jobs) else "failed"
-    if record.status == "ok":
-        _unite(record, folder)
-    record.seconds = round(time.monotonic() - started, 3)
-    write_sweep_report(folder, dataclasses.asdict(record))
-    files.write_json(folder / "sweep.json", record)
+    try:
+        if record.status == "ok":
+            _unite(record, folder)
+        record.seconds = round(time.monotonic() - started, 3)
+        write_sweep_report(folder, dataclasses.asdict(record))
+        files.write_json(folder / "sweep.json", record)
+    except OSError as error:
+        record.status = "failed"
+        record.notes.append(f"the sweep's own files could not be written: {describe_os_error(error)}")
+        save_failure(folder / "sweep.json", record)
 
 
 def _read_job(job: JobRecord, folder: Path, stopped: bool) -> None:
@@ -57,11 +63,7 @@ def _read_job(job: JobRecord, folder: Path, stopped: bool) -> None:
         job.status = "skipped"
         job.cause = "not started: another job failed, and fail_fast is set" if stopped else "not started"
         return
-    run = read_run(folder).record
-    job.status = "ok" if run.status == "ok" else "failed"
-    job.cause = "its process was killed" if run.status == "running" else run.cause
-    job.seconds = run.seconds
-    job.stages = {name: stage.status for name, stage in run.stages.items()}
+    job.take(read_run(folder).record)
 
 
 def _unite(record: SweepRecord, folder: Path) -> None:

@@ -61,12 +61,12 @@ class Task:
 
     def run_here(self, config: DictConfig, context: HydraContext) -> Any:
         """Through Hydra's `run_job`, for its callbacks and `hydra.job.env_set`. Returns its `JobReturn`."""
-        keys = (
+        folder, below = (
             ("hydra.run.dir", None)
             if self.sweep_folder is None
             else ("hydra.sweep.dir", "hydra.sweep.subdir")
         )
-        return run_job(self, config, *keys, context, configure_logging=False)
+        return run_job(self, config, folder, below, context, configure_logging=False)
 
     def _configure(self, job: Job, config: DictConfig, record: dict[str, Any]) -> None:
         job.config, written = resolved_data(config), raw_data(config)

@@ -1,5 +1,6 @@
 """Kills, interrupts, full disks and crowds. After each, what says `ok` is whole, and the next run works."""
 
+import errno
 import json
 import os
 import random
@@ -153,3 +154,19 @@ def test_eight_builds_at_once_share_a_cache_and_no_folder(project):
     assert set(project.run("extra_stages.gather.suffix=c").statuses.values()) == {"cached"}
     rivals = [subprocess.Popen([*COMMAND, "hydra.run.dir=contested"]) for _ in range(8)]
     assert sorted(process.wait() for process in rivals) == [0] + [2] * 7
+
+
+@pytest.mark.parametrize(("arguments", "name"), [((), "run.json"), (("-m",), "sweep.json")])
+def test_a_disk_that_stays_full_still_gets_the_failure_recorded(project, monkeypatch, arguments, name):
+    project.write(WORDS)
+    replace = os.replace
+
+    def once_each(source, target):
+        if os.path.exists(target) or str(target).endswith(".html"):
+            raise OSError(errno.ENOSPC, "No space left on device")
+        replace(source, target)
+
+    monkeypatch.setattr(os, "replace", once_each)
+    run = project.run(*arguments, "stages=gather", code=1)
+    assert run.json(name)["status"] == "failed"
+    assert "No space left on device" in (run.stdout if arguments else run.stderr)

@@ -57,7 +57,9 @@ def test_an_empty_sweep_is_an_error(project):
 
 def test_a_dry_sweep_writes_nothing(project):
     project.write(WORDS)
-    assert project.run("-m", "-n", "variant.flags.n=1,2").stdout.count("would run") == 4
+    run = project.run("-m", "-n", "variant.flags.n=1,2", "hydra.run.dir=mine")
+    assert run.stdout.count("would run") == 4
+    assert "the folder of a sweep is hydra.sweep.dir" in run.stderr
     assert not (project.root / "outputs").exists()
 
 
