@@ -26,15 +26,28 @@ def modules_in(index: SourceIndex, package: str) -> Iterator[Source]:
         source = index.find(package)
         if source and source.file and not source.folders:
             yield source
-        for folder, _ in source.folders if source else ():
-            for file in files.find_files(folder, "**/*.py"):
-                parts = file.relative_to(folder).with_suffix("").parts
-                name = ".".join((package, *parts)).removesuffix(".__init__")
-                if (module := index.find(name)) and module.file == file:
-                    yield module
+        for folder, root in source.folders if source else ():
+            yield from _in_folder(index, package, folder, root)
     except Unbakeable:
         # A package whose `__init__` cannot be read cannot be imported, so nothing in it runs.
         return
+
+
+def _in_folder(index: SourceIndex, package: str, folder: Path, root: Path) -> Iterator[Source]:
+    listed = files.find_files(folder, "**/*.py")
+    paths, depth = set(map(str, listed)), len(folder.parts)
+    for file in listed:
+        *folders, last = file.parts[depth:]
+        parent, stem = ".".join((package, *folders)), last.removesuffix(".py")
+        if stem == "__init__":
+            module = index.find(parent)
+        elif f"{str(file)[:-3]}/__init__.py" in paths or len(index.finder.folders_of(parent)) != 1:
+            module = index.find(f"{parent}.{stem}")
+        else:
+            ((home, _),) = index.finder.folders_of(parent)
+            module = index.finder.known(f"{parent}.{stem}", root, file) if home == file.parent else None
+        if module and module.file == file:
+            yield module
 
 
 def _in_root(root: Path) -> Iterator[str]:

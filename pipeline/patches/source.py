@@ -84,9 +84,7 @@ class Source:
     @functools.cached_property
     def tree(self) -> ast.Module:
         try:
-            with warnings.catch_warnings():
-                warnings.simplefilter("ignore")
-                return ast.parse(self.data)
+            return parse_quietly(self.data)
         except (SyntaxError, ValueError, RecursionError, MemoryError) as error:
             line = f":{error.lineno}" if isinstance(error, SyntaxError) and error.lineno else ""
             cause = error.msg if isinstance(error, SyntaxError) else str(error) or "it is nested too deeply"
@@ -130,7 +128,12 @@ class Source:
         """Whether it serves names on demand, as transformers' packages do."""
         return self.replaces_itself or re.search(rb"(?m)^(def )?__getattr__\b", self.data) is not None
 
-    @property
+    @functools.cached_property
+    def extends_path(self) -> bool:
+        """Whether it is a namespace package in the older style of `pkgutil`."""
+        return b"extend_path(" in self.data
+
+    @functools.cached_property
     def replaces_itself(self) -> bool:
         return re.search(rb"sys\.modules\[__name__\]\s*=[^=]", self.data) is not None
 
@@ -146,11 +149,17 @@ class Finder:
             self._found[name] = self._search(name)
         return self._found[name]
 
+    def known(self, name: str, root: Path, file: Path) -> Source | None:
+        """Like `find`, for a plain module whose file has just been listed, which spares the search."""
+        if name not in self._found and (content := self._substitutes.get(file, file)):
+            self._found[name] = Source(name, root, file, (), content)
+        return self._found.get(name)
+
     def folders_of(self, parent: str) -> Sequence[tuple[Path, Path]]:
         if not parent:
             return [(root, root) for root in self.roots]
         package = self.find(parent)
-        if package and package.folders and b"extend_path(" in package.data:
+        if package and package.folders and package.extends_path:
             outer, _, last = parent.rpartition(".")
             return [(folder / last, root) for folder, root in self.folders_of(outer)]
         return package.folders if package else ()
@@ -180,6 +189,13 @@ class Finder:
     def content(self, file: Path) -> Path | None:
         """The file to read for one on the roots; `None` if it is absent."""
         return self._substitutes.get(file, file) if files.is_file(file) else None
+
+
+def parse_quietly(text: str | bytes) -> ast.Module:
+    """Warnings about other people's source, such as an invalid escape, are not ours to show."""
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore")
+        return ast.parse(text)
 
 
 def _outside_of(definition: re.Match[bytes]) -> bytes:

@@ -17,6 +17,7 @@ from .plan import Plan, Site, Step
 from .shapes import shape_of
 from .source import NotInlined, Source, top_package
 from .timing import Timing
+from .transplant import transplant
 
 RUNTIME = "_kiln"
 _IMPLICIT_KINDS = ("__new__", "__init_subclass__", "__class_getitem__")
@@ -42,9 +43,6 @@ def text(value: str) -> str:
 
 def inlined_lines(site: Site, inlining: Inlining, *, imports_at_site: bool) -> list[str]:
     """Raises `NotInlined`."""
-    # Imported late: libcst is slow to import, and many patch sets inline nothing.
-    from .transplant import transplant
-
     code, target, home = inlining.step.code, site.target, site.target.source
     if code.function is None:
         if inlining.imports_module and not imports_at_site:

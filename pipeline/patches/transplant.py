@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 import ast
+import re
 from collections.abc import Mapping, Sequence
 
-import libcst as cst
+from .bindings import Function, all_statements, imported_module, position
+from .edits import first_line, indentation, last_line
+from .source import NotInlined, Source, parse_quietly
 
-from .bindings import Function, all_statements, position
-from .edits import last_line
-from .source import NotInlined, Source
+_NAME = re.compile(r"((?:async\s+)?def\s+)\w+")
 
 
 def transplant(
@@ -24,31 +25,50 @@ def transplant(
     unit: str,
 ) -> list[str]:
     """`prologue` goes first in the body. The `def` is indented by `indent`, and each block by `unit` more."""
+    lines, moved = _parsed(_own_text(source, function, respelt))
+    if not _is_regular(lines, moved, unit):
+        # Imported late: importing libcst takes longer than moving every regular function of a large set.
+        from .reshaping import reshape
+
+        lines, moved = _parsed(reshape("\n".join([*lines, ""]), unit))
+    lines[moved.lineno - 1], renamed = _NAME.subn(rf"\g<1>{name}", lines[moved.lineno - 1], count=1)
+    if not renamed:
+        raise NotInlined("its name is not on the line of its `def`")
+    start, in_strings = moved.body[0], _continued_strings(moved)
+    if ast.get_docstring(moved, clean=False) is None:
+        place = first_line(lines, start) - 1
+        while lines[place - 1].lstrip().startswith("#") and place not in in_strings:
+            place -= 1
+    else:
+        place = start.end_lineno or start.lineno
+    inner = indent + indentation(lines[start.lineno - 1])
+    lines = [
+        indent + line if line and number not in in_strings else line for number, line in enumerate(lines, 1)
+    ]
+    lines[place:place] = [inner + line for statement in prologue for line in statement.split("\n")]
+    if decorator:
+        lines.insert(moved.lineno - 1, f"{indent}@{decorator}")
+    return lines
+
+
+def _own_text(source: Source, function: Function, respelt: Mapping[ast.expr, str]) -> str:
+    """With the comments above it, and with its relative imports made absolute."""
     first = function.lineno
     while first > 1 and _is_own_comment(source, function, first - 1):
         first -= 1
     lines = source.lines[first - 1 : last_line(source.lines, function)]
-    for node in sorted(respelt, key=position, reverse=True):
-        start, end = node.lineno - first, (node.end_lineno or node.lineno) - first
-        before, after = lines[start].encode()[: node.col_offset], lines[end].encode()[node.end_col_offset :]
-        lines[start : end + 1] = [before.decode() + respelt[node] + after.decode()]
-    try:
-        module = cst.parse_module("".join(line.rstrip("\r\n") + "\n" for line in lines))
-    except (cst.ParserSyntaxError, cst.CSTValidationError, RecursionError):
-        raise NotInlined("libcst cannot parse it") from None
-    if any(isinstance(each, ast.ImportFrom) and each.level for each in all_statements(function)):
-        module = module.visit(_AbsoluteImports(source.package))
-    old = cst.ensure_type(module.body[0], cst.FunctionDef)
-    new = old.with_changes(
-        name=cst.Name(name),
-        body=_with_prologue(old, prologue),
-        decorators=[cst.Decorator(cst.Name(decorator))] if decorator else [],
-        leading_lines=module.header,
-    )
-    # A block around it gives the indentation, which libcst keeps out of multi-line strings.
-    block = cst.If(cst.Name("True"), cst.IndentedBlock([new], indent=indent)) if indent else new
-    text = cst.Module([block], default_indent=unit).code
-    return text.removesuffix("\n").split("\n")[bool(indent) :]
+    changes: dict[ast.expr | ast.stmt, str] = dict(respelt.items())
+    for node in all_statements(function):
+        if isinstance(node, ast.ImportFrom) and node.level:
+            changes[node] = ast.unparse(ast.ImportFrom(imported_module(node, source.package), node.names, 0))
+    for changed in sorted(changes, key=position, reverse=True):
+        start, end = changed.lineno - first, (changed.end_lineno or changed.lineno) - first
+        before, after = (
+            lines[start].encode()[: changed.col_offset],
+            lines[end].encode()[changed.end_col_offset :],
+        )
+        lines[start : end + 1] = [before.decode() + changes[changed] + after.decode()]
+    return "".join(line.rstrip("\r\n") + "\n" for line in lines)
 
 
 def _is_own_comment(source: Source, function: Function, number: int) -> bool:
@@ -60,37 +80,26 @@ def _is_own_comment(source: Source, function: Function, number: int) -> bool:
     return line.startswith("#") and not header and number > (previous[0].end_lineno or 0 if previous else 0)
 
 
-def _with_prologue(function: cst.FunctionDef, prologue: Sequence[str]) -> cst.BaseSuite:
-    block = function.body
-    if not prologue:
-        return block
-    if isinstance(block, cst.SimpleStatementSuite):
-        line = cst.SimpleStatementLine(block.body, trailing_whitespace=block.trailing_whitespace)
-        block = cst.IndentedBlock([line])
-    body = list(block.body)
-    first = body[0]
-    if isinstance(first, cst.SimpleStatementLine) and len(first.body) > 1:
-        head = first.body[0].with_changes(semicolon=cst.MaybeSentinel.DEFAULT)
-        rest = first.with_changes(body=first.body[1:], leading_lines=[])
-        body[:1] = [cst.SimpleStatementLine([head], leading_lines=first.leading_lines), rest]
-    start = 0 if function.get_docstring() is None else 1
-    body[start:start] = map(cst.parse_statement, prologue)
-    return block.with_changes(body=body)
+def _parsed(text: str) -> tuple[list[str], Function]:
+    (function,) = parse_quietly(text).body
+    assert isinstance(function, Function)
+    return text.removesuffix("\n").split("\n"), function
 
 
-class _AbsoluteImports(cst.CSTTransformer):
-    def __init__(self, package: str) -> None:
-        self.package = package
+def _is_regular(lines: Sequence[str], function: Function, unit: str) -> bool:
+    first, *rest = function.body
+    shares_line = bool(rest) and rest[0].lineno == first.end_lineno
+    return lines[first.lineno - 1].encode()[: first.col_offset].decode() == unit and not shares_line
 
-    def leave_ImportFrom(self, original_node: cst.ImportFrom, updated_node: cst.ImportFrom) -> cst.ImportFrom:
-        if not updated_node.relative:
-            return updated_node
-        base = self.package.rsplit(".", len(updated_node.relative) - 1)[0]
-        below = cst.Module([]).code_for_node(updated_node.module) if updated_node.module else ""
-        space = cst.SimpleWhitespace(" ")
-        return updated_node.with_changes(
-            module=cst.parse_expression(f"{base}.{below}".strip(".")),
-            relative=[],
-            whitespace_after_from=space,
-            whitespace_before_import=space,
-        )
+
+def _continued_strings(function: Function) -> set[int]:
+    """The lines that start inside a string, where indentation would change its value."""
+    numbers: set[int] = set()
+    pending: list[ast.AST] = [function]
+    while pending:
+        node = pending.pop()
+        if isinstance(node, ast.Constant | ast.JoinedStr):
+            numbers.update(range(node.lineno + 1, (node.end_lineno or node.lineno) + 1))
+        elif getattr(node, "lineno", 0) != getattr(node, "end_lineno", None):
+            pending += ast.iter_child_nodes(node)
+    return numbers

@@ -504,3 +504,34 @@
   - {target: lib.core.K, replace: port.fixes.K2}
   - {target: lib.core.K.v, wrap: port.fixes.a}
   fails: port.fixes.K2 has no 'v' to wrap
+
+- name: layouts_that_need_care
+  core: |
+    class K:
+        def a(self): pass
+        def b(self): pass
+        def c(self): pass
+  fixes: |
+    ONE = 1
+    def a(self): "Doc."; return ONE
+    def b(self, x="""p
+    # q"""):
+        # Before a decorator.
+        @staticmethod
+        def inner():
+            return ONE
+        return [inner(), x, f"""{ONE}
+     r""", "s\
+     t"]
+    def c(self):
+      ("Doc"
+       ".")
+      return ONE + \
+    1
+  patches:
+  - {target: lib.core.K.a, replace: port.fixes.a}
+  - {target: lib.core.K.b, replace: port.fixes.b}
+  - {target: lib.core.K.c, replace: port.fixes.c}
+  status: [inlined, inlined, inlined]
+  probe: '[core.K().a(), core.K.a.__doc__, core.K().b(), core.K().c(), core.K.c.__doc__]'
+  expect: [1, Doc., [1, "p\n# q", "1\n r", s t], 2, Doc.]
