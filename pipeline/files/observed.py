@@ -55,7 +55,7 @@ def note_imports(report: Mapping[str, Any]) -> None:
         seen.add(
             Observations(
                 hashes=report["files"],
-                kinds=dict.fromkeys(report["absent"], "absent"),
+                kinds=report["kinds"],
                 listings=report["listings"],
                 modules={folder: set(names) for folder, names in report["searched"].items()},
                 variables=set(report["variables"]),

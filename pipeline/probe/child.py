@@ -18,6 +18,9 @@ from .lookup import load
 from .watching import FOLDER, Watcher
 
 _EXTRAS = {"transformers": "hf", "executorch": "executorch"}
+# Two frames that say nothing stand between each module's `forward` and the next.
+_MODULE_PY = "/torch/nn/modules/module.py"
+_CALL_FRAMES = ("_wrapped_call_impl", "_call_impl")
 
 
 def is_shadowed(names: Iterable[str], roots: Iterable[str]) -> bool:
@@ -66,7 +69,10 @@ def _enter(message: dict[str, Any], watcher: Watcher, log: int) -> None:
     watcher.substitutes = message["substitutes"]
     watcher.note_shadowing(message["roots"])
     if message["overlay"]:
-        overlay.install(message["overlay"])
+        # The overlay has a loader of its own, which the watcher does not see.
+        for path in overlay.install(message["overlay"]).files.values():
+            with open(path, "rb") as stream:
+                watcher.note_mentions(path, stream.read())
 
 
 def _call(job: str, request: dict[str, Any]) -> Any:
@@ -109,4 +115,9 @@ def format_traceback(error: BaseException, own_folder: str) -> str:
                 (own_folder, "<frozen importlib", os.path.dirname(importlib.__file__))
             )
         ]
+    report.stack[:-1] = [
+        frame
+        for frame in report.stack[:-1]
+        if not (frame.filename.endswith(_MODULE_PY) and frame.name in _CALL_FRAMES)
+    ]
     return "".join(report.format()).rstrip()

@@ -5,7 +5,6 @@ from __future__ import annotations
 import functools
 import hashlib
 import os
-import re
 import sys
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
@@ -14,11 +13,8 @@ from types import CodeType, FrameType, ModuleType
 from typing import Any
 from zipimport import zipimporter
 
-from . import bytecode
+from . import bytecode, mentions
 
-_VARIABLE = re.compile(
-    rb"""(?:environ(?:\.get\(|\[)|getenv\()\s*["'](\w+)["']|["'](\w+)["']\s+(?:not )?in\s+(?:os\.)?environ"""
-)
 FOLDER = os.path.dirname(os.path.abspath(__file__)) + os.sep
 _PACKAGE = os.path.dirname(os.path.dirname(FOLDER)) + os.sep
 _LISTING_EVENTS = ("os.listdir", "os.scandir")
@@ -38,6 +34,7 @@ class Watcher:
         self.substitutes: dict[str, str] = {}
         """Files whose text is taken from another file."""
         self.store: str | None = None
+        self._tested: set[str] = set()
         self._data_roots: tuple[str, ...] = ()
         self._written: set[str] = set()
         self._opened: set[str] = set()
@@ -75,6 +72,13 @@ class Watcher:
         for root in roots:
             self.searched.setdefault(root, set()).update(loaded)
 
+    def note_mentions(self, path: str, source: bytes) -> None:
+        self.variables |= mentions.variables(source)
+        for spelt in mentions.tested_paths(source):
+            self._tested |= {
+                os.path.abspath(os.path.join(base, spelt)) for base in ("", os.path.dirname(path))
+            }
+
     def find_spec(
         self, name: str, path: Sequence[str] | None = None, target: ModuleType | None = None
     ) -> None:
@@ -101,7 +105,11 @@ class Watcher:
             "files": {
                 path: sha for path, sha in {**files, **self.files}.items() if not path.startswith(FOLDER)
             },
-            "absent": [path for path in opened if not os.path.exists(path)],
+            "kinds": {
+                path: "dir" if os.path.isdir(path) else "file" if os.path.exists(path) else "absent"
+                for path in opened | self._tested - self._written
+                if path not in files and path.startswith(roots)
+            },
             "listings": {
                 folder: names for folder, names in self._listings.items() if f"{folder}/".startswith(roots)
             },
@@ -121,8 +129,8 @@ class Watcher:
             return _PYTHON_GET_CODE(loader, name)
         source = loader.get_data(actual)
         self.files[actual] = hashlib.sha256(source).hexdigest()
-        if not installed:
-            self.variables.update((first or second).decode() for first, second in _VARIABLE.findall(source))
+        if not installed and not path.startswith(FOLDER):
+            self.note_mentions(path, source)
         return bytecode.compile_source(source, path, self.store)
 
     def _audit(self, event: str, arguments: tuple[Any, ...]) -> None:

@@ -58,6 +58,7 @@ def test_an_exception_in_the_model_shows_the_users_traceback(project):
     assert 'helper.py", line 2, in act' in run.stderr
     assert "probe/" not in run.stderr
     assert "ValueError: bad shape" in run.json("run.json")["stages"]["resolve_ops"]["reason"]
+    assert "_call_impl" not in run.stderr
 
 
 @pytest.mark.parametrize(

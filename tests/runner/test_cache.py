@@ -221,3 +221,18 @@ def test_a_stage_that_outlives_a_failed_job_is_not_stale(project):
     run = project.run()
     assert reason(run, "own") == "job.py changed"
     assert "not cached: a probe ended" in run.stderr
+
+
+def test_a_test_for_a_file_and_a_variable_behind_a_constant_are_inputs(project, monkeypatch):
+    helper = """
+        import os, pathlib, torch
+        SWITCH = "USE_COS"
+        os.getenv(SWITCH), os.path.exists("FAST"), (pathlib.Path(__file__).parent / "tuned.json").is_file()
+        act = torch.sin
+    """
+    project.write({**MODEL, "helper.py": helper, "FAST": ""})
+    project.run()
+    os.remove("FAST")
+    project.write({"tuned.json": ""})
+    monkeypatch.setenv("USE_COS", "1")
+    assert "(FAST is gone, tuned.json is new, $USE_COS changed)" in project.run("--dry-run").stdout
