@@ -20,6 +20,12 @@ def status_span(status: str, width: int = 0) -> Span:
     return status.ljust(width), _STATUS_STYLES.get(status, "yellow")
 
 
+def silence(stream: TextIO) -> None:
+    """For a stream whose reader has left, as `head` does: Python would complain again at each flush."""
+    with open(os.devnull, "wb") as nowhere:
+        os.dup2(nowhere.fileno(), stream.fileno())
+
+
 class Console:
     def __init__(self) -> None:
         self._terminals: dict[TextIO, Any] = {}
@@ -68,7 +74,10 @@ class Console:
             for span in spans
         ]
         if (terminal := self._terminal(stream)) is None:
-            print("".join(text for text, _ in styled), file=stream, flush=True)
+            try:
+                print("".join(text for text, _ in styled), file=stream, flush=True)
+            except BrokenPipeError:
+                silence(stream)  # The work is no less wanted.
         else:
             from rich.text import Text
 

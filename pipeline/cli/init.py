@@ -10,7 +10,7 @@ from ..files.project import PACKAGE_DIR
 from ..runner.config.documents import BUILTIN_CONF
 from .console import Console
 
-_IGNORED = "/outputs/\n/.torchkiln/\n__pycache__/\n"
+_IGNORED = "/outputs/\n__pycache__/\n"
 
 
 def configure(parser: argparse.ArgumentParser) -> None:

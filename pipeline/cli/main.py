@@ -12,7 +12,7 @@ from collections.abc import Sequence
 from typing import NoReturn
 
 from ..errors import InputError, KilnError, Problem, nearest
-from .console import Console
+from .console import Console, silence
 
 VERBS = {
     "init": "start a project",
@@ -45,8 +45,7 @@ def main(argv: Sequence[str] | None = None) -> int:
         console.error("interrupted")
         return 130
     except BrokenPipeError:
-        # The reader left, as `head` does. Python would complain again on its last flush.
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        silence(sys.stdout)
         return 128 + signal.SIGPIPE
     except OSError as error:
         console.error(
@@ -61,6 +60,10 @@ def console_main() -> NoReturn:
     if sys.getfilesystemencoding() != "utf-8":
         # File names reach configs and outputs, which are UTF-8 in every locale.
         os.execv(sys.executable, [sys.executable, "-X", "utf8", *sys.orig_argv[1:]])
+    for name in ("stdin", "stdout", "stderr"):
+        # If one was closed, as by `>&-`, the next file opened would take its number.
+        if getattr(sys, name) is None:
+            setattr(sys, name, open(os.devnull, "r+", encoding="utf-8"))  # noqa: SIM115
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(errors="backslashreplace")

@@ -102,3 +102,13 @@ def test_clean_removes_old_runs_and_cache_and_nothing_else(project):
     assert all((project.root / name).exists() for name in bystanders)
     assert os.listdir("outputs/.cache/blobs") == ["mine.txt"]
     assert set(project.run().statuses.values()) == {"built"}
+
+
+def test_a_build_outlives_the_reader_of_its_output(project):
+    project.write(WORDS)
+    reader, writer = os.pipe()
+    os.close(reader)
+    command = ["sh", "-c", 'exec "$0" -m torchkiln 2>&-', sys.executable]
+    assert subprocess.run(command, stdout=writer).returncode == 0
+    os.close(writer)
+    assert (project.root / "outputs/latest/shout/loud.txt").exists()
