@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterator, Sequence
 
 from ..errors import Problem
@@ -45,6 +46,13 @@ def _used_at_import(plan: Plan, decision: Decision, sources: list[Source]) -> It
     ]:
         message = f"a subclass that is defined at import extends the unconditional class: {listing(bases)}"
         yield problem(patch, message, fix)
+    word = re.escape(site.target.path[-1].encode())
+    pattern = rb"\bcase [\w.]*\b%s\(|\) is (not )?[\w.]*\b%s\b|__new__\([\w.]*\b%s\b" % (word, word, word)
+    if sources and (exact := [each.label for each in dict.fromkeys(nearby) if re.search(pattern, each.data)]):
+        message = (
+            f"`case`, `is` and `__new__` need a real class, not one that follows a flag: {listing(exact)}"
+        )
+        yield problem(patch, message, "Decide the condition in variant.flags.")
     if calls := [use.place for use in uses if use.role == "call"]:
         message = (
             f"it is used at import ({listing(calls)}), without conditional patches if the flags are not ready"

@@ -61,8 +61,12 @@ class ImportGraph:
         self._users: dict[str, dict[str, list[Source]]] = {}
         self._planned: dict[str, list[str]] = {}
         for site in plan.sites.values():
-            added = [name for step in site.steps for name in with_parents(step.reference.source.name)]
-            self._planned.setdefault(site.target.module, []).extend(added)
+            for step in site.steps:
+                self.will_import(site.target.module, step.reference.source.name)
+
+    def will_import(self, module: str, other: str) -> None:
+        """Note an import that baking adds."""
+        self._planned.setdefault(module, []).extend(with_parents(other))
 
     def follows(self, module: str) -> bool:
         top = top_package(module)

@@ -52,6 +52,8 @@ class Decider:
         self.scheduler = Scheduler(plan, self.graph)
         self._originals: dict[Source, dict[str, Site]] = {}
         for key, each in saved.items():
+            for source, _ in each.statements.values():
+                self.graph.will_import(source.name, key[0])
             for source, _, name in each.names:
                 self._originals.setdefault(source, {})[name] = plan.sites[key]
         self.dropped = {site: self._needless_value(site) for site in plan.sites.values()}

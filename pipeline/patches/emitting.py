@@ -11,7 +11,7 @@ from .deciding import Decision
 from .edits import Edit, Editor, indent_unit, indentation
 from .inlining import Inlining, alias_of
 from .originals import explicit_supers, original_name, supers_in_patch
-from .plan import Plan, Step
+from .plan import Plan, Site, Step
 from .retiring import Retirement
 from .source import Source
 
@@ -63,6 +63,8 @@ class Emitter:
         for source, statement, local in saved.names:
             line = f"from {home.name} import {name} as {local}"
             self.editor(source, site.steps).beside(statement, [marks.SAVED, line])
+        for statement, (source, imports) in saved.statements.items():
+            self._show_original(site, source, statement, imports)
         # A patch's module may save namesakes from several modules.
         alias = alias_of(f"original.{site.target.name}")
         for node, (source, _) in saved.expressions.items():
@@ -70,6 +72,21 @@ class Emitter:
         for source, statement in dict.fromkeys(saved.expressions.values()):
             lines = [] if source is home else [f"from {home.name} import {name} as {alias}"]
             self.editor(source, site.steps).before(statement, [marks.SAVED, *lines])
+
+    def _show_original(self, site: Site, source: Source, statement: ast.stmt, imports: bool) -> None:
+        home, editor = site.target.source, self.editor(source, site.steps)
+        undo, arguments = (
+            alias_of(f"repatch.{site.target.name}"),
+            map(spelling.text, (home.name, site.target.qualname)),
+        )
+        lines = [
+            marks.SAVED,
+            *([spelling.module_import(home.name)] if imports else []),
+            spelling.runtime_import(home),
+        ]
+        editor.before(statement, [*lines, f"{undo} = _kiln.unpatched({', '.join(arguments)})"])
+        editor.beside(statement, [f"{undo}()"])
+        self.runtimes.setdefault(spelling.runtime_package(home), home)
 
     def mend_supers(self, member: Decision, owner: Decision) -> None:
         """`super(K, self)` takes only a real class, and a conditional class is a stand-in."""

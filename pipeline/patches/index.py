@@ -44,7 +44,11 @@ class SourceIndex:
         """The module that a dotted name starts with, and the attributes after it."""
         first, *rest = name.split(".")
         if (source := self.find(first)) is None:
-            fix = _did_you_mean(first, self._submodules("")) or "Add its import root to `sources`."
+            alike = [each for each in self._submodules("") if each[0].lower() == first[:1].lower()]
+            fix = (
+                _did_you_mean(first, alike)
+                or "No Python source for it is on the path: add its root to `sources`."
+            )
             raise Unbakeable(f"there is no module '{first}'", fix)
         while len(rest) > 1 and (child := self.find(f"{source.name}.{rest[0]}")):
             source, rest = child, rest[1:]

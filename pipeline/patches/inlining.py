@@ -4,17 +4,19 @@ from __future__ import annotations
 
 import ast
 import builtins
+import re
 import symtable
 from collections.abc import Collection
 from dataclasses import dataclass, field
 
-from .bindings import Function, all_statements, assigned_value, dotted
+from .bindings import Function, all_statements, assigned_value, dotted, own_expressions
 from .definition import Definition
-from .importtime import annotations_of, defaults_of, import_time, postpones_annotations, reads_in
+from .edits import first_line
+from .importtime import annotations_of, defaults_of, postpones_annotations, reads_in
 from .methods import check_method
 from .plan import Plan, Site, Step
 from .sharing import Globals
-from .source import NotInlined
+from .source import NotInlined, Source
 
 _FRAME_READERS = {"globals", "locals", "eval", "exec", "__import__", "__class__"}
 _MODULE_ATTRIBUTES = {"__name__", "__file__", "__package__", "__doc__", "__spec__", "__loader__"}
@@ -112,15 +114,34 @@ def _check_function(site: Site, code: Definition, function: Function, retired: C
         if inner in retired:
             raise NotInlined("it holds a registration")
     _check_reflection(function)
-    reads = import_time(code.source).reads
-    if any(read.path[0] == function.name and read.statement not in retired for read in reads):
+    if _is_used_as_object(code.source, function, retired):
         raise NotInlined("its module uses the function object")
+    name = site.target.path[-1]
+    if any(f"{name}.{each}".encode() in site.target.source.data for each in _IDENTITY_ATTRIBUTES):
+        raise NotInlined("the target's module looks at its name or its code")
     for wrapper in filter(None, (step.code.node for step in site.wrappers)):
         if any(
             isinstance(each, ast.Attribute) and each.attr in _IDENTITY_ATTRIBUTES
             for each in ast.walk(wrapper)
         ):
             raise NotInlined("a wrapper looks at its name or its code")
+
+
+def _is_used_as_object(source: Source, function: Function, retired: Collection[ast.AST]) -> bool:
+    """An inlined copy is another object, which only calls cannot tell."""
+    word = re.compile(rf"\b{function.name}\b(?!\s*\()")
+    lines = {
+        number for number, line in enumerate(source.lines, 1) if function.name in line and word.search(line)
+    }
+    for statement in all_statements(source.tree) if lines else ():
+        if statement not in retired and not lines.isdisjoint(
+            range(first_line(source.lines, statement), (statement.end_lineno or 0) + 1)
+        ):
+            parts = [node for part in own_expressions(statement) for node in ast.walk(part)]
+            called = {node.func for node in parts if isinstance(node, ast.Call)}
+            if any(dotted(node) == (function.name,) and node not in called for node in parts):
+                return True
+    return False
 
 
 def _check_reflection(function: Function) -> None:
@@ -173,7 +194,7 @@ def _place_globals(code: Definition, function: Function, names: Globals, inlinin
             continue
         elif names.is_builtin(name):
             inlining.builtins.append(name)
-        elif name in code.source.rebound:
+        elif name in code.source.rebound or b"globals()" in code.source.data:
             _read_through_module(code, function, name, local, inlining)
         elif (other := names.name_at_home(name)) and other not in used | local:
             inlining.renamed[name] = other

@@ -136,6 +136,16 @@ class Ordering:
             each.kind != "class" or re.search(rb"__slots__|def __new__", each.source.data) for each in options
         ):
             return False
-        members = (site.target.path[0] for site in self.scheduler.sites_in.get(use.source.name, ()))
+        # A subclass that is replaced by a plain class of its own is as movable as that class.
+        own = [
+            site
+            for site in self.scheduler.sites_in.get(use.source.name, ())
+            if site.target.path[0] == subclass.name
+        ]
+        codes = [step.code for site in own for step in site.steps]
+        if any(site.target.path[1:] for site in own) or any(
+            each.kind != "class" or classes.decorator_names(each.node) for each in codes
+        ):
+            return False
         hooks = {classes.class_hook(self.index, each, own=True) for each in options}
-        return len(hooks) == 1 and subclass.name not in members
+        return len(hooks) == 1

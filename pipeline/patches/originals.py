@@ -7,7 +7,7 @@ from collections.abc import Collection, Iterable, Iterator
 from dataclasses import dataclass, field
 
 from . import classes
-from .bindings import STAR, Binding, all_statements, position
+from .bindings import STAR, Binding, Function, all_statements, position
 from .definition import Definition
 from .importtime import Read, import_time, reached_statements, split_read
 from .index import SourceIndex
@@ -22,9 +22,11 @@ class Saved:
     names: dict[tuple[Source, ast.stmt, str], None] = field(default_factory=dict)
     """Each import statement that takes it, with the name that it gets."""
     expressions: dict[ast.expr, tuple[Source, ast.stmt]] = field(default_factory=dict)
+    statements: dict[ast.stmt, tuple[Source, bool]] = field(default_factory=dict)
+    """Those that may save it in a way that does not show, each with whether it imports its module."""
 
     def __bool__(self) -> bool:
-        return bool(self.names or self.expressions)
+        return bool(self.names or self.expressions or self.statements)
 
 
 def original_name(site: Site) -> str:
@@ -74,6 +76,7 @@ class _Search:
                 self._in_own_module(definition)
             else:
                 self._in_module(source, spellings)
+                self._in_computed_values(source)
         if code and classes.class_node(code[-1]) and step in self.site.steps:
             self._in_bases(code[-1])
 
@@ -103,6 +106,33 @@ class _Search:
         for read in import_time(source).reads:
             if not spellings.isdisjoint(read.path[1:]):
                 self._in_read(source, read, shortest=2)
+
+    def _in_computed_values(self, source: Source) -> None:
+        """Such as `old = import_module("lib").f`, or `patch = make(K)` where `make` reads `cls.forward`."""
+        name, home = self.site.target.path[-1], self.site.target.module
+        found = self.saved.expressions
+        for statement in source.tree.body:
+            if not isinstance(statement, ast.Assign | ast.AnnAssign | ast.For) or statement in self.retired:
+                continue
+            if not any(isinstance(each, ast.Call | ast.Subscript) for each in ast.walk(statement)):
+                continue
+            called = [
+                each.func.id
+                for each in ast.walk(statement)
+                if isinstance(each, ast.Call) and isinstance(each.func, ast.Name)
+            ]
+            run = [
+                each
+                for nodes in reached_statements(source, called).values()
+                for each in nodes
+                if isinstance(each, Function)
+            ]
+            nodes = [node for root in (statement, *run) for node in ast.walk(root) if node not in found]
+            words = {getattr(node, field, None) for node in nodes for field in ("attr", "module")}
+            words |= {node.name for node in nodes if isinstance(node, ast.alias)}
+            words |= {node.value for node in nodes if isinstance(node, ast.Constant)}
+            if name in words and not any(node in self.retired for node in nodes):
+                self.saved.statements[statement] = source, home in words
 
     def _may_take(self, binding: Binding, spellings: set[str]) -> bool:
         """A cheap test that spares parsing every module that a patch imports."""

@@ -73,6 +73,10 @@ def _target(index: SourceIndex, patch: Patch, allowed: Collection[str]) -> Defin
         target = index.resolve(patch.target)
     except Missing as error:
         target = error.place
+    except Unbakeable:
+        if (member := _in_missing_class(index, patch.target)) is None:
+            raise
+        target = member
     if target.kind == "opaque" or target.source.compiled:
         origin = "" if target.name == patch.target else f"it resolves to {target.name}, and "
         raise Unbakeable(f"{origin}it has no Python source", "Patch the Python code that uses it.")
@@ -85,6 +89,18 @@ def _target(index: SourceIndex, patch: Patch, allowed: Collection[str]) -> Defin
         fix = f"To patch it there, for all its users, add '{package}' to merge_patches.allow_packages."
         raise Unbakeable(f"it resolves to {target.name}, in another package", fix)
     return target
+
+
+def _in_missing_class(index: SourceIndex, name: str) -> Definition | None:
+    """Another patch may create the class."""
+    owner, _, last = name.rpartition(".")
+    try:
+        index.resolve(owner)
+    except Missing as error:
+        return Definition(error.place.source, (*error.place.path, last), "missing")
+    except Unbakeable:
+        return None
+    return None
 
 
 def _code(index: SourceIndex, name: str) -> tuple[Definition, Reference]:
@@ -147,7 +163,16 @@ def _check_missing_targets(plan: Plan) -> None:
 def _with_missing_target(plan: Plan, step: Step, replaced: classes.Replaced, created: set[Key]) -> Step:
     patch, place, index = step.patch, step.target, plan.index
     *outer, name = place.path
-    if outer and (owner := index.walk(Definition(place.source, (), "module"), outer)):
+    owner = index.walk(Definition(place.source, (), "module"), outer)
+    if owner is None:
+        options = replaced.get((place.module, tuple(outer)), ())
+        if not any(patch.create != "no" or classes.member(index, each, name) for each in options):
+            error = _why_missing(index, patch)
+            raise Unbakeable(
+                error.message, error.fix or "`create` makes names, not modules or classes for them."
+            )
+        return dataclasses.replace(step, target=Definition(place.source, place.path, "function"))
+    if outer:
         if found := classes.member(index, owner, name, replaced):
             return dataclasses.replace(step, target=found)
         if unknown := classes.ancestry(index, owner, replaced).unknown:

@@ -747,3 +747,53 @@
   - {target: lib.core.L.v, wrap: port.fixes.a, when: flags.fast}
   probe: '[core.L().v(), core.K().v()]'
   expect: [a(new+orig), new+orig]
+
+- name: saved_by_computed_values
+  core: |
+    def f():
+        return "f"
+    class K:
+        def v(self):
+            return "v"
+  fixes: |
+    import importlib
+    first = importlib.import_module("lib.core").f
+    import lib.core
+    TABLE = {name: getattr(lib.core, name) for name in ["f"]}
+    def make():
+        from lib.core import f
+        return lambda: first() + TABLE["f"]() + f()
+    def extend(cls):
+        old = cls.v
+        return lambda self: "new+" + old(self)
+    g = make()
+    v = extend(lib.core.K)
+  patches:
+  - {target: lib.core.f, replace: port.fixes.g, when: flags.fast}
+  - {target: lib.core.K.v, replace: port.fixes.v}
+  probe: '[core.f(), core.K().v()]'
+  expect: [fff, new+v]
+
+- name: base_and_subclass_both_replaced
+  core: *family
+  fixes: |
+    from lib.core import K, L
+    class K2(K):
+        def v(self):
+            return "K2+" + super().v()
+    class L2(L):
+        def v(self):
+            return "L2+" + super().v()
+  patches:
+  - {target: lib.core.K, replace: port.fixes.K2}
+  - {target: lib.core.L, replace: port.fixes.L2}
+  probe: core.L().v()
+  expect: L2+L+K2+orig
+
+- name: waiting_exception_in_a_tuple
+  core: "class E(Exception):\n    pass\nCAUGHT = (E,)\ndef later():\n    pass\n"
+  fixes: "from lib.core import E, later\nclass E2(E):\n    pass\n"
+  patches:
+  - {target: lib.core.E, replace: port.fixes.E2}
+  probe: core.CAUGHT[0] is fixes.E2
+  expect: true

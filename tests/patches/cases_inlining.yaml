@@ -535,3 +535,34 @@
   status: [inlined, inlined, inlined]
   probe: '[core.K().a(), core.K.a.__doc__, core.K().b(), core.K().c(), core.K.c.__doc__]'
   expect: [1, Doc., [1, "p\n# q", "1\n r", s t], 2, Doc.]
+
+- name: identity_and_name_are_observed
+  core: "def f(): pass\ndef h(): pass\nNAMES = [h.__name__]\n"
+  fixes: |
+    def g(): pass
+    def k(): pass
+    def is_patched():
+        import lib.core
+        return lib.core.f is g
+  patches:
+  - {target: lib.core.f, replace: port.fixes.g}
+  - {target: lib.core.h, replace: port.fixes.k}
+  probe: '[fixes.is_patched(), core.NAMES]'
+  expect: [true, [k]]
+
+- name: method_of_a_created_class_and_a_bound_method_as_patch
+  core: "class K:\n    @classmethod\n    def c(cls): pass\n"
+  fixes: |
+    class New:
+        def v(self): pass
+        @classmethod
+        def c(cls):
+            return cls.__name__
+    def g(self):
+        return "new"
+  patches:
+  - {target: lib.core.N.v, replace: port.fixes.g}
+  - {target: lib.core.N, replace: port.fixes.New, create: true}
+  - {target: lib.core.K.c, replace: port.fixes.New.c, when: flags.fast}
+  probe: '[core.N().v(), core.K.c()]'
+  expect: [new, New]

@@ -301,3 +301,13 @@
   - {target: lib.core.K.v, replace: lib.user.v}
   probe: core.K().v()
   expect: new+base
+
+- name: uses_that_need_a_real_class_are_named
+  modes: [routed]
+  core: "class K:\n    pass\ndef exact(x):\n    return type(x) is K\n"
+  fixes: "class K2:\n    pass\n"
+  patches:
+  - {target: lib.core.K, replace: port.fixes.K2, when: flags.fast}
+  warns: "not one that follows a flag: lib/core.py"
+  probe: isinstance(fixes.K2(), core.K)
+  expect: true

@@ -5,6 +5,6 @@ torchkiln copies this package into the overlay as `_kiln`. It needs only the sta
 
 from .loading import Imported
 from .routing import Flags, Replace, Wrap
-from .sites import imported, patch
+from .sites import imported, patch, unpatched
 
-__all__ = ["Flags", "Imported", "Replace", "Wrap", "imported", "patch"]
+__all__ = ["Flags", "Imported", "Replace", "Wrap", "imported", "patch", "unpatched"]

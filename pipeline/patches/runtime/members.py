@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+import types
 from typing import Any
 
 MISSING: Any = object()
@@ -26,7 +27,11 @@ def kind_like(original: Any, value: Any) -> Any:
     while "_kiln_like" in vars(type(original)):
         original = vars(type(original))["_kiln_like"]
     kind = type(original)
-    if not issubclass(kind, _KINDS) or issubclass(type(value), (*_KINDS, type)) or not callable(value):
+    if (
+        not issubclass(kind, _KINDS)
+        or issubclass(type(value), (*_KINDS, type, types.MethodType))
+        or not callable(value)
+    ):
         return value
     if issubclass(kind, property):
         return original.getter(value)

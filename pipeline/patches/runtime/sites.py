@@ -11,7 +11,7 @@ from typing import Any
 from .loading import Imported, finished, ready
 from .members import MISSING, except_for, member_of, next_in_order
 from .routing import Replace, Router, Wrap, compose, each_meaning, keep_picklable
-from .standins import shape_of, stand_in
+from .standins import meaning_of, shape_of, stand_in
 from .waiting import Timing, Waiting, pending, replace_everywhere
 
 
@@ -45,6 +45,19 @@ def imported(module: str) -> None:
     for waiting in list(pending):
         if module in waiting.timing.after:
             waiting.try_now()
+
+
+def unpatched(module: str, name: str) -> Callable[[], None]:
+    """Put the original back, for a statement that may save it for a patch. Call the result to undo that."""
+    *outer, last = name.split(".")
+    original = getattr(sys.modules.get(module), "_kiln_original_" + name.replace(".", "__"), MISSING)
+    if original is MISSING:
+        return lambda: None
+    owner = functools.reduce(getattr, outer, sys.modules[module])
+    owner = meaning.peek() if (meaning := meaning_of(owner)) else owner
+    patched = vars(owner).get(last, MISSING)
+    setattr(owner, last, original)
+    return lambda: delattr(owner, last) if patched is MISSING else setattr(owner, last, patched)
 
 
 def _attach(module: str) -> None:

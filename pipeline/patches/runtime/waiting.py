@@ -97,6 +97,9 @@ def replace_everywhere(stand_in: Any, value: Any, package: str) -> None:
         top = name.partition(".")[0]
         if issubclass(type(module), type(sys)) and (top == package or top not in sys.stdlib_module_names):
             namespace = object.__getattribute__(module, "__dict__")
+            for key, items in list(namespace.items()) if top == package else ():
+                if type(items) is tuple and id(stand_in) in map(id, items):
+                    namespace[key] = tuple(value if each is stand_in else each for each in items)
             for table in (namespace, *(namespace.values() if top == package else ())):
                 _replace_in(table, stand_in, value)
 
