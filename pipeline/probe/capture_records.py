@@ -12,7 +12,7 @@ from .capture_names import ORIGINAL, Directory, Glue, Inexpressible, Name, impor
 from .capture_recipes import Recipes
 from .capture_snapshots import Change, package_of
 from .capture_watch import Watch
-from .monkey_routing import MISSING, function_of
+from .monkey_members import MISSING, function_of
 
 _KINDS = (staticmethod, classmethod, property, functools.cached_property)
 _HOLDERS = {

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from types import FunctionType, ModuleType
 from typing import Any, Literal
 
-from .monkey_routing import MISSING, function_of
+from .monkey_members import MISSING, function_of
 
 _DEEPEST = 3
 # Python keeps these up by itself.

@@ -11,7 +11,7 @@ from typing import Any
 import torch
 
 from . import model, monkey, monkey_references, monkey_watch, tracing_profile
-from .monkey_routing import MISSING, function_of
+from .monkey_members import MISSING, function_of
 from .monkey_sites import Site
 
 PRELOAD = ("torch._dynamo", "torch.utils.flop_counter")

@@ -21,17 +21,10 @@ from typing import Any
 
 from .failures import JobFailed
 from .lookup import load
+from .monkey_classes import RoutedClass, allow_explicit_super, classes_of, keep_picklable
 from .monkey_conditions import Test
-from .monkey_routing import (
-    MISSING,
-    Later,
-    RoutedClass,
-    allow_explicit_super,
-    classes_of,
-    function_of,
-    kind_like,
-    route,
-)
+from .monkey_members import MISSING, function_of, kind_like
+from .monkey_routing import Later, kind_of, route
 from .monkey_sites import Applied, Site, plan_sites, split_module
 
 sites: list[Site] = []
@@ -55,9 +48,32 @@ def apply(plan: Mapping[str, Any]) -> None:
             with _put_off_errors(patch):
                 _load(site, patch)
     # Classes come before their members, and the members of a base before those that inherit them.
-    for site in sorted(found, key=lambda each: (len(each.path), len(getattr(each.owner, "__mro__", ())))):
-        (_patch_member if site.path[1:] else _patch_global)(site)
+    ordered = sorted(found, key=lambda each: (len(each.path), len(getattr(each.owner, "__mro__", ()))))
+    by_original = {id(function_of(each.original)): each for each in found if not each.inherited}
+    begun: set[int] = set()
+    for site in ordered:
+        _patch(site, by_original, begun)
     sites.extend(site for site in found if site.patches)
+
+
+def _patch(site: Site, by_original: Mapping[int, Site], begun: set[int]) -> None:
+    """A patch that is a target itself gets its own patches first."""
+    if id(site) in begun:
+        return
+    begun.add(id(site))
+    for patch in site.patches:
+        other = None if patch.value is MISSING else by_original.get(id(patch.value))
+        if other is None or other is site:
+            continue
+        savers = {*other.savers, *map(_named_in, other.patches)} - {other.module}
+        if _named_in(patch) not in savers:
+            _patch(other, by_original, begun)
+            patch.value = patch.value if other.value is MISSING else function_of(other.value)
+    (_patch_member if site.path[1:] else _patch_global)(site)
+
+
+def _named_in(patch: Applied) -> str:
+    return str(patch.record["patch"]).rpartition(".")[0]
 
 
 def namespaces() -> Iterator[tuple[str, dict[str, Any]]]:
@@ -114,7 +130,7 @@ def _compose(site: Site, original: Any) -> Any:
             value = _wrap(patch, value)
         else:
             # A factory may change what it is given, so it must not run while its patch is off.
-            later = Later(functools.partial(_wrap, patch, value))
+            later = Later(functools.partial(_wrap, patch, value), patch.value)
             value = route(site.name, [(patch.test, later)], value, in_class=in_class)
     return value
 
@@ -147,8 +163,14 @@ def _patch_global(site: Site) -> None:
         exporter, _, alias = patch.record["target"].rpartition(".")
         if alias != name and any(getattr(load(exporter, "target"), alias, MISSING) is each for each in stale):
             setattr(load(exporter, "target"), alias, site.value)
-    if type(site.value) is RoutedClass:
-        allow_explicit_super(site.original, name)
+    if site.value is not site.original and any(each is site.original for each in _bases(site.value)):
+        allow_explicit_super(vars(site.original).values(), site.value, site.original)
+    if type(site.value) is RoutedClass and classes_of(site.value)[-1] is site.original:
+        keep_picklable(site.original, site.name)
+
+
+def _bases(value: Any) -> list[type]:
+    return [base for each in classes_of(value) for base in each.__mro__]
 
 
 def _patch_member(site: Site) -> None:
@@ -156,7 +178,10 @@ def _patch_member(site: Site) -> None:
     *outer, name = site.path
     owners: list[Any] = [sys.modules[site.module]]
     for part in outer:
-        owners = [each for owner in owners for each in _meanings(_lookup(owner, part))]
+        named = [_lookup(owner, part) for owner in owners]
+        owners = [each for value in named for each in _meanings(value)]
+    for routed in (each for each in named if type(each) is RoutedClass):
+        allow_explicit_super((each.value for each in site.patches), routed, classes_of(routed)[-1])
     owners = list({id(each): each for each in owners}.values())
     # One that inherits the member from another gets the patch from it.
     owners = [
@@ -168,12 +193,31 @@ def _patch_member(site: Site) -> None:
         original = site.original if owner is site.owner and not site.inherited else _lookup(owner, name)
         if (composed := _compose(site, original)) is MISSING:
             continue
-        site.value = composed
+        site.value = _inherit_while_off(site, owner, original, composed)
         overriders = tuple(each for each in owners if _extends(each, owner))
         value = _except_for(overriders, site.value, original) if overriders else site.value
         setattr(owner, name, value)
         if isinstance(value, functools.cached_property):
             value.__set_name__(owner, name)
+
+
+def _inherit_while_off(site: Site, owner: Any, original: Any, patched: Any) -> Any:
+    """A subclass may put another base between the owner and the class that defines the method."""
+    tests = [each.test for each in site.patches if each.test]
+    inherits = isinstance(owner, type) and site.path[-1] not in vars(owner)
+    if not inherits or len(tests) < len(site.patches) or {type(original), type(patched)} != {FunctionType}:
+        return patched
+
+    @functools.wraps(original)
+    def inherited(self: Any, /, *args: Any, **kwargs: Any) -> Any:
+        if isinstance(self, owner):
+            return getattr(super(owner, self), site.path[-1])(*args, **kwargs)
+        return original(self, *args, **kwargs)
+
+    # Around a coroutine or generator function, `inherited` would hide its kind.
+    if kind_of(original.__code__):
+        return patched
+    return route(site.name, [(test, patched) for test in tests], inherited, in_class=True)
 
 
 def _meanings(value: Any) -> list[Any]:

@@ -14,7 +14,8 @@ from types import FunctionType, MethodType, ModuleType
 from typing import Any
 
 from . import monkey
-from .monkey_routing import classes_of, function_of, kind_like
+from .monkey_classes import classes_of
+from .monkey_members import function_of, kind_like
 from .monkey_sites import Site
 
 _DEPTH = 4

@@ -4,42 +4,30 @@ from __future__ import annotations
 
 import functools
 import inspect
-import sys
-import traceback
 from collections.abc import Callable, Sequence
-from types import FunctionType
+from types import BuiltinFunctionType, CodeType, FunctionType
 from typing import Any
 
 from .failures import JobFailed
+from .monkey_classes import RoutedClass, importing
 from .monkey_conditions import Test
+from .monkey_members import KINDS, MISSING, function_of, kind_like
 
-MISSING: Any = object()
-"""The value of a name that does not exist."""
-
-_KINDS = (staticmethod, classmethod, property, functools.cached_property)
+_Pick = Callable[[], Any]
 
 
 class Later:
-    """A choice that is made when it is first chosen, and is taken to be of the default's kind."""
+    """A wrapper that is made when it is first chosen. Until then, only its factory can tell its kind."""
 
-    def __init__(self, make: Callable[[], Any]) -> None:
-        self.make = make
-
-
-def function_of(member: Any) -> Any:
-    """The function inside a static method, class method or property; anything else as it is."""
-    if isinstance(member, staticmethod | classmethod):
-        return member.__func__
-    if isinstance(member, property):
-        return member.fget
-    return member.func if isinstance(member, functools.cached_property) else member
+    def __init__(self, make: Callable[[], Any], factory: Any) -> None:
+        self.make, self.is_object = make, isinstance(factory, type)
+        constants = factory.__code__.co_consts if isinstance(factory, FunctionType) else ()
+        self.kinds = {kind_of(each) for each in constants if isinstance(each, CodeType)} or {0}
 
 
-def kind_like(original: Any, value: Any) -> Any:
-    """`value` as the kind of member that `original` is, unless it has a kind of its own."""
-    if not isinstance(original, _KINDS) or isinstance(value, (*_KINDS, type)) or not callable(value):
-        return value
-    return original.getter(value) if isinstance(original, property) else type(original)(value)
+def kind_of(code: CodeType) -> int:
+    """The flag of a coroutine, generator or asynchronous generator function; 0 for a plain one."""
+    return code.co_flags & (inspect.CO_COROUTINE | inspect.CO_GENERATOR | inspect.CO_ASYNC_GENERATOR)
 
 
 def route(name: str, choices: Sequence[tuple[Test, Any]], default: Any, *, in_class: bool) -> Any:
@@ -54,7 +42,7 @@ def route(name: str, choices: Sequence[tuple[Test, Any]], default: Any, *, in_cl
             place = next((place for place, (holds, _) in enumerate(choices) if holds()), len(choices))
         except Exception:
             # An import must not need the flags, however their source says that it has none yet.
-            if not _importing():
+            if not importing():
                 raise
             place = len(choices)
         if type(values[place]) is Later:
@@ -70,117 +58,100 @@ def route(name: str, choices: Sequence[tuple[Test, Any]], default: Any, *, in_cl
             raise AttributeError(f"{name} exists only while the condition of its patch holds")
         return chosen
 
+    def peek() -> Any:
+        try:
+            return options[-1] if importing() else pick()
+        except Exception:  # noqa: BLE001 - looking at a function or class must not need the flags
+            return options[-1]
+
+    later = [each for each in values if type(each) is Later]
     if isinstance(options[-1], type):
-        return RoutedClass(pick, options)
+        return RoutedClass(name, pick, peek, options)
     if in_class:
-        return _route_member(pick, options)
+        return _route_member(pick, peek, options, later)
     if not any(map(callable, options)):
         raise JobFailed(f"{name} is no function or class, so it cannot follow a flag at run time")
-    return _route_call(pick, options)
+    plain = all(isinstance(each, FunctionType | BuiltinFunctionType) for each in options if callable(each))
+    if plain and not any(each.is_object for each in later):
+        return _route_call(pick, peek, options, later)
+    return _RoutedObject(pick, peek)
 
 
-def _importing() -> bool:
-    return any(frame.f_code.co_name == "_find_and_load" for frame, _ in traceback.walk_stack(sys._getframe()))
-
-
-def _route_member(pick: Callable[[], Any], options: list[Any]) -> Any:
+def _route_member(pick: _Pick, peek: _Pick, options: list[Any], later: list[Later]) -> Any:
     if all(isinstance(each, property) for each in options):
         return property(
             lambda self: pick().__get__(self),
             lambda self, value: pick().__set__(self, value),
             lambda self: pick().__delete__(self),
         )
-    if len({type(each) for each in options}) > 1 or not isinstance(options[0], (*_KINDS, FunctionType)):
-        return _RoutedMember(pick)
+    if len({type(each) for each in options}) > 1 or not isinstance(options[0], (*KINDS, FunctionType)):
+        return _RoutedObject(pick, peek)
     functions = [function_of(each) for each in options]
-    return kind_like(options[-1], _route_call(lambda: function_of(pick()), functions))
+    return kind_like(options[-1], _route_call(lambda: function_of(pick()), peek, functions, later))
 
 
-def _route_call(pick: Callable[[], Any], options: list[Any]) -> Callable[..., Any]:
+def _route_call(pick: _Pick, peek: _Pick, options: list[Any], later: list[Later]) -> Callable[..., Any]:
+    """A function of the kind that all the options share."""
+
     def call(*args: Any, **kwargs: Any) -> Any:
         return pick()(*args, **kwargs)
 
     async def call_async(*args: Any, **kwargs: Any) -> Any:
         return await pick()(*args, **kwargs)
 
-    router = call_async if all(map(inspect.iscoroutinefunction, options)) else call
-    return functools.wraps(options[-1])(router)
+    def generate(*args: Any, **kwargs: Any) -> Any:
+        return (yield from pick()(*args, **kwargs))
+
+    async def generate_async(*args: Any, **kwargs: Any) -> Any:
+        inner = pick()(*args, **kwargs)
+        resume, given = inner.asend, None
+        while True:
+            try:
+                item = await resume(given)
+            except StopAsyncIteration:
+                return
+            try:
+                resume, given = inner.asend, (yield item)
+            except BaseException as error:  # noqa: BLE001 - it was thrown at the inner generator
+                resume, given = inner.athrow, error
+
+    kinds = {kind_of(each.__code__) if isinstance(each, FunctionType) else 0 for each in options}
+    kinds = kinds.union(*(each.kinds for each in later))
+    special: list[Callable[..., Any]] = [call_async, generate, generate_async]
+    router = next((each for each in special if kinds == {kind_of(each.__code__)}), call)
+    functools.update_wrapper(router, options[-1])
+    vars(router)["__wrapped__"] = _Chosen(pick, peek)
+    return router
 
 
-class _RoutedMember:
-    """For options of different kinds, each of which binds in its own way."""
+class _Chosen:
+    """Leads `inspect.signature` to the option that a call would reach."""
 
-    def __init__(self, pick: Callable[[], Any]) -> None:
-        self._pick = pick
+    def __init__(self, pick: _Pick, peek: _Pick) -> None:
+        self._pick, self._peek = pick, peek
+
+    @property
+    def __wrapped__(self) -> Any:
+        return function_of(self._peek())
+
+    def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
+        return function_of(self._pick())(*args, **kwargs)
+
+
+class _RoutedObject(_Chosen):
+    """For options that are not all functions of one kind: each binds in its own way, and has attributes."""
 
     def __get__(self, instance: Any, owner: type | None = None) -> Any:
         chosen = self._pick()
         return chosen.__get__(instance, owner) if hasattr(type(chosen), "__get__") else chosen
 
-    def __call__(self, *args: Any, **kwargs: Any) -> Any:
-        return function_of(self._pick())(*args, **kwargs)
+    def __getattr__(self, name: str) -> Any:
+        if name in ("_pick", "_peek"):
+            raise AttributeError(name)
+        return getattr(self._peek(), name)
 
-
-class RoutedClass:
-    """Calls, attributes and `isinstance` follow the flag. Subclasses made at import extend the default."""
-
-    def __init__(self, pick: Callable[[], Any], options: list[Any]) -> None:
-        classes = [each for option in options for each in classes_of(option)]
-        _own(self).update(pick=pick, classes=classes)
-
-    def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
-        return _own(self)["pick"]()(*args, **kwargs)
-
-    def __getattribute__(self, name: str) -> Any:
-        default = _own(self)["classes"][-1]
-        if name == "__mro_entries__":
-            return lambda _: (default if _importing() else classes_of(_own(self)["pick"]())[-1],)
-        # `isinstance` asks this of anything, also before there are flags.
-        if name == "__class__":
-            return type(default)
-        return getattr(_own(self)["pick"](), name)
-
-    def __setattr__(self, name: str, value: Any) -> None:
-        setattr(_own(self)["pick"](), name, value)
+    def __deepcopy__(self, memo: Any) -> _RoutedObject:
+        return self
 
     def __instancecheck__(self, instance: Any) -> bool:
-        return isinstance(instance, _own(self)["pick"]())
-
-    def __subclasscheck__(self, subclass: type) -> bool:
-        return issubclass(subclass, _own(self)["pick"]())
-
-    def __getitem__(self, key: Any) -> Any:
-        return _own(self)["classes"][-1][key]
-
-    def __or__(self, other: Any) -> Any:
-        return _own(self)["classes"][-1] | other
-
-    def __ror__(self, other: Any) -> Any:
-        return other | _own(self)["classes"][-1]
-
-
-def _own(routed: Any) -> dict[str, Any]:
-    state: dict[str, Any] = object.__getattribute__(routed, "__dict__")
-    return state
-
-
-def classes_of(value: Any) -> list[Any]:
-    """The classes that a value may stand for, the unconditional one last."""
-    if type(value) is RoutedClass:
-        return list(_own(value)["classes"])
-    return [value] if isinstance(value, type) else []
-
-
-def allow_explicit_super(original: Any, name: str) -> None:
-    """Keep `super(Name, self)` working in a class whose name now holds a `RoutedClass`."""
-    for member in getattr(original, "__dict__", {}).values():
-        function = inspect.unwrap(function_of(member)) if callable(function_of(member)) else None
-        if isinstance(function, FunctionType) and {"super", name} <= set(function.__code__.co_names):
-            function.__globals__["super"] = _super
-
-
-def _super(*args: Any) -> Any:
-    if not args:
-        frame = sys._getframe(1)
-        return super(frame.f_locals["__class__"], frame.f_locals[frame.f_code.co_varnames[0]])
-    return super(classes_of(args[0])[-1], *args[1:])
+        return isinstance(instance, self._pick())

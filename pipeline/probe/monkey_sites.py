@@ -11,7 +11,7 @@ from typing import Any
 
 from .lookup import load
 from .monkey_conditions import Test, compile_test
-from .monkey_routing import MISSING
+from .monkey_members import MISSING
 
 
 @dataclass

@@ -11,7 +11,8 @@ from types import CodeType, FrameType, FunctionType
 from typing import Any
 
 from . import monkey
-from .monkey_routing import classes_of, function_of
+from .monkey_classes import classes_of
+from .monkey_members import function_of
 from .monkey_sites import Applied, Site
 
 

@@ -1,4 +1,5 @@
 import asyncio
+import copy
 import importlib
 import inspect
 import pickle
@@ -193,3 +194,92 @@ def test_reach_is_told_for_each_patch(patched):
         kept = [core.a(), core.c(), core.TABLE["d"](), core.K()]
     assert monkey_watch.reached(seen) == {0: True, 1: False, 2: False, 3: True, 4: True, 5: False}
     assert type(kept[-1]).__name__ == "K2"
+
+
+def on(target, patch, flag="fast", kind="replace"):
+    return {"target": f"lib.core.{target}", kind: f"port.fixes.{patch}", "when": f"flags.{flag}"}
+
+
+def test_a_routed_class_and_its_instances_pickle_and_copy(patched):
+    tree = patched(CLASSES, CLASS_FIXES, [on("K", "K2", "debug")])
+    for duplicate in (copy.deepcopy, lambda each: pickle.loads(pickle.dumps(each))):
+        made = tree.core.K()
+        made.state = 3
+        assert (duplicate(made).v(), duplicate(made).state) == ("orig", 3)
+        assert duplicate(tree.core.K) is tree.core.K
+    tree.flags.NOW["debug"] = True
+    assert pickle.loads(pickle.dumps(tree.core.K())).v() == "new+orig"
+    assert issubclass(tree.core.K, tree.fixes.K2)
+
+
+def test_a_routed_enumeration_has_the_chosen_members(patched):
+    source = "import enum\nK = enum.Enum('K', '{}')"
+    chosen = patched(source.format("A"), source.format("A B"), [on("K", "K")]).core.K
+    assert (len(chosen), [each.name for each in chosen], chosen["B"].value) == (2, ["A", "B"], 2)
+
+
+def test_a_router_has_the_chosen_signature_and_the_shared_kind(patched):
+    source = """
+        import contextlib
+        def f({}):
+            yield (yield 1)
+        async def h():
+            yield (yield 1)
+        def managed():
+            yield 2
+    """
+    patches = [on("f", "f"), on("h", "h"), on("managed", "contextlib.contextmanager", kind="wrap")]
+    tree = patched(source.format(""), source.format("extra=0"), patches)
+    assert str(inspect.signature(tree.core.f)) == "(extra=0)"
+    assert inspect.isgeneratorfunction(tree.core.f)
+    assert inspect.isasyncgenfunction(tree.core.h)
+
+    async def drive(steps):
+        return [await steps.asend(None), await steps.asend(5), *[each async for each in steps]]
+
+    steps = tree.core.f()
+    assert [next(steps), steps.send(5), *steps] == asyncio.run(drive(tree.core.h())) == [1, 5]
+    with tree.core.managed() as value:
+        assert value == 2
+    tree.flags.NOW.clear()
+    assert str(inspect.signature(tree.core.f)) == "()"
+
+
+def test_a_routed_object_keeps_its_attributes(patched):
+    core = "import functools\n@functools.cache\ndef f():\n    return 0"
+    f = patched(core, "def g():\n    return 1", [on("f", "g", "debug")]).core.f
+    assert (f(), f(), f.cache_info().hits) == (0, 0, 1)
+
+
+@pytest.mark.parametrize("order", [1, -1])
+def test_a_patch_that_is_a_target_is_patched_first(patched, order):
+    patches = [
+        {"target": "lib.core.f", "replace": "port.fixes.g"},
+        {"target": "port.fixes.g", "wrap": "lib.user.w"},
+    ]
+    user = "def w(fn):\n    return lambda: fn() + 1"
+    assert patched("def f(): return 0", "def g(): return 10", patches[::order], user=user).core.f() == 11
+
+
+def test_explicit_super_means_the_original_under_a_replacement_that_extends_it(patched):
+    tree = patched(CLASSES, CLASS_FIXES, [{"target": "lib.core.K", "replace": "port.fixes.K2"}])
+    assert (tree.core.K().v(), tree.core.Other().v()) == ("new+orig", "other+orig")
+
+
+def test_explicit_super_works_in_a_patch_for_a_routed_class(patched):
+    user = "from lib.core import Other\ndef v(self):\n    return 'v+' + super(Other, self).v()"
+    patches = [on("Other", "K2", "debug"), {"target": "lib.core.Other.v", "replace": "lib.user.v"}]
+    assert patched(CLASSES, CLASS_FIXES, patches, user=user).core.Other().v() == "v+orig"
+
+
+def test_an_inherited_method_that_is_off_keeps_the_order_of_bases(patched):
+    core = textwrap.dedent(CLASSES) + "class L(K): pass\nclass Both(L, Other): pass"
+    tree = patched(core, "def g(self): return 'new'", [on("L.v", "g", "debug")])
+    assert (tree.core.L().v(), tree.core.Both().v()) == ("orig", "other+orig")
+    tree.flags.NOW["debug"] = True
+    assert tree.core.Both().v() == "new"
+
+
+def test_a_class_method_of_another_class_is_not_bound_twice(patched):
+    source = "class {}:\n    @classmethod\n    def c(cls):\n        return cls.__name__"
+    assert patched(source.format("K"), source.format("P"), [on("K.c", "P.c")]).core.K.c() == "P"
