@@ -60,12 +60,16 @@ def apply(
 
 
 def revert(places: Places, *, keep_changed: bool = False) -> Changes:
-    """Restore every applied file. One that was edited since stops it all, unless `keep_changed`."""
+    """Restore every applied file. One that was edited since stops it all, unless `keep_changed`.
+
+    Even then, a file that still holds baked code is refused.
+    """
     with _alone(places.root):
         old = journal.read(places.root)
         edited = _edited(places.root, old)
-        if edited and not keep_changed:
-            raise KilnError(*(journal.changed_problem(places.root, entry) for entry in edited))
+        refused = [each for each in edited if not keep_changed or journal.is_still_baked(places.root, each)]
+        if refused:
+            raise KilnError(*(journal.changed_problem(places.root, entry) for entry in refused))
         _permit(places, [entry.path for entry in old.files if entry not in edited])
         return _move(places.root, old, Journal(), {}, keep=edited)
 

@@ -24,6 +24,7 @@ FOLDER = ".torchkiln/applied"
 """Below the project root. Not under `outputs/`, which may be deleted at any time."""
 
 KEEP_CHANGED = "Undo the edit, or run `torchkiln revert --keep-changed` to leave this file as it is."
+_BAKED = re.compile(rb"(?:^|[\r\n])(?:\xef\xbb\xbf)?[ \t]*# torchkiln: ")
 
 
 @dataclass(kw_only=True)
@@ -83,11 +84,23 @@ def has_changed(project_root: Path, entry: Entry) -> bool:
     return digest(content_of(locate(project_root, entry.path))) not in (entry.original, *entry.written)
 
 
+def is_still_baked(project_root: Path, entry: Entry) -> bool:
+    """Such a file needs the rest of the overlay, and the journal has the only copy of its original."""
+    present = content_of(locate(project_root, entry.path)) or b""
+    return entry.original is not None and _BAKED.search(present) is not None
+
+
 def changed_problem(project_root: Path, entry: Entry) -> Problem:
     path = locate(project_root, entry.path)
     fix = KEEP_CHANGED
     if entry.original:
-        fix += f" Its original is {files.show(original_path(project_root, entry.original))}."
+        original = files.show(original_path(project_root, entry.original))
+        fix += f" Its original is {original}."
+        if is_still_baked(project_root, entry):
+            fix = (
+                f"It still holds baked code. Undo the edit, or copy its original, {original}, over it, "
+                "make the edit there, and run `torchkiln revert --keep-changed`."
+            )
     verb = "has changed" if path.exists() else "was deleted"
     return Problem(f"{verb} since `torchkiln apply` wrote it", files.show(path), fix=fix)
 

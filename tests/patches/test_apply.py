@@ -9,6 +9,7 @@ import shutil
 import signal
 import subprocess
 import sys
+import tempfile
 from pathlib import Path
 
 import pytest
@@ -29,6 +30,7 @@ TREE = {
 }
 FIRST = {"lib/a.py": b"X = 'a1'\r\n", "lib/b.py": b"X = 'b1'\n", "lib/new/deep/added.py": b"X = 1\n"}
 SECOND = {"lib/b.py": b"X = 'b2'\n", "lib/c.py": b"X = 'c2'", "lib/other.py": b"X = 2\n"}
+NOBODY = 65534
 
 
 def write(folder, contents):
@@ -143,6 +145,56 @@ def test_an_edit_after_apply_is_never_lost(root, overlay):
         assert state(root) == before
     assert revert(Places(root), keep_changed=True).kept == [root / "lib/b.py"]
     assert contents(root) == TREE | {"lib/b.py": b"edited"}
+
+
+def test_an_edited_file_is_not_kept_while_it_holds_baked_code(root, overlay):
+    baked = b"# torchkiln: X is replaced by port.X\nimport lib.other\n"
+    apply(*overlay(SECOND | {"lib/b.py": baked}), Places(root))
+    (root / "lib/b.py").write_bytes(baked + b"EDIT = 1\n")
+    before = state(root)
+    with pytest.raises(KilnError, match=r"b\.py: has changed.*still holds baked code.*\.orig"):
+        revert(Places(root), keep_changed=True)
+    assert state(root) == before
+    (root / "lib/b.py").write_bytes(TREE["lib/b.py"] + b"EDIT = 1\n")
+    revert(Places(root), keep_changed=True)
+    assert contents(root) == TREE | {"lib/b.py": TREE["lib/b.py"] + b"EDIT = 1\n"}
+
+
+@pytest.fixture
+def ordinary_user_folder():
+    """Permissions do not bind root, so root runs the test as another user, in a folder that is theirs."""
+    is_root = os.geteuid() == 0
+    if is_root:
+        os.setresuid(NOBODY, NOBODY, 0)
+    try:
+        with tempfile.TemporaryDirectory() as folder:
+            yield Path(folder)
+    finally:
+        if is_root:
+            os.setresuid(0, 0, 0)
+
+
+def test_a_read_only_folder_stops_apply_and_revert_before_any_change(ordinary_user_folder):
+    root, folder = ordinary_user_folder / "project", ordinary_user_folder / "overlay"
+    tree = {"lib/a.py": b"0", "locked/b.py": b"0"}
+    baked = dict.fromkeys([*tree, "locked/new/c.py"], b"1")
+    write(root, tree)
+    write(folder, baked)
+    hashes = [(name, journal.digest(tree.get(name)), journal.digest(data)) for name, data in baked.items()]
+    entries = [{"path": name, "root": ".", "before": old, "after": new} for name, old, new in hashes]
+    listed = list_overlay({"files": entries}, "patches.json")
+    for action, result in (
+        (lambda: apply(folder, listed, Places(root)), baked),
+        (lambda: revert(Places(root)), tree),
+    ):
+        (root / "locked").chmod(0o555)
+        before = state(root)
+        with pytest.raises(KilnError, match="locked: this folder cannot be written"):
+            action()
+        assert state(root) == before
+        (root / "locked").chmod(0o755)
+        action()
+        assert contents(root) == result
 
 
 def test_an_edited_overlay_is_refused(root, overlay):
