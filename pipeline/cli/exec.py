@@ -47,8 +47,9 @@ def run(arguments: argparse.Namespace, console: Console) -> int:
     overlay = saved.folder / STAGE / "overlay"
     if lost := [overlay / each.path for each in listed if not (overlay / each.path).is_file()]:
         raise InputError(*(Problem("is missing", files.show(path), fix="Build it again.") for path in lost))
-    executable, environment = _find(command), _environment(saved)
-    for warning in _warnings(command, saved, listed):
+    project = _project(saved)
+    executable, environment = _find(command), _environment(saved, project)
+    for warning in _warnings(command, project, listed):
         console.warn(warning)
     sys.stdout.flush()
     # Python ignores these two, and an ignored signal stays so in the new program.
@@ -73,27 +74,36 @@ def _find(command: list[str]) -> str:
     raise InputError(Problem(f"there is no command '{name}'", fix=hint))
 
 
-def _environment(saved: SavedRun) -> dict[str, str]:
+def _project(saved: SavedRun) -> files.Project:
+    """The working directory if it is a project with these sources; else the one that holds the run."""
+    here = saved.project
+    home = next((each.parent for each in saved.folder.resolve().parents if each.name == "outputs"), None)
+    has_sources = all(here.resolve(spec).is_dir() for spec in here.sources)
+    is_project = has_sources and any((here.root / name).is_dir() for name in ("conf", "outputs"))
+    return here if is_project or home is None else files.Project(home, here.sources)
+
+
+def _environment(saved: SavedRun, project: files.Project) -> dict[str, str]:
     rest = os.environ.get("PYTHONPATH")
     return {
         **os.environ,
         "PYTHONPATH": os.pathsep.join([str(_SITE), rest]) if rest else str(_SITE),
         "TORCHKILN_BAKED": str(saved.folder / STAGE),
-        "TORCHKILN_ROOTS": "\n".join(map(str, saved.project.source_roots())),
+        "TORCHKILN_ROOTS": "\n".join(map(str, project.source_roots())),
     }
 
 
-def _warnings(command: list[str], saved: SavedRun, listed: list[OverlayFile]) -> Iterator[str]:
+def _warnings(command: list[str], project: files.Project, listed: list[OverlayFile]) -> Iterator[str]:
     """The ways in which the command would not quite run on this run's source."""
     if not listed:
         yield "this run changed no source file"
     baked = {each.after for each in listed}
-    if others := [each.path for each in journal.read(Path.cwd()).files if baked.isdisjoint(each.written)]:
+    if others := [each.path for each in journal.read(project.root).files if baked.isdisjoint(each.written)]:
         yield f"another run is applied to {listing(others)}. `torchkiln revert` takes it out."
     if any(re.search(r"\bPYTHONPATH=(?!\S*\$\{?PYTHONPATH)", each) for each in command):
         yield "the command replaces PYTHONPATH, which carries the baked source. Set it before `torchkiln`."
     scripts = {os.path.realpath(each) for each in command if each.endswith(".py")}
     for each in listed:
-        if os.path.realpath(saved.project.resolve(each.root) / each.path) in scripts:
+        if os.path.realpath(project.resolve(each.root) / each.path) in scripts:
             module = each.path.removesuffix(".py").replace("/", ".")
             yield f"{each.path} is baked, but not when it is run as a script. Run it with `-m {module}`."

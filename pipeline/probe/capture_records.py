@@ -12,7 +12,7 @@ from .capture_names import ORIGINAL, Directory, Glue, Inexpressible, Name, impor
 from .capture_recipes import Recipes
 from .capture_snapshots import Change, package_of
 from .capture_watch import Watch
-from .monkey_members import MISSING, function_of
+from .monkey_members import MISSING, function_of, kind_like
 
 _KINDS = (staticmethod, classmethod, property, functools.cached_property)
 _HOLDERS = {
@@ -84,7 +84,7 @@ class Sorter:
             and _only_function_differs(original, new)
         ):
             new = function_of(new)
-        elif isinstance(original, _KINDS) and not isinstance(new, _KINDS):
+        elif isinstance(original, _KINDS) and kind_like(original, new) is not new:
             self.notes.append(f"{change.place} stays a {type(original).__name__}, unlike under the function")
         originals = [] if original is MISSING else [function_of(original)]
         recipe = Recipes(self.watch, self.directory, originals, self._owners).of(new)

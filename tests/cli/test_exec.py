@@ -51,6 +51,14 @@ def test_it_reaches_scripts_subprocesses_and_spawned_workers(project, baked):
     assert (project.root / "vendor/lib/core.py").read_text() == PORT["vendor/lib/core.py"]
 
 
+def test_a_run_named_by_its_path_works_from_another_folder(project, baked, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    done = project.spawn(
+        "exec", "project/outputs/latest", "--", sys.executable, "-c", f"import fixes; {SHOW}"
+    )
+    assert (done.stdout, done.stderr) == ("baked\n", "")
+
+
 def test_an_existing_sitecustomize_still_runs_and_sees_baked_source(project, baked):
     # It runs in the torchkiln command too, which has no `lib` to import.
     theirs = "import os\nif 'TORCHKILN_BAKED' in os.environ:\n    from lib.core import f\n    SEEN = f()\n"
