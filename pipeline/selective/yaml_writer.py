@@ -12,10 +12,7 @@ import yaml
 from .selection import Selection
 
 # No number, date or other typed scalar of YAML 1.1 starts with a letter, but for these words.
-PLAIN_TEXT = r"(?!(?i:y|n|yes|no|on|off|true|false|null)(?![^\n]))[A-Za-z_][A-Za-z0-9_@./:;,|+=-]*(?<!:)"
-"""Text that YAML reads as itself when it stands unquoted at the end of a line."""
-
-_PLAIN = re.compile(PLAIN_TEXT)
+_PLAIN = re.compile(r"(?!(?i:y|n|yes|no|on|off|true|false|null)\Z)[A-Za-z_][A-Za-z0-9_@./:;,|+=-]*(?<!:)")
 _LONGEST_KEY = 1000
 
 

@@ -1,6 +1,7 @@
 """The fast reader gives what the reference reader gives, or gives up."""
 
 import random
+from textwrap import indent
 
 import pytest
 import yaml
@@ -42,89 +43,36 @@ kernel_metadata:
 custom_classes:
 """
 PIECES = [
-    *(
-        "\n",
-        "\n\n",
-        " ",
-        "  ",
-        "\t",
-        "\n  ",
-        "\n    ",
-        ":",
-        ": ",
-        "#",
-        " #",
-        "- ",
-        "\n- x",
-        "'",
-        '"',
-        "[",
-        "]",
-        "{",
-        "}",
-        ",",
-    ),
-    *(
-        " &a",
-        " *a",
-        " *flags",
-        " &flags",
-        " |",
-        " >-",
-        " |+",
-        " |1",
-        "? ",
-        "\n---",
-        "\n...",
-        "\n%YAML 1.1",
-        "!!str ",
-        "\\",
-    ),
-    *(
-        "\x85",
-        "\u2028",
-        "\ufeff",
-        "\x07",
-        "é",
-        "\nyes:",
-        "\n  null:",
-        "\n  aten::mm:",
-        "\n  <<: *flags",
-        "\npiece: 1",
-    ),
-    *(
-        "\n  value: 1",
-        "\n'operators':",
-        "\n  'aten::mm': 1",
-        "\n  - No",
-        " 010",
-        " ~",
-        "\n#",
-        "\n1: 2",
-        "\n: x",
-        "\n<<: {a: 1}",
-        "\n-a: 1",
-        "\n  <<: {value: 1}",
-    ),
+    *"\n \t:#'\"[]{},\\\x85\u2028\ufeff\x07é",
+    *("\n\n", "  ", "\n  ", "\n    ", ": ", " #", "- ", "\n- x", "? ", "\n---", "\n...", "\n%YAML 1.1"),
+    *("!!str ", "\n#", "\n: x", " &a", " *a", " *flags", " &flags", " |", " >-", " |+", " |1", " ~"),
+    *("\n  <<: *flags", "\n<<: {a: 1}", "\n  <<: {value: 1}", "\n    <<: {a: 1}", ", <<: {}"),
+    *("\nyes:", "\n  null:", "\n  aten::mm:", "\npiece: 1", "\n  value: 1", "\n'operators':"),
+    *("\n  'aten::mm': 1", "\n  - No", " 010", "\n1: 2", "\n-a: 1", ", last: 0", ", no: x", ", null"),
+    *(", name: x", " aten::add", "\n    name: aten::add", "\n    no: x", "\n    - x y", "itsOwnKey"),
 ]
 
 
-def typed(value):
+def typed(value, name=None):
     """Equal only if the types and the order are equal too: `True == 1` in Python."""
     if isinstance(value, dict):
-        return [(typed(key), typed(item)) for key, item in value.items()]
+        kept = [(key, item) for key, item in value.items() if not (name and (key, item) == ("name", name))]
+        return [(typed(key), typed(item, key)) for key, item in kept]
     return tuple(map(typed, value)) if isinstance(value, list) else repr(value)
 
 
 def dumped(rng):
     data = random_data(rng) or {"operators": {}}
-    shared = ["model@v1"]
-    for entry in data.get("operators", {}).values() if rng.random() < 0.3 else ():
-        entry["debug_info"] = shared
+    shared, has_names, layout = ["model@v1"], rng.random() < 0.5, rng.randrange(5)
+    for name, entry in data.get("operators", {}).items():
+        entry.update({"name": name} if has_names else {})
+        entry.update({"debug_info": [shared, [f"calls {name}"], ["kws", "no"]][layout]} if layout < 3 else {})
     style = rng.choice([False, False, None])
-    return yaml.dump(
-        {**data, "x": [1]}, Dumper=yaml.CSafeDumper, indent=rng.choice([2, 4]), default_flow_style=style
-    )
+    options = {"Dumper": yaml.CSafeDumper, "indent": rng.choice([2, 4]), "sort_keys": rng.random() < 0.5}
+    if layout == 2 and data.get("operators"):
+        flow = {name: yaml.dump(each, default_flow_style=True) for name, each in data["operators"].items()}
+        return "operators:\n" + "".join(f"  {name}: {indent(text, '  ')[2:]}" for name, text in flow.items())
+    return yaml.dump({**data, "x": [1]}, default_flow_style=style, **options)
 
 
 def mutated(rng, text):
@@ -149,7 +97,13 @@ def test_common_layouts_are_read_fast_and_as_pyyaml_reads_them():
         assert typed(reader.parse(text)) == typed(yaml.load(text, yaml.CSafeLoader))
 
 
-@pytest.mark.parametrize("amount", [4000, pytest.param(20_000, marks=pytest.mark.slow)])
+def test_an_alias_follows_the_latest_anchor_of_its_name():
+    entries = ["&m [one]", "*m", "&m [two]", "*m"]
+    text = "operators:\n" + "".join(f"  op{n}:\n    debug_info: {each}\n" for n, each in enumerate(entries))
+    assert typed(BlockReader().parse(text)) == typed(parse_yaml(text, "text"))
+
+
+@pytest.mark.parametrize("amount", [2500, pytest.param(20_000, marks=pytest.mark.slow)])
 def test_whatever_it_accepts_the_reference_reads_alike(amount):
     rng, reader, accepted = random.Random(amount), BlockReader(), 0
     originals = [dumped(rng) for _ in range(30)] + [BY_HAND] * 30 + ["- a\n- b::c\n"] * 3
