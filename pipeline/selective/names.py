@@ -26,6 +26,8 @@ def spelling_fix(name: str) -> str:
     text = name.partition("(")[0].strip()
     if re.fullmatch(_WORD, text):
         return f"Did you mean 'aten::{text}'?"
+    if len(_NAME.findall(text)) > 1:
+        return "Make each name an item of its own."
     if (match := _DOTTED.fullmatch(text)) is None:
         return _GENERAL_FIX
     namespace, base, overload = match.groups()

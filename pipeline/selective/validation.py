@@ -21,6 +21,10 @@ Kernels = Mapping[str, Sequence[str]]
 # A search for the nearest name takes milliseconds, and a broken file may hold thousands of names.
 _MOST_SUGGESTIONS = 100
 _ADD_LIBRARY = "Add the library that has it to `merge_selective.kernel_libraries`."
+_ADD_IMPORT = "Add the module that registers it to `imports`, or the name to `optional_ops`."
+_OTHER_TORCH = (
+    "If it is of another torch, add it to `optional_ops`, or set `merge_selective.unknown_operator=warn`."
+)
 _EXECUTORCH_NAMESPACES = ("executorch_prim", "dim_order_ops", "et_copy")
 
 
@@ -106,16 +110,16 @@ class _Check:
         if is_optional(name, self.optional):
             return
         namespace, version = name.partition("::")[0], self.catalog.torch_version
-        hint = f"Did you mean '{meant}'?" if (meant := self._nearest(name)) else None
+        hint, is_typo = self._hint(name)
         if namespace in self.catalog.namespaces:
-            fix = hint or "If it may be absent here, add it to `optional_ops`."
+            fix = hint if is_typo else f"{hint} {_OTHER_TORCH}".lstrip()
             self.report("unknown_operator", name, f"torch {version} has no operator '{name}'", fix)
         elif namespace in _EXECUTORCH_NAMESPACES:
             message = f"'{name}' is an operator of ExecuTorch, which libtorch does not have"
             self.report("unknown_namespace", name, message, "Set `runtime: executorch`, or remove it.")
         else:
             message = f"'{name}' is not checked: the namespace '{namespace}' is not installed here"
-            fix = hint or "Add the module that registers it to `imports`, or the name to `optional_ops`."
+            fix = hint if is_typo else f"{_ADD_IMPORT} {hint}".rstrip()
             self.report("unknown_namespace", name, message, fix)
 
     def unknown_to_executorch(self, name: str, kernels: Kernels | None) -> None:
@@ -163,9 +167,19 @@ class _Check:
     def _nearest_kernel(self, name: str, kernels: Kernels) -> list[str]:
         return get_close_matches(name, kernels, n=1, cutoff=0.9) if self._may_suggest() else []
 
-    def _nearest(self, name: str) -> str | None:
-        dotted = diagnose(name, self.catalog).nearest if self._may_suggest() else None
-        return from_dotted(dotted) if dotted else None
+    def _hint(self, name: str) -> tuple[str, bool]:
+        """A question that names the nearest operator, and whether that is very likely the one meant."""
+        if not self._may_suggest():
+            return "", False
+        # Elsewhere a bare name means the whole family, so `diagnose` would see nothing wrong with it.
+        is_family = "." not in name and bool(self.catalog.overloads(name))
+        found = diagnose(f"{name}.default" if is_family else name, self.catalog)
+        if found.nearest is None:
+            return "", False
+        hint = _did_you_mean([from_dotted(found.nearest.replace("::", "."))])
+        if is_family:
+            return f"{hint} For all its overloads, set `include_all_overloads: true`.", True
+        return hint, found.cause == "spelling"
 
     def _may_suggest(self) -> bool:
         self.suggestions += 1

@@ -147,6 +147,12 @@ def test_executorch_gets_a_root_and_a_key_for_each_operator():
         ("operators:\n  aten::mm:\n    name: aten::bmm\n", 3, "differs from its key"),
         ("operators:\n  aten::mm: true\n", 2, "expected keys and values"),
         ("aten::mm:\n  is_root_operator: true\n", 1, "below the key `operators`"),
+        ("operators:\n  aten::mm:\n  is_root_operator: no\n", 3, "Indent it below its operator"),
+        ("operators:\n- aten::mm:\n    is_root_operator: no\n", 2, "without dashes"),
+        ("- aten::mm, aten::relu\n", 1, "an item of its own"),
+        ("operators:\n  aten::mm:\n    name: aten::mm\n  aten::t:\n    name: aten::mm\n", 5, "differs from"),
+        ("operators:\n  aten::mm:\n    name: aten::mm\n    name: aten::mm\n", 4, "duplicate key"),
+        ("operators:\n  aten::mm:\n    is_root_operator: 1\n", 3, "expected true or false"),
         ("custom_classes:\n- a b\n", 2, "cannot stand in a C++ allow list"),
         ("- op: add.out\n- kernels: []\n", 2, "no `op` or `func`"),
         ("- op: add.out\n  kernels: [{arg_meta: {x: [T0, D0]}}]\n", 1, "does not define 'T0'"),
@@ -163,6 +169,36 @@ def test_mistakes(text, line, words):
     (problem,) = caught.value.problems
     assert (problem.file, problem.line) == ("ops.yaml", line)
     assert words in str(problem)
+
+
+def read_one(folder, name, data):
+    (folder / name).write_bytes(data)
+    return read_inputs([InputFile(folder / name, name)])[0]
+
+
+@pytest.mark.parametrize(
+    ("text", "words"),
+    [
+        (b"debug_info: [kws]\noperators:\n", "selects nothing"),
+        (b"[]", "selects nothing"),
+        (b"et_kernel_metadata: {aten::addd.out: [default]}", "not checked"),
+    ],
+)
+def test_an_input_that_does_less_than_it_seems_to_says_so(tmp_path, text, words):
+    (note,) = read_one(tmp_path, "ops.yaml", text).notes
+    assert words in note
+
+
+@pytest.mark.parametrize("data", [b"", b"abc", b"\x00\x01\x02\xff" * 9, b"\x1c\0\0\0ET"])
+def test_a_broken_model_is_not_judged_as_text(tmp_path, data):
+    (problem,) = read_one(tmp_path, "kws.pte", data).problems
+    assert "cannot be read as a model" in str(problem)
+
+
+def test_the_line_of_a_name_among_others_that_hold_it(tmp_path):
+    text = b"# aten::t\noperators:\n  aten::mm.out:\n  aten::mm:\n    name: aten::mm\n  aten::t:\n"
+    found = read_one(tmp_path, "ops.yaml", text)
+    assert list(map(found.line_of, ["aten::mm.out", "aten::mm", "aten::t"])) == [3, 4, 6]
 
 
 def test_all_problems_come_at_once_up_to_a_limit():

@@ -17,12 +17,13 @@ from ..selection import Selection
 from .block_yaml import BlockReader, Unsure
 from .kernel_library import is_kernel_library, read_kernels
 from .lists import read_comma_list, read_dtype_table, read_flat_list
-from .models import FOR_EXECUTORCH, is_model, read_model
-from .reading import Input, Reading
-from .selective_yaml import ENTRY_KEYS, METADATA_KEYS, SELECTION_KEYS, read_metadata, read_selective
+from .models import EXPORT_AGAIN, FOR_EXECUTORCH, is_model, read_model
+from .reading import ENTRY_KEYS, Input, Reading
+from .selective_yaml import METADATA_KEYS, SELECTION_KEYS, read_metadata, read_selective
 
 _FIRST_LINE = re.compile(r"^[^\S\n]*([^#\s][^#\n]*)", re.MULTILINE)
 _STRUCTURED = re.compile(r"""^(?:[\[{%?&!]|-)|:(?:\s|$)|["']:""")
+_IN_NAME = re.compile(r"[\w.]")
 
 
 def read_selection(path: str | os.PathLike[str], runtime: str = "libtorch") -> Selection:
@@ -55,9 +56,22 @@ def _read_file(source: files.InputFile, runtime: str, blocks: BlockReader) -> In
     try:
         if is_model(head := _head(source.path)):
             return read_model(source.path, head, reading)
-        return _read_text(files.read_text(source.path), reading, blocks)
+        found = _read_text(files.read_text(source.path), reading, blocks)
     except InputError as error:
-        return Input(source.label, "unknown", Selection(), reading.file, error.problems)
+        found = Input(source.label, "unknown", Selection(), reading.file, error.problems)
+    if found.problems and not found.selection.operators and _is_broken_model(source.path):
+        problem = Problem(
+            "cannot be read as a model: it does not start as one", reading.file, fix=EXPORT_AGAIN
+        )
+        return replace(found, problems=(problem,))
+    return found
+
+
+def _is_broken_model(path: Path) -> bool:
+    """Its faults as a text would only mislead. A Git LFS pointer has a message of its own."""
+    if path.suffix not in (".pte", ".pt2", ".ptl") or not path.is_file() or not os.access(path, os.R_OK):
+        return False
+    return not is_model(head := _head(path)) and head != b"version "
 
 
 def _head(path: Path) -> bytes:
@@ -85,7 +99,19 @@ def _read_text(text: str, reading: Reading, blocks: BlockReader) -> Input:
         quick = _interpret(data, Reading(reading.file, reading.label, reading.runtime))
     except (Unsure, InputError):
         return exactly()
-    return exactly() if quick.problems else replace(quick, line_of=lambda name: exactly().line_of(name))
+    if quick.problems:
+        return exactly()
+    return replace(quick, line_of=lambda name: _only_line(text, name) or exactly().line_of(name))
+
+
+def _only_line(text: str, name: str) -> int | None:
+    """The line of a name that stands in one place. A warning should not cost a second, slow reading."""
+    places, at = [], -1
+    while (at := text.find(name, at + 1)) >= 0:
+        is_part = _IN_NAME.match(text, at + len(name)) or (at and _IN_NAME.match(text, at - 1))
+        if not is_part and not text.endswith(("name: ", "name: '", 'name": "'), 0, at):
+            places.append(at)
+    return text.count("\n", 0, places[0]) + 1 if len(places) == 1 else None
 
 
 def _refuse_lookalikes(first_line: str, file: str, line: int) -> None:

@@ -19,6 +19,7 @@ FOR_EXECUTORCH = (
     "names ExecuTorch's kernels, which are not the operators that libtorch calls for the same model. "
     "For an ExecuTorch build, set `runtime: executorch`"
 )
+EXPORT_AGAIN = "Is the file cut short? Export the model again."
 _ROOTS_ONLY = (
     "names only the operators that its model calls itself. libtorch also needs those that they call: "
     "add a traced selection, or build the model as a variant"
@@ -46,8 +47,9 @@ def read_model(path: Path, head: bytes, reading: Reading) -> Input:
     except OSError as error:
         raise InputError(Problem(f"cannot be read: {error.strerror}", reading.file)) from None
     except Damaged as error:
-        fix = "Is the file cut short? Export the model again."
-        raise InputError(Problem(f"cannot be read as a model: {error}", reading.file, fix=fix)) from None
+        raise InputError(
+            Problem(f"cannot be read as a model: {error}", reading.file, fix=EXPORT_AGAIN)
+        ) from None
     fix = "Give a .pte, a .pt2 from torch.export.save, a .ptl, or the list from torch.jit.export_opnames."
     raise InputError(Problem("holds no list of operators, and is not unpickled", reading.file, fix=fix))
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Collection, Iterable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 from ...errors import InputError, Problem, suggest
@@ -14,6 +14,9 @@ from ..selection import Entry, Selection
 
 Check = Callable[[str], tuple[str, str] | None]
 """Gives what is wrong with a value, and the fix."""
+
+FLAGS = ("is_root_operator", "is_used_for_training", "include_all_overloads")
+ENTRY_KEYS = (*FLAGS, "debug_info", "name")
 
 _MOST_PROBLEMS = 100
 
@@ -47,6 +50,8 @@ class Reading:
     def finish(self, form: str, selection: Selection) -> Input:
         if self.runtime == "executorch":
             selection = for_executorch(selection, self.label)
+        if not selection.operators and replace(selection, debug_info=frozenset()) == Selection():
+            self.notes.append("selects nothing. Is it cut short?")
         problems = tuple(dict.fromkeys(self.problems))
         return Input(self.label, form, selection, self.file, problems, tuple(self.notes), self.lines.get)
 
@@ -69,9 +74,8 @@ class Reading:
         if isinstance(name, str) and is_well_formed(name):
             self.lines.setdefault(name, line)
             return True
-        self.complain(
-            line, f"{describe(name)} is not an operator's name in a selection", spelling_fix(str(name)[:600])
-        )
+        fix = "Indent it below its operator." if name in ENTRY_KEYS else spelling_fix(str(name)[:600])
+        self.complain(line, f"{describe(name)} is not an operator's name in a selection", fix)
         return False
 
     def names(self, table: Mapping[Any, Any]) -> Collection[str]:
@@ -123,7 +127,9 @@ class Reading:
             if isinstance(text, str):
                 found.append((text, line))
             elif text is not None:
-                self.complain(line, f"{key}: expected text, not {describe(text)}", "Put it in quotes.")
+                is_entry = isinstance(text, dict) and any(map(is_well_formed, text))
+                fix = "Give entries below `operators`, without dashes." if is_entry else "Put it in quotes."
+                self.complain(line, f"{key}: expected text, not {describe(text)}", fix)
         return found
 
     def texts(self, table: Mapping[Any, Any], key: Any, check: Check | None = None) -> frozenset[str]:

@@ -4,8 +4,9 @@ from __future__ import annotations
 
 import functools
 import re
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import replace
+from itertools import chain, repeat
 from typing import Any
 
 from ...files import line_of
@@ -13,15 +14,18 @@ from ..dtypes import LIBTORCH, dtype_fix
 from ..kernel_keys import is_key
 from ..merging import merge
 from ..selection import Entry, Selection
-from .reading import Reading, describe
+from .reading import ENTRY_KEYS, FLAGS, Reading, describe
 
-_FLAGS = ("is_root_operator", "is_used_for_training", "include_all_overloads")
-ENTRY_KEYS = (*_FLAGS, "debug_info", "name")
 SELECTION_KEYS = (
     *("include_all_operators", "include_all_non_op_selectives", "operators", "debug_info"),
     *("kernel_metadata", "et_kernel_metadata", "custom_classes", "build_features"),
 )
 METADATA_KEYS = ("root_operators", "traced_operators", "train", "model")
+_KEYS_UNUSED = (
+    "has `et_kernel_metadata`, which libtorch does not use, so it is merged but not checked. "
+    "For an ExecuTorch build, set `runtime: executorch`"
+)
+_NO_BODY: dict[Any, Any] = {}
 
 
 def read_selective(data: Mapping[Any, Any], reading: Reading) -> Selection:
@@ -48,6 +52,8 @@ def read_metadata(data: Mapping[Any, Any], reading: Reading) -> Selection:
 
 def _selection(data: Mapping[Any, Any], reading: Reading) -> Selection:
     tags, kernels = reading.mapping(data, "kernel_metadata"), reading.mapping(data, "et_kernel_metadata")
+    if kernels and reading.runtime == "libtorch":
+        reading.notes.append(_KEYS_UNUSED)
     return Selection(
         operators=_operators(data, reading),
         include_all_operators=reading.flag(data, "include_all_operators", False),
@@ -64,17 +70,35 @@ def _operators(data: Mapping[Any, Any], reading: Reading) -> dict[str, Entry]:
     if isinstance(data.get("operators"), list | str):
         return dict.fromkeys(reading.listed(data, "operators"), Entry(inputs=reading.inputs))
     table = reading.mapping(data, "operators")
-    names = reading.names(table)
+    names = list(reading.names(table))
+    bodies = list(map(table.__getitem__, names))
+    if not all(map(isinstance, bodies, repeat(dict))):
+        bodies = [reading.mapping(table, name) or _NO_BODY for name in names]
+    if list(map(dict.get, bodies, repeat("name"), names)) != names:
+        for name, body in zip(names, bodies, strict=True):
+            _check_name(name, body, reading)
     # Entries with the same text are one object, from an alias or from the fast reader: each is read once.
-    identities = list(map(id, map(table.__getitem__, names)))
-    bodies = {
-        key: reading.mapping(table, name) for key, name in dict(zip(identities, names, strict=True)).items()
-    }
-    entries = {key: _entry(body, reading) for key, body in bodies.items()}
-    if any("name" in body for body in bodies.values()):
-        for name, key in zip(names, identities, strict=True):
-            _check_name(name, bodies[key], reading)
+    identities = list(map(id, bodies))
+    distinct = dict(zip(identities, bodies, strict=True))
+    read = _plain_entries(distinct.values(), reading) or [_entry(body, reading) for body in distinct.values()]
+    entries = dict(zip(distinct, read, strict=True))
     return dict(zip(names, map(entries.__getitem__, identities), strict=True))
+
+
+def _plain_entries(bodies: Collection[dict[Any, Any]], reading: Reading) -> list[Entry] | None:
+    """What `_entry` gives for each, at a tenth of the cost; `None` if any of them needs a closer look."""
+    flags = [list(map(dict.get, bodies, repeat(key), repeat(True))) for key in FLAGS]
+    lists: list[Any] = list(map(dict.get, bodies, repeat("debug_info"), repeat([])))
+    if (
+        set().union(*bodies).difference(ENTRY_KEYS)
+        or set(map(type, chain(*flags))) - {bool}
+        or set(map(type, lists)) - {list}
+        or set(map(type, chain(*lists))) - {str}
+    ):
+        return None
+    rows = list(zip(*flags, map(frozenset, lists), repeat(reading.inputs)))
+    entries = {row: Entry(*row) for row in set(rows)}
+    return list(map(entries.__getitem__, rows))
 
 
 def _check_name(name: str, body: Mapping[Any, Any], reading: Reading) -> None:
@@ -85,7 +109,7 @@ def _check_name(name: str, body: Mapping[Any, Any], reading: Reading) -> None:
 
 def _entry(body: Mapping[Any, Any], reading: Reading) -> Entry:
     reading.known_keys(body, ENTRY_KEYS)
-    root, training, all_overloads = (reading.flag(body, key, True) for key in _FLAGS)
+    root, training, all_overloads = (reading.flag(body, key, True) for key in FLAGS)
     return Entry(root, training, all_overloads, reading.texts(body, "debug_info"), reading.inputs)
 
 

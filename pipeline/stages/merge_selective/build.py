@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from ...errors import InputError
+from ...patches.source import without_collection
 from ...selective import Input, Selection, Verdict, check_executorch, check_libtorch, merge, read_inputs
 from ...wording import count, listing
 from ..catalog import operator_catalog
@@ -21,6 +22,8 @@ _NO_DTYPES = (
 _EVERYTHING = "{} selects every operator, so the build is not selective; operators.txt lists only those named"
 
 
+# A thousand files make a million objects and no cycles.
+@without_collection()
 def build(settings: MergeSelectiveSettings, context: StageContext) -> Outcome[MergeSelectiveResult]:
     runtime = context.variant.runtime
     paths, warnings = selection_files(context)
@@ -89,7 +92,8 @@ def _apply_policies(
             unknown.add(finding.operator)
     if problems:
         # An operator that does not exist has no kernel either, which needs no second message.
-        raise InputError(*problems, *(each.problem for each in failures if each.operator not in unknown))
+        problems += (each.problem for each in failures if each.operator not in unknown)
+        raise InputError(*sorted(problems, key=lambda each: (each.file or "", each.line or 0)))
     return [str(finding.problem) for finding in failures]
 
 

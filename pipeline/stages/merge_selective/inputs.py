@@ -15,7 +15,7 @@ from ..resolve_ops.schema import OperatorUse, ResolveOpsResult
 MODEL = "model"
 _DECLARED = ("config", "file")
 _NO_SELECTION = re.compile(
-    r"(readme|license|notice)\b.*|.*\.(md|rst|html|png|py|sh|h|cpp|bak|orig)", re.IGNORECASE
+    r"(readme|licen[cs]e|notice)(\.txt)?|.*\.(md|rst|html|png|py|sh|h|cpp|bak|orig)", re.IGNORECASE
 )
 
 

@@ -26,7 +26,9 @@ def write_folder(
         "delegates": sorted(selection.delegates),
         "inputs": [
             {"name": each.label, "form": each.form, "operators": len(each.selection.operators)}
-            for each in sorted(inputs, key=lambda each: each.label)
+            for each in sorted(
+                inputs, key=lambda each: (each.label, each.form, len(each.selection.operators))
+            )
         ],
         "operators": [_operator(name, selection, verdict) for name in sorted(selection.operators)],
     }

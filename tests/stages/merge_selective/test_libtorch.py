@@ -82,6 +82,15 @@ def test_policies_for_unknown_names(select):
     assert "aten::addd" not in said(select({}, "merge_selective.unknown_operator=ignore"))
 
 
+def test_a_name_of_an_older_torch_says_how_to_keep_it(select):
+    assert "unknown_operator=warn" in said(select({"a.txt": "aten::thnn_conv2d_backward"}, code=2))
+
+
+def test_a_model_may_be_named_like_a_licence(select):
+    run = select({"license-plate.yaml": "- aten::mm", "LICENSE.txt": "Free to use."})
+    assert list(selector(run).operators) == ["aten::mm"]
+
+
 def test_a_glob_that_matches_nothing(select):
     assert "matches no file" in said(select({"a.txt": "aten::mm"}, "variant.selections='ops/*.yml'", code=2))
 
