@@ -17,7 +17,7 @@ __all__ = ["compare_runs", "explain_operator", "write_run_report", "write_sweep_
 
 def write_run_report(folder: Path, record: dict[str, Any] | None = None) -> None:
     """Write `report.html` into a run's folder. `record` stands in for a `run.json` not yet written."""
-    from .formats import read_run
+    from .folders import read_run
     from .pages.run import write_page
 
     write_page(read_run(folder, record, for_report=True))
@@ -25,7 +25,7 @@ def write_run_report(folder: Path, record: dict[str, Any] | None = None) -> None
 
 def write_sweep_report(folder: Path, record: dict[str, Any] | None = None) -> None:
     """Write `report.html` into a sweep's folder. `record` stands in for `sweep.json`."""
-    from .formats import read_sweep
+    from .folders import read_sweep
     from .pages.sweep import write_page
 
     write_page(read_sweep(folder, record))
@@ -34,7 +34,7 @@ def write_sweep_report(folder: Path, record: dict[str, Any] | None = None) -> No
 def compare_runs(a: Path, b: Path) -> Comparison:
     """What changed from the run in folder `a` to that in `b`."""
     from .comparison import compare
-    from .formats import read_run
+    from .folders import read_run
 
     return compare(read_run(a), read_run(b))
 

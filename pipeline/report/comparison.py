@@ -10,7 +10,7 @@ from typing import Any
 from .. import files
 from . import facts
 from .facts import Facts
-from .formats import Run
+from .folders import Run
 from .phrases import why_no_files
 
 _CONTEXT = ("needed_by", "line")

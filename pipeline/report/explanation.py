@@ -13,7 +13,7 @@ from ..ops import Catalog, is_optional
 from ..ops import Operator as CatalogEntry
 from ..ops.matching import match, split
 from ..ops.spelling import Spelling, parse
-from .formats import Run, is_sweep, read_run, read_sweep
+from .folders import Run, is_sweep, read_run, read_sweep
 from .operators import Operator, family_of, join_operators
 from .phrases import frame_place, place, why_no_files
 

@@ -7,7 +7,8 @@ import math
 from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
-from .formats import Breaks, Checkpoint, Patches, Run
+from .folders import Run
+from .formats import Breaks, Checkpoint, Patches
 from .operators import Operator, join_operators
 from .phrases import fold_modules
 

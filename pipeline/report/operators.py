@@ -30,8 +30,7 @@ class Operator:
 
     @property
     def root(self) -> bool:
-        entries = filter(None, (self.selected, self.family))
-        return bool(self.use and self.use["root"]) or any(each["is_root_operator"] for each in entries)
+        return bool(self.use and self.use["root"]) or "root" in (self.flags or ())
 
     @property
     def modes(self) -> list[str]:
@@ -42,7 +41,8 @@ class Operator:
         """Those that are set in the selection; `None` if it is not selected."""
         entries = [each for each in (self.selected, self.family) if each]
         flags = {
-            "root": any(each["is_root_operator"] for each in entries),
+            # As in torchgen, an overload's own entry decides before its family's.
+            "root": any(each["is_root_operator"] for each in entries[:1]),
             "training": any(each["is_used_for_training"] for each in entries),
             "all overloads": any(each["include_all_overloads"] for each in entries),
         }

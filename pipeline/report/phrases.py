@@ -5,7 +5,8 @@ from __future__ import annotations
 import re
 from collections.abc import Iterable
 
-from .formats import Frame, Run
+from .folders import Run
+from .formats import Frame
 
 Line = tuple[str, str]
 """Text for the console, and its style."""

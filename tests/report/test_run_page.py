@@ -3,6 +3,8 @@ import subprocess
 import sys
 from urllib.parse import unquote
 
+import pytest
+
 from tests.report.support import HOSTILE, Page, edit, make_hostile, make_large, read
 from torchkiln.report import write_run_report
 
@@ -164,6 +166,7 @@ def test_a_stage_of_the_project(project):
     assert "drift: [0.5]" in page.row("stages", "weigh")[3]
 
 
+@pytest.mark.slow
 def test_a_large_run_loses_no_row(sweep):
     make_large(sweep / "ported")
     page = rewritten(sweep / "ported")

@@ -8,7 +8,7 @@ from typing import NamedTuple
 from markupsafe import Markup
 
 from ...wording import listing
-from ..formats import Folder
+from ..folders import Folder
 from ..phrases import reading_order
 from .document import Section
 from .markup import tag

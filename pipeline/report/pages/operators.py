@@ -8,14 +8,16 @@ from collections.abc import Sequence
 from markupsafe import Markup
 
 from ...wording import count, listing
-from ..formats import Run
+from ..folders import Run
 from ..operators import Operator
 from ..phrases import fold_modules, frame_place, reading_order
 from .document import Section
 from .markup import Content, tag
-from .widgets import badge, code_list, note, searchable, table
+from .widgets import badge, folded_lines, note, searchable, table
 
 _MOST_OF_A_KIND = 50
+_FEW_OF_A_KIND = 5
+_MOST_ORIGINS = 50_000
 
 
 def operators_section(operators: Sequence[Operator], run: Run) -> Section | None:
@@ -32,11 +34,14 @@ def operators_section(operators: Sequence[Operator], run: Run) -> Section | None
         "Inductor": any(each.verdict for each in operators),
     }
     is_traced = bool(run.breaks and run.breaks["modes"])
+    # With hundreds of selections, their names would make a page of many megabytes.
+    crowded = sum(len(each.selected["inputs"]) for each in operators if each.selected) > _MOST_ORIGINS
+    most = _FEW_OF_A_KIND if crowded else _MOST_OF_A_KIND
     rows = []
     for each in sorted(operators, key=lambda each: (not each.is_missing, reading_order(each.name))):
         cells = (
             _name_cell(each.name, each.name in saved, each.schema, "\n".join(_facts(each))),
-            _origins_cell(tuple((kind, tuple(names)) for kind, names in each.origins().items())),
+            _origins_cell(tuple((kind, tuple(names)) for kind, names in each.origins().items()), most),
             _modes_cell(tuple(each.modes)),
             _flags_cell(None if (flags := each.flags) is None else tuple(flags), selects_all),
             _inductor_cell(each, is_traced),
@@ -82,18 +87,22 @@ def _name_cell(name: str, is_saved: bool, schema: str, facts: str) -> Markup:
 
 
 @functools.lru_cache(1024)
-def _origins_cell(origins: tuple[tuple[str, tuple[str, ...]], ...]) -> Markup:
-    lines: list[Content] = []
+def _origins_cell(origins: tuple[tuple[str, tuple[str, ...]], ...], most: int) -> Markup:
+    lines: list[Markup] = []
     modules: tuple[str, ...] = ()
     for kind, names in origins:
         shown = fold_modules(names) if kind == "module" else list(names)
         modules = names if kind == "module" and len(shown) < len(names) else modules
-        label = tag("i.patch" if kind == "patch" else "i", kind)
-        lines += [(label, " ", name) for name in shown[:_MOST_OF_A_KIND]]
-        if len(shown) > _MOST_OF_A_KIND:
-            lines.append((label, f" and {len(shown) - _MOST_OF_A_KIND:,} more; `torchkiln why` lists all"))
+        lines += [_origin_line(kind, name) for name in shown[:most]]
+        if len(shown) > most:
+            lines.append(_origin_line(kind, f"and {len(shown) - most:,} more; `torchkiln why` lists all"))
     # Folded paths are found by their full spelling too.
-    return tag("td", code_list(lines, shown=2), data_search=" ".join(modules) or None)
+    return tag("td", folded_lines(lines, shown=2), data_search=" ".join(modules) or None)
+
+
+@functools.lru_cache(2**14)
+def _origin_line(kind: str, text: str) -> Markup:
+    return tag("div", tag("i.patch" if kind == "patch" else "i", kind), " ", text)
 
 
 @functools.lru_cache(64)

@@ -9,7 +9,8 @@ from collections.abc import Mapping
 from markupsafe import Markup
 
 from ...wording import count
-from ..formats import CHANGES, Patch, Run
+from ..folders import CHANGES, Run
+from ..formats import Patch
 from ..phrases import place
 from .document import Section
 from .markup import Content, tag, wrap

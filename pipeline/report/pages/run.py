@@ -6,7 +6,8 @@ import json
 from collections.abc import Iterator
 
 from ...wording import byte_size, count
-from ..formats import Run, Stage
+from ..folders import Run
+from ..formats import Stage
 from ..operators import Operator, join_operators
 from ..phrases import duration
 from .breaks import breaks_section

@@ -8,7 +8,8 @@ from pathlib import Path
 
 from ... import files
 from ...wording import count, listing
-from ..formats import Folder, Job, Sweep, SweepRecord
+from ..folders import Folder, Sweep
+from ..formats import Job, SweepRecord
 from ..phrases import duration
 from .document import NAME, Section, write_document
 from .markup import Content, tag

@@ -48,9 +48,15 @@ def code_list(items: Sequence[Content], shown: int = 3, most: int = 500) -> Mark
     lines = [tag("div", item) for item in items[:most]]
     if len(items) > most:
         lines.append(tag("div.note", f"and {len(items) - most:,} more"))
-    if len(items) <= shown + 1:
+    return folded_lines(lines, shown, len(items))
+
+
+def folded_lines(lines: Sequence[Markup], shown: int, total: int | None = None) -> Markup:
+    """`total` is the number of items, if some of them have no line."""
+    hidden = (total or len(lines)) - shown
+    if hidden <= 1:
         return tag("div.lines", lines)
-    return tag("div.lines", lines[:shown], folded(f"{len(items) - shown:,} more", lines[shown:]))
+    return tag("div.lines", lines[:shown], folded(f"{hidden:,} more", lines[shown:]))
 
 
 def file_link(path: str, text: str | None = None) -> Markup:
