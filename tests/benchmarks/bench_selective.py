@@ -13,6 +13,7 @@ from .measure import TORCHKILN, Figure, process_cost
 TARGETS = {100: 10, 1000: 30}
 DTYPES = ["Float", "Long", "Int", "Bool", "Half", "Double"]
 FLAGS = ["is_root_operator", "is_used_for_training", "include_all_overloads"]
+LAYOUTS = ["traced", "named", "merged", "flow", "flags only"]
 
 TORCHGEN = """
 import functools, glob, sys, yaml
@@ -23,22 +24,35 @@ with open(sys.argv[2], "w") as out:
 """
 
 
+def entry(layout, name, models, rng):
+    """One operator, as each kind of tool writes it."""
+    flags = {flag: rng.random() < 0.5 for flag in FLAGS}
+    if layout == "merged":
+        return {**flags, "debug_info": rng.sample(models, rng.randint(1, 3))}
+    extra = {"traced": {"debug_info": models[:1]}, "named": {"debug_info": models[:1], "name": name}}
+    return {**flags, **extra.get(layout, {})}
+
+
 def write_selections(folder, amount):
-    """As a tracer writes them: flags and a model's name for each operator, and kernel dtypes."""
+    """The layouts take turns. Half of the files draw on 500 common operators, and half on all of aten."""
     names = [each.name for each in current_catalog() if each.namespace == "aten"]
     rng = random.Random(amount)
+    pools = [names, rng.sample(names, 500)]
     folder.mkdir()
     for index in range(amount):
-        model = f"model_{index}@v{rng.randrange(100)}"
+        layout = LAYOUTS[index % len(LAYOUTS)]
+        models = [f"model_{index}_{part}@v{rng.randrange(100)}" for part in range(10)]
         data = {
-            "debug_info": [model],
+            "debug_info": models[:1],
             "operators": {
-                name: {**{flag: rng.random() < 0.5 for flag in FLAGS}, "debug_info": [model]}
-                for name in rng.sample(names, 300)
+                name: entry(layout, name, models, rng) for name in rng.sample(pools[index % 2], 300)
             },
             "kernel_metadata": {f"kernel_{tag}": rng.sample(DTYPES, 2) for tag in rng.sample(range(200), 20)},
         }
-        (folder / f"{index}.yaml").write_text(yaml.dump(data, Dumper=yaml.CSafeDumper), encoding="utf-8")
+        text = yaml.dump(
+            data, Dumper=yaml.CSafeDumper, default_flow_style=None if layout == "flow" else False
+        )
+        (folder / f"{index}.yaml").write_text(text, encoding="utf-8")
 
 
 def command(folder):
@@ -56,7 +70,7 @@ def check_equal(ours, theirs):
     assert ours.operators.keys() == theirs.operators.keys()
     assert ours.to_dict()["kernel_metadata"] == theirs.to_dict()["kernel_metadata"]
     for name, entry in theirs.operators.items():
-        assert set(ours.operators[name]._debug_info) == set(entry._debug_info)
+        assert set(ours.operators[name]._debug_info) >= set(entry._debug_info or ())
         assert ours.is_root_operator(name) >= entry.is_root_operator
 
 

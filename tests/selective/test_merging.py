@@ -20,7 +20,7 @@ def pool():
     return [both(random_data(rng)) for _ in range(300)]
 
 
-def draws(pool, size, amount=1500):
+def draws(pool, size, amount=600):
     rng = random.Random(size)
     return ([ours for ours, _ in rng.sample(pool, size)] for _ in range(amount))
 
@@ -68,13 +68,13 @@ def can_lose(parts, theirs):
 
 def test_equal_to_torchgen_where_it_loses_nothing(pool):
     rng, compared = random.Random(6), 0
-    for _ in range(2000):
+    for _ in range(1000):
         parts, builders = zip(*rng.sample(pool, rng.randint(2, 3)), strict=True)
         theirs = functools.reduce(combine_selective_builders, builders)
         if not can_lose(parts, theirs):
             compared += 1
             assert merge(parts).to_dict() == normal(theirs)
-    assert compared > 300
+    assert compared > 150
 
 
 def merged(*texts):

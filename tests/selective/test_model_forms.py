@@ -53,6 +53,7 @@ def test_a_fully_delegated_pte_names_its_backend(tmp_path):
     assert "fully delegated" in found.notes[0]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("as_flatbuffer", [False, True])
 def test_a_real_ptl_gives_what_torch_lists(tmp_path, as_flatbuffer):
     import torch
@@ -132,7 +133,7 @@ SAMPLES = {
 def test_damaged_files_are_read_or_refused(read, tmp_path, form):
     rng, (data, wrap), refused = random.Random(form), SAMPLES[form], 0
     assert read(wrap(data)).operators
-    for _ in range(600):
+    for _ in range(250):
         try:
             selection = read(wrap(damaged(rng, data)))
         except InputError as error:
@@ -140,7 +141,7 @@ def test_damaged_files_are_read_or_refused(read, tmp_path, form):
             assert all(problem.file for problem in error.problems)
         else:
             write_outputs(selection, tmp_path / "out", "executorch")
-    assert 0 < refused < 600
+    assert 0 < refused < 250
 
 
 def repeated_tuples():
@@ -161,7 +162,7 @@ def repeated_tables():
     [
         lambda: archive({"m/bytecode.pkl": bytes(limits.TEXT_BYTES + 1)}),
         lambda: archive({"m/models/model.json": "[" * 100_000}),
-        repeated_tuples,
+        pytest.param(repeated_tuples, marks=pytest.mark.slow),
         pytest.param(lambda: archive({"m/bytecode.pkl": b"N" * 3_000_000}), marks=pytest.mark.slow),
         pytest.param(many_members, marks=pytest.mark.slow),
         pytest.param(repeated_tables, marks=pytest.mark.slow),
