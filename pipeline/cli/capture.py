@@ -102,7 +102,8 @@ def _check_usage(arguments: argparse.Namespace, subjects: list[str]) -> None:
 def _from_source(
     names: list[str], overrides: list[str], arguments: argparse.Namespace, console: Console
 ) -> int:
-    project = files.Project(Path.cwd(), load_config(overrides).variant.sources)
+    variant = load_config(overrides).variant
+    project = files.Project(Path.cwd(), variant.sources)
     paths = [project.resolve(each) for each in names]
     manifest = _manifest_path(arguments, paths[0].stem)
     console.busy("reading the sources")
@@ -110,7 +111,7 @@ def _from_source(
         paths,
         [root for root in project.source_roots() if root in map(project.resolve, project.sources)],
         spellings=[*SPELLINGS, *arguments.call],
-        flag_names=[*FLAG_NAMES, *arguments.flags],
+        flag_names=[*FLAG_NAMES, *arguments.flags, *filter(None, [variant.flags_from])],
     )
     if not (found.calls or found.patches or found.left_out):
         fix = "Give the spelling of yours with `--call`, as in `--call manager.add`."

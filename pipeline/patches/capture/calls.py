@@ -51,12 +51,40 @@ KEYWORDS = {
 def recognise(node: ast.AST, spellings: Iterable[str] = SPELLINGS) -> Registration | None:
     if not isinstance(node, ast.Call) or not is_spelt(callee_name(node.func), spellings):
         return None
+    return arguments_of(node)
+
+
+def arguments_of(node: ast.Call) -> Registration:
     named = {each.arg: each.value for each in node.keywords}
     arguments = [
         node.args[i] if i < len(node.args) else next((named[name] for name in names if name in named), None)
         for i, names in enumerate(KEYWORDS.values())
     ]
     return Registration(node, *arguments)
+
+
+def registration_calls(tree: ast.Module, spellings: Iterable[str] = SPELLINGS) -> list[ast.Call]:
+    """In source order, with those made through an alias: `add = manager.register_patch`, or `import as`."""
+    calls: list[ast.Call] = []
+    aliases: dict[str, set[str]] = {}
+    for node in ast.walk(tree):
+        match node:
+            case ast.Call():
+                calls.append(node)
+            case ast.alias(name=name, asname=str(alias)):
+                aliases.setdefault(alias, set()).add(name)
+            case ast.Assign(targets=[ast.Name(id=alias)], value=ast.Name() | ast.Attribute() as value):
+                aliases.setdefault(alias, set()).add(callee_name(value))
+
+    def registers(callee: str, followed: frozenset[str]) -> bool:
+        first, dot, rest = callee.partition(".")
+        meanings = () if first in followed else aliases.get(first, ())
+        return is_spelt(callee, spellings) or any(
+            registers(each + dot + rest, followed | {first}) for each in meanings
+        )
+
+    found = [call for call in calls if registers(callee_name(call.func), frozenset())]
+    return sorted(found, key=lambda call: (call.lineno, call.col_offset))
 
 
 def is_spelt(callee: str, spellings: Iterable[str]) -> bool:

@@ -202,6 +202,9 @@ class Expressions:
                 return one_of([(test, self._combine(node, way, frame)) for test, way in ways])
         if (known := _container_operation(node, values)) is not None:
             return known
+        match node, values:
+            case ast.Subscript(), [Flags(), Constant(value=str(name))] if name.isidentifier():
+                return Formula(ast.Attribute(ast.Name("flags", ast.Load()), name, ast.Load()))
         first, *rest = [syntax(each, frame.unreadable(node)) for each in values]
         match node:
             case ast.Compare(ops=tests):

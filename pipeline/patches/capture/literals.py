@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+import ast
+
 from .guards import Guard
-from .values import Constant, Items, Value
+from .values import Constant, Formula, Items, Value
 
 _TEXT_METHODS = ("strip", "lstrip", "rstrip", "lower", "upper", "replace", "format")
 
@@ -17,6 +19,15 @@ def use_text(text: str, method: str, given: list[Value]) -> Value | None:
         return Constant(getattr(text, method)(*arguments))
     except (TypeError, ValueError, LookupError, AttributeError):
         return None
+
+
+def flag_or_default(given: list[Value]) -> Value | None:
+    """`flags.get(name, default)`, where the flags are a mapping. A condition reads them as attributes."""
+    match [*given, Constant(None)][:2]:
+        case [Constant(value=str(name)), Constant(value=default)]:
+            arguments = [ast.Name("flags", ast.Load()), ast.Constant(name), ast.Constant(default)]
+            return Formula(ast.Call(ast.Name("builtins.getattr", ast.Load()), arguments, []))
+    return None
 
 
 def use_items(owner: Items, method: str, given: list[Value], guard: Guard) -> Value | None:

@@ -12,7 +12,7 @@ from pathlib import Path
 
 from ... import files
 from ...errors import Problem
-from .calls import recognise
+from .calls import registration_calls
 
 
 @dataclass(eq=False)
@@ -105,9 +105,8 @@ class Modules:
         name = ".".join(relative.with_suffix("").parts).removesuffix(".__init__")
         module = Module(name, path, relative.as_posix(), tree)
         if self.may_register(data):
-            calls = [each.call for node in ast.walk(tree) if (each := recognise(node, self.spellings))]
-            module.sites = sorted(calls, key=lambda call: (call.lineno, call.col_offset))
-            module.is_adaptor = bool(calls)
+            module.sites = registration_calls(tree, self.spellings)
+            module.is_adaptor = bool(module.sites)
         return module
 
 

@@ -8,10 +8,10 @@ from dataclasses import replace
 from fnmatch import fnmatchcase
 
 from . import guards
-from .calls import callee_name, recognise
+from .calls import arguments_of, callee_name
 from .expressions import Expressions, Frame
 from .guards import Guard
-from .literals import use_items, use_text
+from .literals import flag_or_default, use_items, use_text
 from .modules import Module, Modules
 from .names import Names
 from .records import Recorder
@@ -127,10 +127,10 @@ class Walker:
         return instance
 
     def _call(self, node: ast.Call, frame: Frame) -> Value:
-        if registration := recognise(node, self.modules.spellings):
-            self.recorder.registration(registration, frame)
+        if node in frame.scope.module.sites:
+            self.recorder.registration(arguments_of(node), frame)
             return Constant(None)
-        if self.names_flags(callee_name(node.func).rpartition(".")[2]):
+        if self._gets_flags(node.func, frame):
             getter = self.names.definition(self.expressions.value(node.func, frame))
             if isinstance(getter, Imported) and getter.dotted in _RECORD_TYPES:
                 return self._plain_call(node, frame)
@@ -138,6 +138,19 @@ class Walker:
                 self._plain_call(node, frame)
             return Flags()
         return self._plain_call(node, frame)
+
+    def _gets_flags(self, callee: ast.expr, frame: Frame) -> bool:
+        """By its own name or, for a pattern with dots, by where it is imported from."""
+        name = callee_name(callee).rpartition(".")[2]
+        if self.names_flags(name):
+            return True
+        dotted = [each for each in self.flag_names if each.endswith(f".{name}")]
+        if not dotted or any(isinstance(each, ast.Call) for each in ast.walk(callee)):
+            return False
+        getter = self.expressions.value(callee, frame)
+        return any(
+            getattr(each, "dotted", None) in dotted for each in (getter, self.names.definition(getter))
+        )
 
     def _plain_call(self, node: ast.Call, frame: Frame) -> Value:
         given = [self.expressions.value(each, frame) for each in node.args]
@@ -164,6 +177,8 @@ class Walker:
 
     def _method_of_literal(self, owner: Value, name: str, given: list[Value], frame: Frame) -> Value | None:
         owner = self.expressions.constant(owner)
+        if isinstance(owner, Flags) and name == "get":
+            return flag_or_default(given)
         if isinstance(owner, Items):
             return use_items(owner, name, [self.expressions.constant(each) for each in given], frame.guard)
         if isinstance(owner, Constant) and isinstance(owner.value, str):

@@ -384,3 +384,35 @@ def test_endless_work_is_refused(read, monkeypatch):
     calls = "".join(f"def f{n}():\n    f{n + 1}()\n    f{n + 1}()\n" for n in range(20))
     with pytest.raises(InputError, match="more than the limit"):
         read(f"{calls}def f20():\n    pm.register_patch('lib.core.f', a)\nf0()")
+
+
+def test_calls_through_an_alias_are_read(read):
+    found = read(
+        """
+        import atexit
+        from manager import MegatronAdaptation as MA, pm
+        add = pm.register_patch
+        same = add
+        loop = loop
+        MA.register('lib.core.f', a)
+        same('lib.core.g', b)
+        atexit.register(c)
+        loop('lib.core.C.m', c)
+        """
+    )
+    assert (summary(found), found.calls, found.left_out) == ([("f", "a", None), ("g", "b", None)], 2, [])
+
+
+def test_flags_may_be_a_mapping_from_a_getter_named_in_full(read):
+    adaptor = """
+        from port import options, other
+        given = options.get()
+        if given['fast'] and given.get('size', 1) > 2:
+            pm.register_patch('lib.core.f', a)
+        if other.get()['fast']:
+            pm.register_patch('lib.core.g', b)
+    """
+    getters = dict.fromkeys(["port/options.py", "port/other.py"], "def get():\n    return load()")
+    found = read(adaptor, getters, flag_names=["port.options.get"])
+    assert summary(found) == [("f", "a", "flags.fast and getattr(flags, 'size', 1) > 2")]
+    assert ["lib.core.g" in str(each) for each in found.left_out] == [True]
