@@ -43,7 +43,9 @@ def verify(settings: MergePatchesSettings, patch_set: PatchSet, plan: Plan, bake
     found = verifier.found
     if settings.verify:
         verifier.against_monkey_patches(resolved_plan(plan, baked))
-    hopeless = any(verifier.baked.error or each.status == "unstable" for each in found.checks)
+    # A model that fails both ways may yet run unpatched, and then a patch can be named.
+    named = any(verifier.baked.error and each.status == "different" for each in found.checks)
+    hopeless = named or any(each.status == "unstable" for each in found.checks)
     if settings.match_unpatched and not hopeless:
         verifier.against_unpatched()
     found.warnings += findings.blind_spots(verifier.baked)

@@ -190,3 +190,11 @@ def test_an_adaptor_neither_doubles_a_patch_nor_switches_one_on(project):
     done = bake(project, stages="[resolve_ops,merge_patches]")
     assert checks(done)[0]["status"] == "equal"
     assert "aten::tanh" not in (done.folder / "resolve_ops/ops.json").read_text("utf-8")
+
+
+@pytest.mark.slow
+def test_the_patch_that_makes_the_model_raise_is_named(project):
+    fixes = FIXES + "\n    def refusing(x):\n        raise RuntimeError('no kernel')\n"
+    write_project(project, [*HARMLESS, replace("scale", "refusing")], fixes=fixes)
+    done = bake(project, MATCH, code=1)
+    assert "caused by port.fixes.refusing on lib.core.scale (patches.yaml:5)" in done.text
