@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import ast
 import re
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from dataclasses import dataclass, field
 
 from ..errors import Problem
@@ -27,7 +27,7 @@ from .plan import Plan, Step
 from .source import Source, Unbakeable, is_foundation, top_package
 
 _SPELLINGS = ("register_patch", "register")
-_CALL = re.compile(rb"register(?:_patch)?\s*\(")
+_CALL = re.compile(rb"register(?:_patch\b|\s*\()|\.register\b")
 _ASSIGNED = re.compile(rb"\.(?<!\bself\.)(\w+) ?=[^=]")
 _SET = re.compile(rb"""setattr\([\w.\s]+,\s*["'](\w+)""")
 
@@ -87,6 +87,7 @@ class _Search:
         self.patches = {name for step in plan.steps for name in _last_names(step.patch.patch, step.code)}
         self._spelt = {step.patch.target: step.target.key for step in plan.steps}
         self._others: list[int] = []
+        self._spellings: list[str] = []
         self._scopes: dict[Function, Scope] = {}
 
     def may_register(self, source: Source) -> bool:
@@ -100,8 +101,9 @@ class _Search:
         return not self.patches.isdisjoint(re.findall(r"\w+", data.decode("utf-8", "replace")))
 
     def in_module(self, source: Source) -> None:
-        self._others = []
-        for statement, functions in _statements(source.tree, ()):
+        statements = list(_statements(source.tree, ()))
+        self._others, self._spellings = [], [*_SPELLINGS, *_aliases(each for each, _ in statements)]
+        for statement, functions in statements:
             if steps := self._steps(source, statement, functions):
                 self.result.found.append(Retirement(source, statement, steps))
         if self._others:
@@ -113,7 +115,10 @@ class _Search:
 
     def _steps(self, source: Source, statement: ast.stmt, functions: tuple[Function, ...]) -> list[Step]:
         value = getattr(statement, "value", None)
-        if value and (call := recognise(value, _SPELLINGS)) and call.patch:
+        if isinstance(value, ast.BoolOp) and not any(map(_has_call, value.values[:-1])):
+            # As in `args.fused and pm.register_patch(...)`.
+            value = value.values[-1]
+        if value and (call := recognise(value, self._spellings)) and call.patch:
             return self._registered(source, statement, call, functions)
         assigned = assigned_attributes(statement)
         if not assigned or len(assigned) < len(getattr(statement, "targets", assigned)):
@@ -234,6 +239,18 @@ class _Search:
         return self.index.walk(
             self.index.global_name(source, path[0], None if functions else statement), path[1:]
         )
+
+
+def _aliases(statements: Iterable[ast.stmt]) -> Iterator[str]:
+    """The `add` of `add = pm.register_patch`."""
+    for statement in statements:
+        match statement:
+            case ast.Assign([ast.Name(name)], ast.Attribute(attr=method)) if method in _SPELLINGS:
+                yield name
+
+
+def _has_call(node: ast.AST) -> bool:
+    return any(isinstance(each, ast.Call) for each in ast.walk(node))
 
 
 def _last_names(written: str, found: Definition) -> set[str]:

@@ -105,3 +105,15 @@ def test_mindspeed_manifest_creates_names_and_finds_an_adaptor_beside_the_patche
     assert baked.records[0].retired == ("start.py:2",)
     assert "so it is created" in baked.warnings[0].message
     assert evaluate(install(baked, tmp_path), ["start", "lib.core"], "core.added()") == "g"
+
+
+def test_a_call_through_an_alias_or_behind_and_is_retired(tmp_path):
+    adaptor = """\
+        from .fixes import g, a_wrapper
+        def adapt(pm, args):
+            add = pm.register_patch
+            add("lib.core.f", g)
+            args.fused and pm.register_patch("lib.core.h", a_wrapper)
+    """
+    baked = bake_tree(write(tmp_path, {**TREE, "port/adaptor.py": adaptor}), [PATCHES[0], PATCHES[2]])
+    assert [each.retired for each in baked.records] == [("port/adaptor.py:4",), ("port/adaptor.py:5",)]
