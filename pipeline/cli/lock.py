@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import argparse
+import contextlib
 
 from .. import files
 from ..errors import InputError, KilnError, Problem
@@ -10,6 +11,8 @@ from ..files.project import PACKAGE_DIR
 from ..patches import Failure
 from ..patches.drift import current_lock, find_drift
 from ..patches.drift_lock import lock_path, read_lock, write_lock
+from ..patches.journal import is_baked
+from ..patches.source import Unbakeable
 from ..runner.standalone import stage_context
 from ..stages.merge_patches.drift import with_diff
 from ..stages.merge_patches.plan import PatchSet, read_patch_set
@@ -32,11 +35,25 @@ def run(arguments: argparse.Namespace, console: Console) -> int:
         elif not own:
             fix = "Name a variant of your own, or make a copy with `torchkiln init`."
             raise InputError(Problem("this variant's manifests ship with torchkiln", fix=fix))
+        _refuse_baked_source(patch_set)
         failures = patch_set.plan().failures
         lost = [problem for manifest in own for problem in _lock(manifest, patch_set, failures, console)]
     if lost:
         raise KilnError(*lost, "These targets were not found, so their entries stay as they were.")
     return 0
+
+
+def _refuse_baked_source(patch_set: PatchSet) -> None:
+    """Over an overlay that was copied in by hand, the lock would take the patches for the originals."""
+    baked: dict[str, Problem] = {}
+    for patch in (each for listed in patch_set.manifests.values() for each in listed):
+        with contextlib.suppress(Unbakeable):
+            source = patch_set.index.resolve(patch.target).source
+            if is_baked(source.data):
+                fix = "Restore the original file."
+                baked[source.label] = Problem("holds baked code, not the originals", source.label, fix=fix)
+    if baked:
+        raise KilnError(*baked.values())
 
 
 def _lock(

@@ -84,10 +84,15 @@ def has_changed(project_root: Path, entry: Entry) -> bool:
     return digest(content_of(locate(project_root, entry.path))) not in (entry.original, *entry.written)
 
 
+def is_baked(data: bytes) -> bool:
+    """Whether source has one of the comments that mark every change made by baking."""
+    return _BAKED.search(data) is not None
+
+
 def is_still_baked(project_root: Path, entry: Entry) -> bool:
     """Such a file needs the rest of the overlay, and the journal has the only copy of its original."""
     present = content_of(locate(project_root, entry.path)) or b""
-    return entry.original is not None and _BAKED.search(present) is not None
+    return entry.original is not None and is_baked(present)
 
 
 def changed_problem(project_root: Path, entry: Entry) -> Problem:

@@ -74,7 +74,7 @@ class RoutedClass:
         return True
 
     def __iter__(self) -> Iterator[Any]:
-        return iter(_own(self)["pick"]())
+        yield from _own(self)["pick"]()
 
     def __len__(self) -> int:
         return len(_own(self)["pick"]())

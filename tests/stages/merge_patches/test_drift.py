@@ -121,3 +121,10 @@ def test_a_lock_that_cannot_be_used_is_refused_and_kept(locked, content, message
     locked.write({"patches.yaml.lock": json.dumps(content)})
     assert message in bake(locked, code=2).text
     assert message in locked.run("lock", "variant=v", code=2).text
+
+
+def test_an_overlay_copied_over_the_tree_is_not_locked(locked):
+    before = (locked.root / "patches.yaml.lock").read_bytes()
+    shutil.copytree(bake(locked).folder / "merge_patches/overlay", locked.root, dirs_exist_ok=True)
+    assert "lib/core.py: holds baked code" in locked.run("lock", "variant=v", code=1).text
+    assert (locked.root / "patches.yaml.lock").read_bytes() == before
