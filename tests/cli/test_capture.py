@@ -313,8 +313,7 @@ def test_patching_on_import_that_cannot_be_retired_is_named(project):
         def plus_one(original):
             return lambda x: original(x) + 1
 
-        for name in ["shift"]:
-            setattr(lib.core, name, plus_one(getattr(lib.core, name)))
+        exec("lib.core.shift = plus_one(lib.core.shift)")
         """
     project.write({**LIB, "port.py": port})
     done = project.run("capture", "port", "variant=net", "--watch=lib", code=1)
