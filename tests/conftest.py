@@ -82,6 +82,18 @@ def project(tmp_path, monkeypatch, capfd):
     return Workspace(root, capfd)
 
 
+@pytest.fixture(autouse=True)
+def _forget_scratch_modules(tmp_path_factory):
+    """Many tests import a `lib` or a `port` of their own, which the next test must not inherit."""
+    before = set(sys.modules)
+    yield
+    scratch = str(tmp_path_factory.getbasetemp())
+    for name in sorted(set(sys.modules) - before, reverse=True):
+        spec = getattr(sys.modules[name], "__spec__", None)
+        if spec and scratch in f"{spec.origin} {spec.submodule_search_locations}":
+            del sys.modules[name]
+
+
 @pytest.fixture(scope="session")
 def pip_target():
     """Install pinned packages, without dependencies, into a folder that is kept beside the environment."""

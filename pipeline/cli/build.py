@@ -83,7 +83,7 @@ def run(arguments: argparse.Namespace, console: Console, verbs: Collection[str])
                 composer.name, overrides, arguments.cfg, arguments.package, arguments.resolve
             )
         else:
-            composer.hydra.show_info(arguments.info, composer.name, overrides)
+            composer.show_info(arguments.info, overrides)
     return 0
 
 

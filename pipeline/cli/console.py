@@ -28,17 +28,19 @@ def silence(stream: TextIO) -> None:
 
 class Console:
     def __init__(self) -> None:
+        # Kept, since the spinner puts proxies of its own in `sys`.
+        self._out, self._err = sys.stdout, sys.stderr
         self._terminals: dict[TextIO, Any] = {}
         self._spinner: Any = None
 
     def say(self, *spans: Span) -> None:
-        self._write(sys.stdout, spans)
+        self._write(self._out, spans)
 
     def warn(self, text: str, indent: str = "") -> None:
-        self._write(sys.stderr, [indent, ("warning: ", "yellow"), text.replace("\n", f"\n{indent}  ")])
+        self._write(self._err, [indent, ("warning: ", "yellow"), text.replace("\n", f"\n{indent}  ")])
 
     def error(self, text: str, indent: str = "") -> None:
-        self._write(sys.stderr, [indent, ("error: ", "bold red"), text.replace("\n", f"\n{indent}  ")])
+        self._write(self._err, [indent, ("error: ", "bold red"), text.replace("\n", f"\n{indent}  ")])
 
     def json(self, data: Any) -> None:
         print(json.dumps(data, indent=2, default=vars))
@@ -53,7 +55,7 @@ class Console:
 
     def busy(self, text: str | None) -> None:
         """Show what is going on until the next line is printed. Nothing shows when piped."""
-        terminal = self._terminal(sys.stdout)
+        terminal = self._terminal(self._out)
         if text is None or terminal is None:
             if self._spinner is not None:
                 self._spinner.stop()

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import argparse
+import gc
 import importlib
 import io
 import os
@@ -71,7 +72,10 @@ def console_main() -> NoReturn:
     for number in (signal.SIGTERM, signal.SIGHUP):
         if signal.getsignal(number) == signal.SIG_DFL:
             signal.signal(number, signal.default_int_handler)
-    sys.exit(main())
+    status = main()
+    # The interpreter's last collection would spend half a second on freeing syntax trees and configs.
+    gc.freeze()
+    sys.exit(status)
 
 
 def _dispatch(argv: list[str], console: Console) -> int:

@@ -1,4 +1,5 @@
 import json
+import logging
 import os
 import pty
 import subprocess
@@ -29,6 +30,7 @@ def test_version_and_usage_errors(project):
 def test_the_configuration_can_be_printed(project):
     assert "seed: 7" in project.run("--cfg", "job", "variant.model.seed=7").stdout
     assert "torchkiln_base" in project.run("--info", "defaults").stdout
+    assert logging.getLogger().level != logging.DEBUG
 
 
 @pytest.mark.parametrize(

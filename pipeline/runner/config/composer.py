@@ -6,6 +6,7 @@
 from __future__ import annotations
 
 import copy
+import logging
 import os
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -98,6 +99,16 @@ class Composer:
                 for written, name in zip(each.sweep_string_iterator(), each.sweep_iterator(), strict=True)
             }
             return [[respelt.get(each, each) for each in job] for job in jobs]
+
+    def show_info(self, topic: str, overrides: list[str]) -> None:
+        """Hydra prints this through the root logger, and would leave it at DEBUG for the caller."""
+        root = logging.getLogger()
+        level, handlers = root.level, root.handlers[:]
+        try:
+            self.hydra.show_info(topic, self.name, overrides)
+        finally:
+            root.handlers[:] = handlers
+            root.setLevel(level)
 
     def context(self, config: DictConfig) -> HydraContext:
         with hydra_errors():

@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-import atexit
-import gc
 from collections import Counter
 
 from ... import files, patches
@@ -20,9 +18,6 @@ from .verification import verify
 
 _Outcome = Outcome[MergePatchesResult]
 _STATUSES = ("inlined", "bound", "routed", "inactive", "failed")
-
-# Left alone, the interpreter's last collection would spend half a second on freeing syntax trees.
-atexit.register(gc.freeze)
 
 
 def build(settings: MergePatchesSettings, context: StageContext) -> _Outcome:

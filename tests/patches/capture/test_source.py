@@ -332,7 +332,7 @@ def test_a_named_file_may_only_assign(read):
     ("statement", "reason"),
     [
         ("pm.register_patch(name_of(a), a)", "its target `name_of(a)` is computed at run time"),
-        ("pm.register_patch('lib.core.f', lambda: 1)", "`lambda: 1` is computed at run time"),
+        ("pm.register_patch('lib.core.f', lambda x: 1)", "`lambda x: 1` is computed at run time"),
         ("pm.register_patch('lib.core.f', create_dummy=True)", "it names no patch"),
         ("pm.register_patch(*pair)", "its arguments are not spelt out"),
         ("pm.register_patch('lib.core.f', a, trace=True)", "one more argument"),
