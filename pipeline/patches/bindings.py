@@ -119,6 +119,10 @@ def _stored_names(node: ast.stmt) -> Iterator[str]:
         elif not isinstance(part, ast.Lambda | ast.Constant):
             if isinstance(part, ast.MatchAs | ast.MatchStar) and part.name:
                 yield part.name
+            elif isinstance(part, ast.Subscript):
+                match part:
+                    case ast.Subscript(ast.Call(ast.Name("globals")), ast.Constant(str(name)), ast.Store()):
+                        yield name
             pending += ast.iter_child_nodes(part)
 
 

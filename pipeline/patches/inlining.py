@@ -119,12 +119,23 @@ def _check_function(site: Site, code: Definition, function: Function, retired: C
     name = site.target.path[-1]
     if any(f"{name}.{each}".encode() in site.target.source.data for each in _IDENTITY_ATTRIBUTES):
         raise NotInlined("the target's module looks at its name or its code")
-    for wrapper in filter(None, (step.code.node for step in site.wrappers)):
-        if any(
-            isinstance(each, ast.Attribute) and each.attr in _IDENTITY_ATTRIBUTES
-            for each in ast.walk(wrapper)
-        ):
-            raise NotInlined("a wrapper looks at its name or its code")
+    if any(_looks_at_identity(step.code) for step in site.wrappers):
+        raise NotInlined("a wrapper looks at its name or its code")
+
+
+def _looks_at_identity(factory: Definition) -> bool:
+    """As an attribute or through `getattr`, itself or in the helpers of its module."""
+    pending, seen = [factory.node] if factory.node else [], set()
+    while pending:
+        for node in ast.walk(pending.pop()):
+            match node:
+                case ast.Attribute(attr=name) | ast.Constant(str(name)) if name in _IDENTITY_ATTRIBUTES:
+                    return True
+                case ast.Name(id=name) if name not in seen:
+                    seen.add(name)
+                    bindings = factory.source.scope.names.get(name, ())
+                    pending += [each.node for each in bindings if each.kind in ("function", "class")]
+    return False
 
 
 def _is_used_as_object(source: Source, function: Function, retired: Collection[ast.AST]) -> bool:

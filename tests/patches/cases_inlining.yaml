@@ -566,3 +566,29 @@
   - {target: lib.core.K.c, replace: port.fixes.New.c, when: flags.fast}
   probe: '[core.N().v(), core.K.c()]'
   expect: [new, New]
+
+- name: wrapper_reads_the_name_in_a_helper
+  core: "def f():\n    pass\n"
+  fixes: |
+    def g():
+        pass
+    def label(function):
+        return getattr(function, "__name__")
+    def timed(fn):
+        return lambda: label(fn)
+  patches:
+  - {target: lib.core.f, replace: port.fixes.g}
+  - {target: lib.core.f, wrap: port.fixes.timed}
+  probe: core.f()
+  expect: g
+
+- name: rebound_through_globals
+  core: |
+    def f():
+        return "orig"
+    globals()["f"] = lambda: "later"
+  fixes: "def a(fn):\n    return lambda: f'a({fn()})'\n"
+  patches:
+  - {target: lib.core.f, wrap: port.fixes.a}
+  probe: core.f()
+  expect: a(later)
