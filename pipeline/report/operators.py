@@ -52,8 +52,10 @@ class Operator:
         """The names of those who need it, by kind."""
         found = _by_kind(self.use["origins"] if self.use else [])
         declared = {*found.get("config", ()), *found.get("file", ()), *(_OWN_INPUTS if self.use else ())}
-        labels = [label for each in (self.selected, self.family) if each for label in each["inputs"]]
-        if others := [label for label in dict.fromkeys(labels) if label not in declared]:
+        labels = self.selected["inputs"] if self.selected else []
+        if self.family:
+            labels = list(dict.fromkeys(labels + self.family["inputs"]))
+        if others := [label for label in labels if label not in declared] if declared else labels:
             found["selection"] = others
         if not self.use and self.verdict and self.verdict["basis"] == "graph":
             found["graph"] = ["torch.compile"]

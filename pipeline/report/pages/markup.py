@@ -6,7 +6,8 @@ Every run writes a report, and a template engine's import and compile would cost
 from __future__ import annotations
 
 import functools
-from collections.abc import Iterable, Mapping
+import re
+from collections.abc import Callable, Iterable, Mapping
 
 from markupsafe import Markup, escape
 
@@ -16,6 +17,7 @@ Content = str | Iterable["Content"] | None
 """Text, markup, nothing, or any number of these."""
 
 _VOID = ("br", "col", "input", "link", "meta")
+_SPECIAL = re.compile("[&<>\"']")
 
 
 def tag(selector: str, /, *children: Content, **attributes: object) -> Markup:
@@ -24,7 +26,7 @@ def tag(selector: str, /, *children: Content, **attributes: object) -> Markup:
     An attribute that is `None` or `False` is left out.
     """
     start, end = _ends(selector)
-    parts = [_start_tag(start, attributes)]
+    parts = [_start_tag(start, attributes) if attributes else start + ">"]
     _collect(children, parts)
     parts.append(end)
     # Markup's own constructor takes several times as long, and a page has thousands of elements.
@@ -35,6 +37,22 @@ def wrap(selector: str, /, *children: Content, **attributes: object) -> Content:
     """Like `tag`, but in pieces, so that a large table is not copied once for each element around it."""
     start, end = _ends(selector)
     return Markup(_start_tag(start, attributes)), children, Markup(end)
+
+
+def template(shape: Markup) -> Callable[..., Markup]:
+    """Fills each `{}` in `shape` with a text or markup. Faster than nested calls of `tag`."""
+    fill = str(shape).format
+
+    def filled(*values: str) -> Markup:
+        return str.__new__(
+            Markup, fill(*[each if type(each) is Markup else _escape(each) for each in values])
+        )
+
+    return filled
+
+
+def joined(parts: Iterable[Markup]) -> Markup:
+    return str.__new__(Markup, "".join(parts))
 
 
 def render(*children: Content) -> str:
@@ -61,7 +79,9 @@ def _collect(children: Iterable[Content], parts: list[str]) -> None:
 
 
 def _escape(text: str) -> str:
-    return escape(text if text.isprintable() else printable(text))
+    if text.isprintable() and not _SPECIAL.search(text):
+        return text
+    return escape(printable(text))
 
 
 @functools.cache

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import functools
 from collections.abc import Sequence
+from itertools import compress
 
 from markupsafe import Markup
 
@@ -12,12 +13,15 @@ from ..folders import Run
 from ..operators import Operator
 from ..phrases import fold_modules, frame_place, reading_order
 from .document import Section
-from .markup import Content, tag
+from .markup import Content, joined, tag, template
 from .widgets import badge, folded_lines, note, searchable, table
 
 _MOST_OF_A_KIND = 50
 _FEW_OF_A_KIND = 5
 _MOST_ORIGINS = 50_000
+_EMPTY_CELL = tag("td")
+_ROW = template(tag("tr", "{}"))
+_NAME_CELL = template(tag("td", tag("details", tag("summary", "{}{}"), tag("aside", "{}{}"))))
 
 
 def operators_section(operators: Sequence[Operator], run: Run) -> Section | None:
@@ -41,12 +45,12 @@ def operators_section(operators: Sequence[Operator], run: Run) -> Section | None
     for each in sorted(operators, key=lambda each: (not each.is_missing, reading_order(each.name))):
         cells = (
             _name_cell(each.name, each.name in saved, each.schema, "\n".join(_facts(each))),
-            _origins_cell(tuple((kind, tuple(names)) for kind, names in each.origins().items()), most),
+            _origins_cell(each.origins(), most),
             _modes_cell(tuple(each.modes)),
             _flags_cell(None if (flags := each.flags) is None else tuple(flags), selects_all),
             _inductor_cell(each, is_traced),
         )
-        rows.append(tag("tr", *(cell for cell, shown in zip(cells, headers.values(), strict=True) if shown)))
+        rows.append(_ROW(joined(compress(cells, headers.values()))))
     grid = table("operators.cards", [name for name, shown in headers.items() if shown], rows)
     body = [
         _introduction(operators, selects_all),
@@ -79,19 +83,17 @@ def _facts(operator: Operator) -> list[str]:
     return facts or ["The model does not call it."]
 
 
-# Most cells repeat from row to row, and from one job of a sweep to the next.
-@functools.lru_cache(1024)
 def _name_cell(name: str, is_saved: bool, schema: str, facts: str) -> Markup:
-    summary = tag("summary", name, (" ", badge("saved", "info")) if is_saved else None)
-    return tag("td", tag("details", summary, tag("aside", tag("code", schema) if schema else None, facts)))
+    return _NAME_CELL(
+        name, " " + badge("saved", "info") if is_saved else "", schema and tag("code", schema), facts
+    )
 
 
-@functools.lru_cache(1024)
-def _origins_cell(origins: tuple[tuple[str, tuple[str, ...]], ...], most: int) -> Markup:
+def _origins_cell(origins: dict[str, list[str]], most: int) -> Markup:
     lines: list[Markup] = []
-    modules: tuple[str, ...] = ()
-    for kind, names in origins:
-        shown = fold_modules(names) if kind == "module" else list(names)
+    modules: list[str] = []
+    for kind, names in origins.items():
+        shown = fold_modules(names) if kind == "module" else names
         modules = names if kind == "module" and len(shown) < len(names) else modules
         lines += [_origin_line(kind, name) for name in shown[:most]]
         if len(shown) > most:
@@ -100,6 +102,7 @@ def _origins_cell(origins: tuple[tuple[str, tuple[str, ...]], ...], most: int) -
     return tag("td", folded_lines(lines, shown=2), data_search=" ".join(modules) or None)
 
 
+# Most cells and lines repeat from row to row, and from one job of a sweep to the next.
 @functools.lru_cache(2**14)
 def _origin_line(kind: str, text: str) -> Markup:
     return tag("div", tag("i.patch" if kind == "patch" else "i", kind), " ", text)
@@ -120,7 +123,7 @@ def _flags_cell(flags: tuple[str, ...] | None, selects_all: bool) -> Markup:
 def _inductor_cell(operator: Operator, is_traced: bool) -> Markup:
     verdict = operator.verdict
     if verdict is None:
-        return tag("td")
+        return _EMPTY_CELL
     return _status_cell(verdict["status"], verdict["basis"] == "graph", operator.is_missing, is_traced)
 
 

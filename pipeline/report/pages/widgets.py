@@ -8,7 +8,7 @@ from urllib.parse import quote
 from markupsafe import Markup
 
 from ..formats import Stage
-from .markup import Content, tag, wrap
+from .markup import Content, joined, tag, template, wrap
 
 _TONES = {
     **dict.fromkeys(("ok", "built", "inlined"), "good"),
@@ -17,6 +17,8 @@ _TONES = {
     "running": "warn",
 }
 _NOTICES_SHOWN = 8
+_LINES = template(tag("div.lines", "{}"))
+_FOLDED_LINES = template(tag("div.lines", "{}", tag("details", tag("summary", "{} more"), "{}")))
 
 
 def badge(text: str, tone: str = "plain", title: str | None = None) -> Markup:
@@ -55,8 +57,8 @@ def folded_lines(lines: Sequence[Markup], shown: int, total: int | None = None) 
     """`total` is the number of items, if some of them have no line."""
     hidden = (total or len(lines)) - shown
     if hidden <= 1:
-        return tag("div.lines", lines)
-    return tag("div.lines", lines[:shown], folded(f"{hidden:,} more", lines[shown:]))
+        return _LINES(joined(lines))
+    return _FOLDED_LINES(joined(lines[:shown]), f"{hidden:,}", joined(lines[shown:]))
 
 
 def file_link(path: str, text: str | None = None) -> Markup:
