@@ -9,10 +9,8 @@ from pathlib import Path
 from ... import files
 from ...errors import InputError, Problem
 from ...wording import listing
-from .archives import archive_operators
 from .flatbuffer import Bytes, Damaged
 from .pte import read_program
-from .ptl import flatbuffer_operators
 from .reading import Input, Reading
 
 FOR_EXECUTORCH = (
@@ -35,6 +33,10 @@ def is_model(head: bytes) -> bool:
 
 
 def read_model(path: Path, head: bytes, reading: Reading) -> Input:
+    # Imported late: `zipfile` and `pickletools` cost as much as reading twenty text files.
+    from .archives import archive_operators
+    from .ptl import flatbuffer_operators
+
     files.track(path)
     try:
         if head[4:6] == b"ET" or head[4:8] == b"PTMF":

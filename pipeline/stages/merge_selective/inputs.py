@@ -69,12 +69,13 @@ def selection_files(context: StageContext) -> tuple[list[files.InputFile], list[
 
 def credited(selection: Selection) -> Selection:
     """An operator with no `debug_info` gets its inputs there, so that the YAML alone says who needs it."""
-    distinct = {id(entry): entry for entry in selection.operators.values()}
-    changed = {
+    entries = selection.operators.values()
+    identities = list(map(id, entries))
+    distinct = dict(zip(identities, entries, strict=True))
+    bare = {
         key: replace(each, debug_info=each.inputs) for key, each in distinct.items() if not each.debug_info
     }
-    if not changed:
+    if not bare:
         return selection
-    return replace(
-        selection, operators={name: changed.get(id(each), each) for name, each in selection.operators.items()}
-    )
+    changed = map(bare.get, identities, entries)
+    return replace(selection, operators=dict(zip(selection.operators, changed, strict=True)))
