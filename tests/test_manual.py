@@ -83,7 +83,9 @@ def test_every_config_key_is_documented(name):
 
 
 def test_imports_point_down_the_table_of_folders():
-    rows = re.findall(r"^\| (`\w+/`.*?) \|", page("architecture.md"), re.MULTILINE)
+    rows = re.findall(
+        r"^\| (`\w+/`.*?) \|", page("architecture.md").split("| in `patches/`")[0], re.MULTILINE
+    )
     order = [name for row in rows for name in re.findall(r"`(\w+)/`", row)]
     source = CHECKOUT / "pipeline"
     assert set(order) == {path.name for path in source.glob("[!_]*") if path.is_dir()}

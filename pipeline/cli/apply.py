@@ -10,10 +10,10 @@ from pathlib import Path
 
 from .. import files
 from ..errors import InputError, KilnError, Problem
-from ..patches import journal
-from ..patches.apply import Changes, apply
-from ..patches.apply_overlay import ENVIRONMENT, OverlayFile, list_overlay
-from ..patches.apply_places import Places
+from ..patches.applying import journal
+from ..patches.applying.apply import Changes, apply
+from ..patches.applying.overlay import ENVIRONMENT, OverlayFile, list_overlay
+from ..patches.applying.places import Places
 from ..probe.client import Probe
 from ..runner.saved import SavedRun, open_run
 from ..wording import count

@@ -14,7 +14,7 @@ from ..patches.capture.findings import Findings
 from ..patches.capture.running import function_name, glue_name
 from ..patches.capture.source import read_source
 from ..patches.capture.walker import FLAG_NAMES
-from ..patches.conditions_syntax import is_dotted_name
+from ..patches.conditions.syntax import is_dotted_name
 from ..runner.standalone import load_config, stage_context
 from ..wording import count, listing
 from .capture_proof import capture, prove

@@ -7,7 +7,8 @@ from pathlib import Path
 
 from .. import files, patches
 from ..errors import KilnError, Problem
-from ..patches import Baked, Plan, SourceIndex, journal
+from ..patches import Baked, Plan, SourceIndex
+from ..patches.applying import journal
 from ..patches.capture.running import RunFindings, observe
 from ..stages import StageContext
 from ..stages.merge_patches.bisection import smallest_set

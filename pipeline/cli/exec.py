@@ -15,8 +15,8 @@ from pathlib import Path
 from .. import files
 from ..errors import InputError, Problem
 from ..files.project import PACKAGE_DIR
-from ..patches import journal
-from ..patches.apply_overlay import OverlayFile
+from ..patches.applying import journal
+from ..patches.applying.overlay import OverlayFile
 from ..runner.saved import SavedRun
 from ..wording import listing
 from .apply import STAGE, add_run_arguments, open_baked

@@ -9,10 +9,10 @@ from .. import files
 from ..errors import InputError, KilnError, Problem
 from ..files.project import PACKAGE_DIR
 from ..patches import Failure
-from ..patches.drift import current_lock, find_drift
-from ..patches.drift_lock import lock_path, read_lock, write_lock
-from ..patches.journal import is_baked
-from ..patches.source import Unbakeable
+from ..patches.applying.journal import is_baked
+from ..patches.drift.changes import current_lock, find_drift
+from ..patches.drift.lock import lock_path, read_lock, write_lock
+from ..patches.finding.source import Unbakeable
 from ..runner.standalone import stage_context
 from ..stages.merge_patches.drift import with_diff
 from ..stages.merge_patches.plan import PatchSet, read_patch_set

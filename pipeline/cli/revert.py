@@ -7,9 +7,9 @@ from pathlib import Path
 
 from .. import files
 from ..errors import InputError, Problem
-from ..patches import journal
-from ..patches.apply import revert
-from ..patches.apply_overlay import list_overlay
+from ..patches.applying import journal
+from ..patches.applying.apply import revert
+from ..patches.applying.overlay import list_overlay
 from ..runner.saved import open_run
 from ..wording import count
 from .apply import STAGE, add_permissions, places, show_changes

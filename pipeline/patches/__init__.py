@@ -8,27 +8,31 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from .baked import Baked, BakedFile, Record
     from .baking import bake
-    from .conditions import Condition, parse_condition
-    from .definition import Definition
-    from .index import SourceIndex
+    from .conditions.condition import Condition, parse_condition
+    from .drift.changes import Drift, current_lock, find_drift
+    from .drift.lock import read_lock, write_lock
+    from .finding.definition import Definition
+    from .finding.index import SourceIndex
+    from .finding.source import Unbakeable
     from .manifest import dump_manifest, read_manifest
     from .patch import Patch
-    from .plan import Failure, Plan
-    from .planning import plan_patches
-    from .source import Unbakeable
+    from .planning.plan import Failure, Plan
+    from .planning.planner import plan_patches
 
 # Every run imports this package for the journal, and only one that bakes should pay for the rest.
 _HOMES = {
     "baked": ("Baked", "BakedFile", "Record"),
     "baking": ("bake",),
-    "conditions": ("Condition", "parse_condition"),
-    "definition": ("Definition",),
-    "index": ("SourceIndex",),
+    "conditions.condition": ("Condition", "parse_condition"),
+    "drift.changes": ("Drift", "current_lock", "find_drift"),
+    "drift.lock": ("read_lock", "write_lock"),
+    "finding.definition": ("Definition",),
+    "finding.index": ("SourceIndex",),
     "manifest": ("dump_manifest", "read_manifest"),
     "patch": ("Patch",),
-    "plan": ("Failure", "Plan"),
-    "planning": ("plan_patches",),
-    "source": ("Unbakeable",),
+    "planning.plan": ("Failure", "Plan"),
+    "planning.planner": ("plan_patches",),
+    "finding.source": ("Unbakeable",),
 }
 
 __all__ = [
@@ -36,6 +40,7 @@ __all__ = [
     "BakedFile",
     "Condition",
     "Definition",
+    "Drift",
     "Failure",
     "Patch",
     "Plan",
@@ -43,10 +48,14 @@ __all__ = [
     "SourceIndex",
     "Unbakeable",
     "bake",
+    "current_lock",
     "dump_manifest",
+    "find_drift",
     "parse_condition",
     "plan_patches",
+    "read_lock",
     "read_manifest",
+    "write_lock",
 ]
 
 

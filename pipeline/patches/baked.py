@@ -7,10 +7,10 @@ from pathlib import Path
 from typing import Literal
 
 from ..errors import Problem
-from .definition import Definition
-from .diffs import Kept, file_diff
+from .finding.definition import Definition
 from .patch import Patch
-from .plan import Failure
+from .planning.plan import Failure
+from .writing.diffs import Kept, file_diff
 
 Status = Literal["inlined", "bound", "routed", "inactive", "failed"]
 

@@ -6,18 +6,18 @@ from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from . import carrying, checks, marks
-from .advice import advise
+from .analysis.advice import advise
+from .analysis.deciding import Decider, Decision
+from .analysis.originals import Saved, find_saved
 from .baked import Baked, BakedFile, Record
-from .bindings import position
-from .deciding import Decider, Decision
-from .edits import Editor
-from .emitting import Emitter, reason
-from .originals import Saved, find_saved
-from .plan import Failure, Plan, Site, Step
-from .planning import failure, without
-from .retiring import find_registrations
-from .source import Source, Unbakeable, without_collection
+from .finding.bindings import position
+from .finding.source import Source, Unbakeable, without_collection
+from .planning.plan import Failure, Plan, Site, Step
+from .planning.planner import failure, without
+from .writing import carrying, checks, marks
+from .writing.edits import Editor
+from .writing.emitting import Emitter, reason
+from .writing.retiring import find_registrations
 
 
 def bake(plan: Plan) -> Baked:

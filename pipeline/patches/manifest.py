@@ -14,8 +14,8 @@ from .. import files
 from ..errors import InputError, Problem
 from ..files import line_of
 from ..schema import from_data
-from .conditions import Condition, parse_condition
-from .conditions_syntax import is_dotted_name
+from .conditions.condition import Condition, parse_condition
+from .conditions.syntax import is_dotted_name
 from .patch import Patch
 
 _SHAPE = "A manifest has `patches:` with a list of records, or maps each target to MindSpeed's records."

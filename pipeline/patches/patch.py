@@ -5,7 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass
 from typing import Literal
 
-from .conditions import Condition
+from .conditions.condition import Condition
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -38,9 +38,9 @@ def prepare(spec: Mapping[str, Any]) -> None:
     for name in spec["imports"]:
         load(name, "variant.imports")
     if spec["patches"]:
-        from . import monkey
+        from .monkey import applier
 
-        monkey.apply(spec["patches"])
+        applier.apply(spec["patches"])
 
 
 def build(spec: Mapping[str, Any]) -> Built:

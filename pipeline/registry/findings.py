@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from enum import Enum
 from typing import Any
 
-from ..probe.compile_errors import describe
+from ..probe.compiling.errors import describe
 from .operators import ADVICE, Status
 from .portable import Frame, Portable
 

@@ -105,7 +105,7 @@ class _Run:
         files.write_text(self.job.folder / "inputs/requirements.txt", provenance.requirements(place.python))
         inputs = provenance.InputLog(self.record, self.job.folder, self.job.config, self.session)
         if config.variant.sources and not self.job.replay:
-            from ..patches.apply_places import remember_sources
+            from ..patches.applying.places import remember_sources
 
             remember_sources(place.project)
         failed = None

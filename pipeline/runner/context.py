@@ -110,7 +110,7 @@ class Context:
         return list(dict.fromkeys([*self.project.source_roots(), *map(Path, self.python.path)]))
 
     def probe(self, job: str, request: Mapping[str, Any], *, overlay: Path | None = None) -> Any:
-        from ..patches.journal import originals
+        from ..patches.applying.journal import originals
 
         config = self._place.config
         shipped = "model" in request and (config.variant.model.factory or "").startswith(_SHIPPED_FACTORY)

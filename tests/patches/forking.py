@@ -14,7 +14,7 @@ import traceback
 import typing
 import warnings
 
-from torchkiln.probe import monkey
+from torchkiln.probe.monkey import applier
 
 
 def evaluate(job):
@@ -26,7 +26,7 @@ def evaluate(job):
     for name in job["imports"]:
         importlib.import_module(name)
     if job.get("monkey"):
-        monkey.apply(job["monkey"])
+        applier.apply(job["monkey"])
     names = {module.__name__: module for module in (asyncio, copy, importlib, inspect, pickle, sys, typing)}
     names |= {name.rpartition(".")[2]: sys.modules[name] for name in job["imports"]}
     if "core" in names:

@@ -17,10 +17,10 @@ import pytest
 from torchkiln import files
 from torchkiln.errors import InputError, KilnError
 from torchkiln.files.project import PACKAGE_DIR
-from torchkiln.patches import journal
-from torchkiln.patches.apply import apply, revert
-from torchkiln.patches.apply_overlay import list_overlay
-from torchkiln.patches.apply_places import Places, remember_sources
+from torchkiln.patches.applying import journal
+from torchkiln.patches.applying.apply import apply, revert
+from torchkiln.patches.applying.overlay import list_overlay
+from torchkiln.patches.applying.places import Places, remember_sources
 
 TREE = {
     "lib/__init__.py": b"",

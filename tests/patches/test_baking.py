@@ -10,7 +10,8 @@ from pyflakes import checker, messages
 
 from tests.patches.baking_support import bake_tree, evaluate, install, new_text, write
 from tests.patches.test_cases import CASES, MODES, write_case
-from torchkiln.patches import Unbakeable, carrying, checks
+from torchkiln.patches import Unbakeable
+from torchkiln.patches.writing import carrying, checks
 
 TREE = {
     "lib/__init__.py": "",

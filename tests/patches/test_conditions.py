@@ -5,8 +5,8 @@ from types import SimpleNamespace
 import pytest
 
 from torchkiln.errors import InputError
-from torchkiln.patches.conditions import Condition, parse_condition
-from torchkiln.probe.monkey_conditions import compile_test
+from torchkiln.patches.conditions.condition import Condition, parse_condition
+from torchkiln.probe.monkey.conditions import compile_test
 
 
 def run_source(condition, run_time, imported=None):

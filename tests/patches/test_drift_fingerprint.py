@@ -3,7 +3,7 @@ import itertools
 
 import pytest
 
-from torchkiln.patches.drift_fingerprint import fingerprint
+from torchkiln.patches.drift.fingerprint import fingerprint
 
 # What the parsers of Python 3.10 to 3.13 build differently: f-strings, type parameters and empty fields.
 SAMPLE = """

@@ -6,7 +6,7 @@ import pytest
 
 from torchkiln.errors import InputError
 from torchkiln.files import InputFile
-from torchkiln.patches.conditions import parse_condition
+from torchkiln.patches.conditions.condition import parse_condition
 from torchkiln.patches.manifest import dump_manifest, parse_manifest, read_manifest, read_manifests
 from torchkiln.patches.patch import Patch
 

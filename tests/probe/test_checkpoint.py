@@ -9,10 +9,10 @@ from torch.utils.checkpoint import checkpoint, create_selective_checkpoint_conte
 from torch.utils.flop_counter import FlopCounterMode
 
 from torchkiln import ops
-from torchkiln.probe import checkpoint as measuring
 from torchkiln.probe import model
-from torchkiln.probe.checkpoint_blocks import choose_blocks
-from torchkiln.probe.checkpoint_budget import Choice, frontier
+from torchkiln.probe.checkpoint import plans as measuring
+from torchkiln.probe.checkpoint.blocks import choose_blocks
+from torchkiln.probe.checkpoint.budget import Choice, frontier
 from torchkiln.probe.failures import BadInput
 from torchkiln.probe.model_placement import Placement
 

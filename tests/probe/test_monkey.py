@@ -13,8 +13,8 @@ import pytest
 import yaml
 
 from torchkiln.patches.manifest import parse_manifest
-from torchkiln.probe import monkey, monkey_watch
 from torchkiln.probe.failures import BadInput
+from torchkiln.probe.monkey import applier, watch
 from torchkiln.stages.merge_patches.plan import applier_plan
 
 CASES = yaml.safe_load((Path(__file__).parents[1] / "patches/cases.yaml").read_text("utf-8"))
@@ -36,10 +36,10 @@ def patched(tmp_path, monkeypatch):
         modules = {name[:-3].split("/")[1]: name[:-3].replace("/", ".") for name in sources}
         tree = SimpleNamespace(**{key: importlib.import_module(name) for key, name in modules.items()})
         records = parse_manifest(yaml.safe_dump({"patches": patches}), "m")
-        monkey.apply(applier_plan(records, flags or {}, None if flags else "port.flags.get"))
+        applier.apply(applier_plan(records, flags or {}, None if flags else "port.flags.get"))
         return tree
 
-    monkeypatch.setattr(monkey, "sites", [])
+    monkeypatch.setattr(applier, "sites", [])
     yield apply
     for name in [name for name in sys.modules if name.partition(".")[0] in ("lib", "port")]:
         del sys.modules[name]
@@ -56,7 +56,7 @@ def test_case(patched, case, flags):
 
 
 def test_it_needs_no_torch():
-    code = "import sys, torchkiln.probe.monkey; sys.exit('torch' in sys.modules)"
+    code = "import sys, torchkiln.probe.monkey.applier; sys.exit('torch' in sys.modules)"
     subprocess.run([sys.executable, "-c", code], check=True)
 
 
@@ -145,7 +145,7 @@ def test_a_wrapper_passes_over_a_target_that_is_not_defined_here(patched):
     core = "if False:\n    def f(): pass\n    class K:\n        def v(self): pass"
     patches = [{"target": f"lib.core.{name}", "wrap": "port.fixes.w"} for name in ("f", "K.v")]
     assert not {"f", "K"} & set(vars(patched(core, "def w(fn):\n    return fn", patches).core))
-    assert monkey_watch.reached({}) == {0: False, 1: False}
+    assert watch.reached({}) == {0: False, 1: False}
 
 
 def test_an_import_needs_no_flags(patched, tmp_path):
@@ -190,9 +190,9 @@ def test_reach_is_told_for_each_patch(patched):
         {"target": "lib.core.L", "replace": "port.fixes.L2"},
     ]
     core = patched(core, fixes, patches).core
-    with monkey_watch.running_code() as seen:
+    with watch.running_code() as seen:
         kept = [core.a(), core.c(), core.TABLE["d"](), core.K()]
-    assert monkey_watch.reached(seen) == {0: True, 1: False, 2: False, 3: True, 4: True, 5: False}
+    assert watch.reached(seen) == {0: True, 1: False, 2: False, 3: True, 4: True, 5: False}
     assert type(kept[-1]).__name__ == "K2"
 
 

@@ -5,8 +5,9 @@ import pytest
 import torch
 from torch import nn
 
-from torchkiln.probe import model, tracing
+from torchkiln.probe import model
 from torchkiln.probe.failures import BadInput, JobFailed
+from torchkiln.probe.tracing import jobs as tracing
 
 
 class Then(nn.Module):

@@ -31,7 +31,7 @@ def predict(probe, name, mode, scratch):
         "operators": {},
         "inductor": {"cpp.cxx": ["/no/compiler"]},
     }
-    survey = probe.call("breaks.survey", request, roots=[FOLDER])
+    survey = probe.call("compiling.breaks.survey", request, roots=[FOLDER])
     assert (survey["breaks"], survey["errors"]) == ([], []), name
     verdicts = {dotted_name(key): each.status for key, each in judge(survey["nodes"], {}, Portable()).items()}
     for operator, status in verdicts.items():

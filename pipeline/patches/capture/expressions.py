@@ -7,7 +7,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 
 from ...errors import InputError
-from ..conditions_folding import Known, fold
+from ..conditions.folding import Known, fold
 from . import guards
 from .guards import Guard
 from .names import Names

@@ -12,7 +12,7 @@ import zlib
 from dataclasses import dataclass, field
 
 from ...errors import InputError
-from ..conditions import Condition, parse_condition
+from ..conditions.condition import Condition, parse_condition
 
 _UNREADABLE = "?"
 _CHECKSUM = "\0"

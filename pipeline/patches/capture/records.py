@@ -9,7 +9,7 @@ from dataclasses import dataclass, replace
 from typing import Literal
 
 from ...errors import InputError, Problem
-from ..conditions_syntax import is_dotted_name
+from ..conditions.syntax import is_dotted_name
 from ..patch import Patch
 from . import guards
 from .calls import KEYWORDS, Registration

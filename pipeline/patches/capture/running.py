@@ -9,10 +9,10 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from ...errors import InputError, Problem
-from ..conditions_syntax import is_dotted_name
-from ..index import SourceIndex
+from ..conditions.syntax import is_dotted_name
+from ..finding.index import SourceIndex
+from ..finding.source import Unbakeable
 from ..patch import Patch
-from ..source import Unbakeable
 from .findings import Findings
 
 Job = Callable[[str, Mapping[str, Any]], Any]
@@ -58,7 +58,7 @@ def observe(
     """`glue` is the name for a generated module. With nothing to `watch`, a first run finds the packages."""
     origin = function_name(call)
     request: dict[str, Any] = {"call": call, "imports": list(imports), "glue": glue}
-    request["watch"] = list(watch) or job("capture.survey", request)
+    request["watch"] = list(watch) or job("capture.jobs.survey", request)
     answer = _changes(job, request)
     findings = RunFindings(request=request, notes=[Problem(each) for each in answer["notes"]])
     findings.notes += [Problem(f"{name} is watched, but was never imported") for name in answer["unseen"]]
@@ -75,11 +75,11 @@ def observe(
 
 def _changes(job: Job, request: dict[str, Any]) -> Any:
     """Less what packages do to each other as they are imported, with or without the user's function."""
-    answer = job("capture.changed", request)
-    routine = set(job("capture.control", {**request, "libraries": answer["libraries"]}))
+    answer = job("capture.jobs.changed", request)
+    routine = set(job("capture.jobs.control", {**request, "libraries": answer["libraries"]}))
     own = {place for signature, place in answer["signatures"] if signature not in routine}
     if any(place not in own for each in answer["targets"] for place in (*each["places"], *each["savers"])):
-        return job("capture.changed", {**request, "ignore": sorted(routine)})
+        return job("capture.jobs.changed", {**request, "ignore": sorted(routine)})
     return answer | {"left_out": {place: why for place, why in answer["left_out"].items() if place in own}}
 
 

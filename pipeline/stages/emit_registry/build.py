@@ -65,11 +65,13 @@ def _survey(settings: EmitRegistrySettings, context: StageContext, wanted: Wante
     survey: dict[str, Any] = {}
     if context.variant.model.factory:
         context.progress("tracing the model with Dynamo")
-        survey = probe_model(context, "breaks.survey", request)
+        survey = probe_model(context, "compiling.breaks.survey", request)
     elif request["operators"] and settings.classify:
         context.progress("classifying operators")
         survey = {
-            "names": context.probe("inductor.classify", {**request, "imports": context.variant.imports})
+            "names": context.probe(
+                "compiling.inductor.classify", {**request, "imports": context.variant.imports}
+            )
         }
     return survey
 
@@ -79,7 +81,9 @@ def _compile(settings: EmitRegistrySettings, context: StageContext, report: Repo
         report.warnings.append("emit_registry.compile is set, but the variant has no model to compile")
         return
     context.progress("compiling the model with Inductor")
-    errors = probe_model(context, "compile.run", {**_options(settings, context), "strict": settings.strict})
+    errors = probe_model(
+        context, "compiling.real.run", {**_options(settings, context), "strict": settings.strict}
+    )
     findings = [make_finding(error, portable_for(context)) for error in errors]
     document = {"format": 1, "strict": settings.strict, "modes": context.variant.model.modes}
     files.write_json(context.out / "compile.json", {**document, "findings": list(map(asdict, findings))})

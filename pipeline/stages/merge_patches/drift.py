@@ -8,8 +8,8 @@ from typing import Any
 
 from ...files import InputFile
 from ...patches import Patch, SourceIndex
-from ...patches.drift import Drift, find_drift
-from ...patches.drift_lock import lock_path, read_lock
+from ...patches.drift.changes import Drift, find_drift
+from ...patches.drift.lock import lock_path, read_lock
 
 ACCEPT = "Review the patches, then accept this state with `torchkiln lock`."
 _SHOWN_LINES = 40

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from ...patches import Patch
-from ...patches.plan import place_of
+from ...patches.planning.plan import place_of
 from ...wording import count, listing
 from .recordings import Difference, Recording, describe
 

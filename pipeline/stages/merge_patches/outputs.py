@@ -9,8 +9,8 @@ from typing import Any
 
 from ... import files
 from ...patches import Baked, BakedFile, Record, dump_manifest
-from ...patches.apply_overlay import ENVIRONMENT
-from ...patches.journal import digest
+from ...patches.applying.journal import digest
+from ...patches.applying.overlay import ENVIRONMENT
 
 FORMAT = 1
 

@@ -8,8 +8,9 @@ from typing import Any
 
 from ... import files, patches
 from ...errors import InputError, KilnError, Problem
-from ...patches import Baked, Patch, Plan, SourceIndex, journal
-from ...patches.drift_lock import SUFFIX as LOCK_SUFFIX
+from ...patches import Baked, Patch, Plan, SourceIndex
+from ...patches.applying import journal
+from ...patches.drift.lock import SUFFIX as LOCK_SUFFIX
 from ...patches.manifest import read_manifests
 from ..protocol import StageContext
 from .drift import check_drift

@@ -111,7 +111,7 @@ class Recorder:
             "repeat": bool(overlay),
         }
         try:
-            answer = self._context.probe("compare.record", request, overlay=overlay)
+            answer = self._context.probe("compare.recording.record", request, overlay=overlay)
         except ProbeError as error:
             # The overlay will have moved by the time that anyone reads the traceback.
             text = str(error).replace(f"{overlay}/", "overlay/") if overlay else str(error)
@@ -148,7 +148,7 @@ class Recorder:
         # The recordings are no inputs of the stage.
         with observed.unobserved():
             found = self._context.probe(
-                "compare_values.compare", {**paths, **vars(tolerance), "groups": groups}
+                "compare.values.compare", {**paths, **vars(tolerance), "groups": groups}
             )
         return [Difference(**each) for each in found]
 

@@ -64,7 +64,7 @@ def _trace(context: StageContext, checkpoint: Mapping[str, Any] | None) -> dict[
     context.progress("running the model")
     baked = context.result(MergePatchesResult)
     request = {"checkpoint": checkpoint, "baked_patches": baked and [asdict(each) for each in baked.patches]}
-    trace: dict[str, Any] = probe_model(context, "tracing.trace", request)
+    trace: dict[str, Any] = probe_model(context, "tracing.jobs.trace", request)
     return trace
 
 

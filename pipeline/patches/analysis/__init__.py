@@ -1,0 +1,1 @@
+"""How each patch can be baked without changing its meaning."""

@@ -1,0 +1,103 @@
+"""Where `apply` and `revert` may write.
+
+A saved run says where its files came from, but it may have been edited, so it permits nothing. Permission
+comes from the project and the command line, and is judged on real paths, with every link followed.
+"""
+
+from __future__ import annotations
+
+import hashlib
+import os
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+
+from ... import files
+from ...errors import InputError, Problem
+from ...files.project import PACKAGE_DIR, installed_name
+from . import journal
+from .overlay import ENVIRONMENT, OverlayFile
+
+_BUILT_FROM = "outputs/.sources"
+
+
+def remember_sources(project: files.Project) -> None:
+    """Note the outside folders that a build read: `sources` given as an override are in no config file."""
+    for spec in project.sources:
+        folder = _real(project.resolve(spec))
+        if not folder.is_relative_to(_real(project.root)) and not spec.startswith(files.BUILTIN):
+            name = os.fsencode(folder)
+            files.write_bytes(project.root / _BUILT_FROM / hashlib.sha256(name).hexdigest()[:16], name)
+
+
+@dataclass(frozen=True)
+class Places:
+    root: Path
+    """The project."""
+    sources: Callable[[], Sequence[Path]] = tuple
+    """The folders outside it that it owns. Asked only when a file lies outside."""
+    environment: Callable[[], Sequence[Path]] = tuple
+    """The import path of the model's interpreter."""
+    installed: bool = False
+    """Whether installed packages may be written."""
+
+    def spell(self, file: OverlayFile) -> str:
+        """The path that the journal keeps for a file: relative wherever the project could take it along."""
+        if file.root == ENVIRONMENT:
+            path = self._in_environment(file)
+        else:
+            path = files.Project(self.root).resolve(file.root) / file.path
+        moves_along = file.root != ENVIRONMENT and not file.root.startswith(("/", "~", files.BUILTIN))
+        return (
+            os.path.relpath(path, self.root) if moves_along or path.is_relative_to(self.root) else str(path)
+        )
+
+    def refusal(self, spelt: str) -> Problem | None:
+        """Why a file may not be written, if so."""
+        path = journal.locate(self.root, spelt)
+        real = _real(path)
+        subject = "" if real == path else f"leads to {real}, which "
+        if real.suffix != ".py":
+            return Problem(f"{subject}is not a Python file", files.show(path))
+        installed = installed_name(real) is not None or real.is_relative_to(_real(PACKAGE_DIR))
+        owned = real.is_relative_to(_real(self.root)) or _below(real, self._sources)
+        if owned and not installed:
+            return None
+        if not (owned or _below(real, self._installations)):
+            fix = "If it is yours to change, name its folder with `--allow DIR`."
+            return Problem(f"{subject}is outside the project and its `sources`", files.show(path), fix=fix)
+        if self.installed:
+            return None
+        fix = "Pass `--installed` to change it for everything that uses this environment."
+        if real.is_relative_to(_real(PACKAGE_DIR)):
+            fix = "`torchkiln init` makes a copy that is yours to change; `--installed` changes this one."
+        return Problem(f"{subject}belongs to an installed package", files.show(path), fix=fix)
+
+    @cached_property
+    def _sources(self) -> list[Path]:
+        notes = files.find_files(self.root / _BUILT_FROM, "*")
+        built_from = [Path(os.fsdecode(files.read_bytes(note))) for note in notes]
+        return [*built_from, *map(_real, self.sources())]
+
+    @cached_property
+    def _installations(self) -> list[Path]:
+        return [_real(folder) for folder in (PACKAGE_DIR, *self.environment())]
+
+    def _in_environment(self, file: OverlayFile) -> Path:
+        # An added file goes where the nearest package above it is.
+        relative = Path(file.path)
+        for anchor in [relative, *(relative.parents[:-1] if file.before is None else ())]:
+            for folder in self.environment():
+                if (folder / anchor).exists():
+                    return folder / relative
+        fix = "If the model has its own interpreter, name it with `--python`."
+        raise InputError(Problem("is not installed in this environment", file.path, fix=fix))
+
+
+def _real(path: Path) -> Path:
+    return Path(os.path.realpath(path))
+
+
+def _below(path: Path, folders: Sequence[Path]) -> bool:
+    return any(path.is_relative_to(folder) for folder in folders)

@@ -1,0 +1,1 @@
+"""When a patch applies: parsing, checking and folding conditions."""

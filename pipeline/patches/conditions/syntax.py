@@ -1,0 +1,149 @@
+"""The part of Python that a condition may use. Text is parsed and checked here, and never run."""
+
+from __future__ import annotations
+
+import ast
+import keyword
+import warnings
+from collections.abc import Iterable, Mapping
+from typing import NoReturn
+
+from ...errors import InputError, Problem, nearest
+
+FLAGS = "flags"
+MAX_LENGTH = 2000
+MAX_DEPTH = 40
+
+_FLAG_SPELLINGS = (FLAGS, "args")
+_YAML_WORDS = {"true": True, "false": False, "null": None}
+_ARITHMETIC = (ast.Add, ast.Sub, ast.Mult, ast.Div, ast.FloorDiv, ast.Mod)
+_ALLOWED = "Use flags.NAME, literals, comparisons, arithmetic, and, or, not, and calls of imported functions."
+
+
+def is_dotted_name(text: str) -> bool:
+    return all(part.isidentifier() and not keyword.iskeyword(part) for part in text.split("."))
+
+
+def attribute_path(node: ast.AST) -> list[str]:
+    """`["flags", "a"]` for `flags.a`; empty for anything but a name and its attributes."""
+    if isinstance(node, ast.Name):
+        return [node.id]
+    if isinstance(node, ast.Attribute) and (base := attribute_path(node.value)):
+        return [*base, node.attr]
+    return []
+
+
+def local_names(imports: Iterable[str]) -> dict[str, str]:
+    """Each dotted name by its last part, which is how a condition spells it."""
+    names: dict[str, str] = {}
+    for dotted in imports:
+        name = dotted.rpartition(".")[2]
+        if "." not in dotted or not is_dotted_name(dotted):
+            raise InputError(f"the import '{dotted}' is not a dotted name such as package.module.function")
+        if name in _FLAG_SPELLINGS:
+            raise InputError(f"the import '{dotted}' would hide the flags")
+        if names.setdefault(name, dotted) != dotted:
+            raise InputError(f"the imports '{names[name]}' and '{dotted}' have the same name")
+    return names
+
+
+def parse_expression(text: str, imported: Mapping[str, str]) -> ast.expr:
+    """The checked tree of `text`, with `args` spelt `flags`."""
+    text = text.strip()
+    if not text:
+        raise InputError(Problem("the condition is empty", fix="Leave it out for a patch that always holds."))
+    if len(text) > MAX_LENGTH:
+        raise InputError(f"the condition is longer than the limit of {MAX_LENGTH:,} characters")
+    return _Checker(text, imported).check(_parse(text), 0)
+
+
+def _parse(text: str) -> ast.expr:
+    try:
+        with warnings.catch_warnings():
+            warnings.simplefilter("ignore")
+            # The first try keeps `a) or (b` an error; the second lets a condition span lines.
+            ast.parse(" ".join(line.strip() for line in text.splitlines()), mode="eval")
+            return ast.parse(f"({text}\n)", mode="eval").body
+    except (SyntaxError, ValueError) as error:
+        reason = error.msg if isinstance(error, SyntaxError) else error
+        raise InputError(Problem(f"the condition {text!r} is not valid: {reason}", fix=_ALLOWED)) from None
+    except (RecursionError, MemoryError):
+        raise InputError(f"the condition is nested deeper than the limit of {MAX_DEPTH} levels") from None
+
+
+class _Checker:
+    def __init__(self, text: str, imported: Mapping[str, str]) -> None:
+        self.text, self.imported = text, imported
+
+    def _refuse(self, reason: str, fix: str = _ALLOWED) -> NoReturn:
+        raise InputError(Problem(f"the condition {self.text!r} {reason}", fix=fix))
+
+    def check(self, node: ast.expr, depth: int) -> ast.expr:
+        if depth > MAX_DEPTH:
+            raise InputError(f"the condition is nested deeper than the limit of {MAX_DEPTH} levels")
+
+        def inner(child: ast.expr) -> ast.expr:
+            return self.check(child, depth + 1)
+
+        match node:
+            case ast.Constant(value=None | str() | int() | float() as value):
+                return ast.Constant(value)
+            case ast.Name(id=name):
+                return self._name(name)
+            case ast.Attribute(value=ast.Name() | ast.Attribute() as base, attr=name) if name[:2] != "__":
+                return ast.Attribute(inner(base), name, ast.Load())
+            case ast.BoolOp(op=connective, values=values):
+                return ast.BoolOp(connective, [inner(each) for each in values])
+            case ast.UnaryOp(op=ast.Not() | ast.USub() as sign, operand=operand):
+                return ast.UnaryOp(sign, inner(operand))
+            case ast.BinOp(left=left, op=operator, right=right) if isinstance(operator, _ARITHMETIC):
+                return ast.BinOp(inner(left), operator, inner(right))
+            case ast.Compare(left=left, ops=tests, comparators=others):
+                return self._compare(ast.Compare(inner(left), tests, [inner(each) for each in others]))
+            case ast.Tuple(elts=items) | ast.List(elts=items) | ast.Set(elts=items):
+                return type(node)([inner(each) for each in items])
+            case ast.Subscript(value=base, slice=index) if attribute_path(base)[1:]:
+                return ast.Subscript(inner(base), inner(index), ast.Load())
+            case ast.Call(func=function, args=arguments, keywords=keywords):
+                named = [ast.keyword(each.arg, inner(each.value)) for each in self._keywords(keywords)]
+                return ast.Call(self._function(function), [inner(each) for each in arguments], named)
+        self._refuse(f"may not use '{self._spelling(node)}'")
+
+    def _spelling(self, node: ast.expr) -> str:
+        return ast.get_source_segment(f"({self.text}\n)", node) or type(node).__name__
+
+    def _name(self, name: str) -> ast.expr:
+        if name in _FLAG_SPELLINGS:
+            return ast.Name(FLAGS, ast.Load())
+        if name in self.imported:
+            return ast.Name(name, ast.Load())
+        if name in _YAML_WORDS:
+            return ast.Constant(_YAML_WORDS[name])
+        match = nearest(name, [FLAGS, *self.imported])
+        fix = f"Did you mean '{match}'?" if match else f"Write flags.{name} for a flag, or quote it as text."
+        self._refuse(f"uses the unknown name '{name}'", fix)
+
+    def _function(self, node: ast.expr) -> ast.expr:
+        if isinstance(node, ast.Name) and node.id in self.imported:
+            return ast.Name(node.id, ast.Load())
+        name = self._spelling(node)
+        match = nearest(name, self.imported)
+        fix = (
+            "List a function's dotted name under `imports` (`condition_import` in JSON), and call it by name."
+        )
+        reason = f"calls '{name}', which the manifest does not import for it"
+        self._refuse(reason, f"Did you mean '{match}'?" if match else fix)
+
+    def _keywords(self, keywords: list[ast.keyword]) -> list[ast.keyword]:
+        names = [each.arg for each in keywords]
+        if len(set(names)) < len(names) or any(name is None or name.startswith("__") for name in names):
+            self._refuse("must pass each keyword argument once, by a plain name")
+        return keywords
+
+    def _compare(self, node: ast.Compare) -> ast.Compare:
+        # The identity of any other value differs between a flag given at build time and one read later.
+        for test, other in zip(node.ops, node.comparators, strict=True):
+            singleton = isinstance(other, ast.Constant) and isinstance(other.value, bool | None)
+            if isinstance(test, ast.Is | ast.IsNot) and not singleton:
+                self._refuse("uses 'is' with something other than None, True or False", "Use == or !=.")
+        return node

@@ -1,0 +1,1 @@
+"""Locks, and what upstream has changed since one was written."""

@@ -1,0 +1,1 @@
+"""What names mean, read from source that is never imported."""

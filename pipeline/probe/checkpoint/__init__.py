@@ -1,0 +1,1 @@
+"""Measure selective activation checkpointing on a model."""

@@ -1,0 +1,89 @@
+"""Configure `torch.compile` so that its answers depend on the model and the settings alone."""
+
+from __future__ import annotations
+
+import difflib
+import gc
+import os
+import sys
+import tempfile
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+import torch
+
+from ..failures import BadInput, private_api
+
+# With CI set, an implicit fallback that has a decomposition raises. The others turn Dynamo off.
+_MEDDLING_VARIABLES = ("CI", "TORCHDYNAMO_DISABLE", "TORCHDYNAMO_DEBUG_FUNCTION")
+_FEATURE = "Configuring torch.compile"
+# What Dynamo works out for its logs alone, each with a result to stand in for it. One flushes the
+# processor's caches to time each frame's guards; the other tokenises every source file that is traced.
+_TELEMETRY = (
+    ("torch._dynamo.guards", "profile_guard_manager", 0.0),
+    ("torch._dynamo.symbolic_convert", "get_funcname", None),
+)
+_ALLOCATIONS_PER_COLLECTION = 50_000
+
+
+def dynamo_config() -> Any:
+    return private_api("torch._dynamo.config", _FEATURE)
+
+
+def inductor_config() -> Any:
+    return private_api("torch._inductor.config", _FEATURE)
+
+
+def isolate(scratch: str) -> None:
+    """Shut out the environment and the caches on disk. Call it before the user's code is loaded."""
+    for name in _MEDDLING_VARIABLES:
+        os.environ.pop(name, None)
+    os.environ["TORCHINDUCTOR_CACHE_DIR"] = os.environ["TMPDIR"] = tempfile.tempdir = scratch
+
+
+def configure(request: Mapping[str, Any]) -> None:
+    """Apply the `dynamo` and `inductor` options, over whatever the user's code has set."""
+    dynamo, inductor = dynamo_config(), inductor_config()
+    dynamo.disable = dynamo.suppress_errors = dynamo.fail_on_recompile_limit_hit = False
+    dynamo.automatic_dynamic_local_pgo = dynamo.automatic_dynamic_remote_pgo = False
+    inductor.fx_graph_cache = inductor.fx_graph_remote_cache = False
+    # Workers would outlive the job, and lose the type of a compiler's error.
+    inductor.compile_threads = 1
+    functorch = private_api("torch._functorch.config", _FEATURE)
+    functorch.enable_autograd_cache = functorch.enable_remote_autograd_cache = False
+    for group, config in (("dynamo", dynamo), ("inductor", inductor)):
+        for name, value in _flatten(request.get(group, {})):
+            _set_option(config, group, name, value)
+
+
+def skip_telemetry() -> None:
+    """Spare the rest of this process work that changes no answer. A torch without it loses nothing."""
+    for module, name, result in _TELEMETRY:
+        if hasattr(sys.modules.get(module), name):
+            setattr(sys.modules[module], name, lambda *_, _result=result, **__: _result)
+    # Most of what a trace allocates lives to its end, so frequent collections find little.
+    gc.set_threshold(_ALLOCATIONS_PER_COLLECTION)
+
+
+def compiled(module: torch.nn.Module, backend: Any) -> Any:
+    """The module under `torch.compile`, with nothing remembered from an earlier mode."""
+    torch.compiler.reset()
+    return torch.compile(module, backend=backend)
+
+
+def _flatten(options: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
+    for name, value in options.items():
+        if isinstance(value, Mapping) and value:
+            yield from _flatten(value, f"{prefix}{name}.")
+        else:
+            yield prefix + name, value
+
+
+def _set_option(config: Any, group: str, name: str, value: Any) -> None:
+    if not hasattr(config, name):
+        matches = difflib.get_close_matches(name, sorted(config.get_config_copy()), n=1)
+        hint = f" Did you mean '{matches[0]}'?" if matches else ""
+        raise BadInput(f"emit_registry.{group}: {config.__name__} has no option '{name}'.{hint}")
+    if isinstance(getattr(config, name), bool) and not isinstance(value, bool | int | None):
+        raise BadInput(f"emit_registry.{group}.{name}: expected true or false, not '{value}'")
+    setattr(config, name, value)
