@@ -1,6 +1,8 @@
 PYTHON ?= python3
 BIN := .venv/bin
 INSTALL := $(BIN)/python -m pip install --quiet --constraint constraints.txt --editable
+# As pip does for an installed package.
+COMPILE := $(BIN)/python -m compileall -q pipeline
 
 # The tests start many interpreters, and each would compile the package again.
 unexport PYTHONDONTWRITEBYTECODE
@@ -22,6 +24,7 @@ lint: .venv/.has-tools
 	$(BIN)/mypy
 
 bench: .venv/.has-tools  ## every benchmark, or: make bench ARGS="runner"
+	$(COMPILE)
 	$(BIN)/python -m tests.benchmarks $(ARGS)
 
 $(BIN)/python:
@@ -29,8 +32,10 @@ $(BIN)/python:
 
 .venv/.has-torchkiln: pyproject.toml constraints.txt | $(BIN)/python
 	$(INSTALL) .
+	$(COMPILE)
 	touch $@
 
 .venv/.has-tools: pyproject.toml constraints.txt | $(BIN)/python
 	$(INSTALL) ".[hf,joblib,submitit,dev]"
+	$(COMPILE)
 	touch $@ .venv/.has-torchkiln
