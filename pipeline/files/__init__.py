@@ -8,6 +8,7 @@ from .json_reader import parse_json, read_json
 from .located import LocatedDict, LocatedList, line_of, text_of
 from .project import BUILTIN, InputFile, Project
 from .reading import decode, exists, find_files, is_dir, is_file, list_dir, read_bytes, read_text, show, track
+from .versions import refuse_other_format
 from .writing import inside, write_bytes, write_json, write_text
 from .yaml_reader import parse_yaml, read_yaml
 
@@ -32,6 +33,7 @@ __all__ = [
     "read_json",
     "read_text",
     "read_yaml",
+    "refuse_other_format",
     "show",
     "text_of",
     "track",

@@ -121,9 +121,7 @@ def _document(shape: type[T], path: Path, *, quick: bool = False) -> T:
             data = json.loads(files.read_bytes(path))
     if data is None:
         data = files.read_json(path, lines=False)
-    if isinstance(data, dict) and data.get("format", FORMAT) != FORMAT:
-        message = f"has format {data['format']!r}, and this torchkiln reads format {FORMAT}"
-        raise InputError(Problem(message, files.show(path), fix="Upgrade torchkiln to open it."))
+    files.refuse_other_format(data, files.show(path), FORMAT)
     check_shape(shape, data, files.show(path))
     return cast(T, data)
 

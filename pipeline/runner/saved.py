@@ -148,7 +148,5 @@ def _read_record(kind: type[Record], path: Path) -> Record:
 
 def _read_versioned(path: Path) -> Any:
     data = files.read_json(path, lines=False)
-    if isinstance(data, dict) and data.get("format", FORMAT) != FORMAT:
-        message = f"has format {data['format']!r}, and this torchkiln reads format {FORMAT}"
-        raise InputError(Problem(message, files.show(path), fix="Upgrade torchkiln to open it."))
+    files.refuse_other_format(data, files.show(path), FORMAT)
     return data

@@ -132,10 +132,8 @@ def read(project_root: Path) -> Journal:
         return Journal()
     name = files.show(path)
     data = files.parse_json(files.decode(files.read_bytes(path), name), name)
+    files.refuse_other_format(data, name, FORMAT)
     version = data.pop("format", None) if isinstance(data, dict) else None
-    if type(version) is int and version > FORMAT:
-        message = f"has format {version}, and this torchkiln reads format {FORMAT}"
-        raise InputError(Problem(message, name, fix="Upgrade torchkiln."))
     if version != FORMAT:
         raise InputError(Problem("is not a journal: it has no valid `format`", name))
     journal = from_data(Journal, data, file=name)

@@ -41,10 +41,8 @@ def read_lock(path: Path) -> Lock | None:
     if not files.is_file(path):
         return None
     data, name = files.read_json(path), files.show(path)
+    files.refuse_other_format(data, name, FORMAT)
     version = data.get("format") if isinstance(data, Mapping) else None
-    if type(version) is int and version > FORMAT:
-        message = f"has format {version}, and this torchkiln reads format {FORMAT}"
-        raise InputError(Problem(message, name, fix="Upgrade torchkiln."))
     if version != FORMAT or not isinstance(data.get("originals"), Mapping):
         raise InputError(Problem("is not a lock", name, fix="Delete it, and run `torchkiln lock`."))
     return {target: _original(entry, name, target) for target, entry in data["originals"].items()}
