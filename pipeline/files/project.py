@@ -53,7 +53,9 @@ class Project:
         for base in (self.root, *map(self.resolve, self.sources)):
             if path.is_relative_to(base):
                 return path.relative_to(base).as_posix()
-        return path.name
+        # Elsewhere, as in an editable install, a module is known by its package.
+        top = next((each for each in path.parents if not (each / "__init__.py").is_file()), path.parent)
+        return path.relative_to(top).as_posix()
 
     def expand(self, specs: Iterable[str], *, key: str, pattern: str = "**/*") -> list[InputFile]:
         """The files that paths, folders and globs name, each once, in listed order and sorted within one.

@@ -40,3 +40,12 @@ def test_a_write_keeps_the_mode_and_spares_other_links(tmp_path):
     files.write_text(path, "new")
     assert (path.read_text(), path.stat().st_mode & 0o777) == ("new", 0o750)
     assert (tmp_path / "twin").read_text() == "old"
+
+
+def test_a_module_outside_the_project_is_labelled_by_its_package(project, tmp_path):
+    project.write(
+        dict.fromkeys(["../src/lib/__init__.py", "../src/lib/sub/__init__.py", "../src/alone.py"], "")
+    )
+    label = files.Project(project.root).label
+    assert label(tmp_path / "src/lib/sub/__init__.py") == "lib/sub/__init__.py"
+    assert label(tmp_path / "src/alone.py") == "alone.py"
