@@ -138,7 +138,6 @@ class _Server:
 
     def _end_job(self, pid: int) -> None:
         """Kill the job with all that it started."""
-        self.job = None
         with contextlib.suppress(OSError):
             os.killpg(pid, signal.SIGKILL)
         with contextlib.suppress(OSError):
@@ -150,6 +149,8 @@ class _Server:
                 for stray in strays:
                     os.kill(stray, signal.SIGKILL)
                     os.waitpid(stray, 0)
+        # Only now: a SIGTERM that arrives above must find the job, and finish this work.
+        self.job = None
 
 
 def _preload(modules: Iterable[str]) -> None:

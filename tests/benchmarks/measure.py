@@ -3,11 +3,19 @@
 import os
 import subprocess
 import sys
-import tempfile
-import time
 from dataclasses import dataclass
 
 TORCHKILN = [sys.executable, "-m", "torchkiln"]
+
+# A process's peak size starts at its parent's size, so the command gets a small parent.
+_METER = """
+import resource, subprocess, sys, time
+started = time.perf_counter()
+status = subprocess.call(sys.argv[1:], stdout=sys.stderr)
+usage = resource.getrusage(resource.RUSAGE_CHILDREN)
+print(usage.ru_utime + usage.ru_stime, usage.ru_maxrss / 1024, time.perf_counter() - started)
+sys.exit(status)
+"""
 
 
 @dataclass
@@ -33,17 +41,15 @@ def process_cost(command, *, cwd=None, env=None, repeat=1, code=0):
     """The cheapest of `repeat` runs of a whole process."""
     costs = []
     for _ in range(repeat):
-        with tempfile.TemporaryFile() as log:
-            start = time.perf_counter()
-            process = subprocess.Popen(
-                command, cwd=cwd, env={**os.environ, **(env or {})}, stdout=log, stderr=log
-            )
-            _, status, usage = os.wait4(process.pid, 0)
-            process.returncode = os.waitstatus_to_exitcode(status)
-            if process.returncode != code:
-                log.seek(0)
-                raise RuntimeError(f"{command} exited with {process.returncode}:\n{log.read().decode()}")
-        costs.append(
-            Cost(usage.ru_utime + usage.ru_stime, usage.ru_maxrss / 1024, time.perf_counter() - start)
+        done = subprocess.run(
+            [sys.executable, "-S", "-c", _METER, *map(str, command)],
+            cwd=cwd,
+            env={**os.environ, **(env or {})},
+            capture_output=True,
+            encoding="utf-8",
+            errors="replace",
         )
+        if done.returncode != code:
+            raise RuntimeError(f"{command} exited with {done.returncode}:\n{done.stderr}")
+        costs.append(Cost(*map(float, done.stdout.split())))
     return min(costs, key=lambda cost: cost.cpu)

@@ -5,12 +5,12 @@ import pytest
 
 SCRIPT = """
 import importlib, os, sys, torch
-from torchkiln.probe import breaks, compile, inductor
+from torchkiln.probe.compiling import breaks, inductor, real
 
 assert "torch._dynamo" not in sys.modules
 threads = len(os.listdir("/proc/self/task"))
 with torch.autograd.profiler_legacy.profile() as profile:
-    for name in (*breaks.PRELOAD, *inductor.PRELOAD, *compile.PRELOAD):
+    for name in (*breaks.PRELOAD, *inductor.PRELOAD, *real.PRELOAD):
         importlib.import_module(name)
     torch.empty(0)
 assert [event.name for event in profile.function_events] == ["aten::empty"], profile.function_events
