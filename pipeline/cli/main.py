@@ -72,6 +72,8 @@ def console_main() -> NoReturn:
     for number in (signal.SIGTERM, signal.SIGHUP):
         if signal.getsignal(number) == signal.SIG_DFL:
             signal.signal(number, signal.default_int_handler)
+    # Imports and configs make many objects and little garbage.
+    gc.set_threshold(100_000)
     status = main()
     # The interpreter's last collection would spend half a second on freeing syntax trees and configs.
     gc.freeze()

@@ -40,6 +40,6 @@ def write_json(path: Path, data: Any) -> None:
 def inside(folder: Path, relative: str | os.PathLike[str]) -> Path:
     """`folder / relative`, refused if `..`, an absolute path or a link would lead out of the folder."""
     path = folder / relative
-    if "\0" in str(path) or folder.resolve() not in path.resolve().parents:
+    if "\0" in str(path) or not os.path.realpath(path).startswith(os.path.join(os.path.realpath(folder), "")):
         raise InputError(f"the path {os.fspath(relative)!r} leads outside {folder}")
     return path

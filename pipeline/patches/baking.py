@@ -6,12 +6,13 @@ from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
+from ..memory import without_collection
 from .analysis.advice import advise
 from .analysis.deciding import Decider, Decision
 from .analysis.originals import Saved, find_saved
 from .baked import Baked, BakedFile, Record
 from .finding.bindings import position
-from .finding.source import Source, Unbakeable, without_collection
+from .finding.source import Source, Unbakeable
 from .planning.plan import Failure, Plan, Site, Step
 from .planning.planner import failure, without
 from .writing import carrying, checks, marks

@@ -83,8 +83,16 @@ def parse_cost(manifest, sources, flags_from):
 
 
 def against_parsing(name, root, manifest, sources, flags_from):
-    cost = command_cost(root, manifest, sources, flags_from, repeat=3)
-    parsing, count = parse_cost(manifest, sources, flags_from)
+    # In turns, so that a slow spell of the machine meets both sides.
+    rounds = [
+        (
+            command_cost(root, manifest, sources, flags_from, repeat=2),
+            parse_cost(manifest, sources, flags_from),
+        )
+        for _ in range(3)
+    ]
+    cost = min((cost for cost, _ in rounds), key=lambda each: each.cpu)
+    parsing, count = min(parsed for _, parsed in rounds)
     detail = f"{cost.cpu:.2f} s against {parsing:.2f} s for {count} files"
     yield Figure(f"{name}: command / libcst parse", cost.cpu / parsing, at_most=1.5, detail=detail)
     yield Figure(f"{name}: peak memory", cost.megabytes, "MB", at_most=300)

@@ -47,8 +47,10 @@ def _used_at_import(plan: Plan, decision: Decision, sources: list[Source]) -> It
         message = f"a subclass that is defined at import extends the unconditional class: {listing(bases)}"
         yield problem(patch, message, fix)
     word = re.escape(site.target.path[-1].encode())
-    pattern = rb"\bcase [\w.]*\b%s\(|\) is (not )?[\w.]*\b%s\b|__new__\([\w.]*\b%s\b" % (word, word, word)
-    if sources and (exact := [each.label for each in dict.fromkeys(nearby) if re.search(pattern, each.data)]):
+    # Apart, and each starting with plain text, which `re` finds ten times faster.
+    starts = (rb"case (?<!\wcase )[\w.]*\b%s\(", rb"\) is (not )?[\w.]*\b%s\b", rb"__new__\([\w.]*\b%s\b")
+    patterns = [re.compile(start % word) for start in starts] if sources else []
+    if exact := [each.label for each in dict.fromkeys(nearby) if any(p.search(each.data) for p in patterns)]:
         message = (
             f"`case`, `is` and `__new__` need a real class, not one that follows a flag: {listing(exact)}"
         )

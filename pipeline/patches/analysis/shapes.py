@@ -41,9 +41,10 @@ def shape_of(index: SourceIndex, step: Step) -> str:
         decorators -= {"staticmethod", "classmethod"} & set(classes.decorator_names(step.target.node))
     if decorators:
         return "object" if decorators & _OBJECT_DECORATORS else "function"
+    yields = b"yield" in code.source.data and _yields(function)
     if isinstance(function, ast.AsyncFunctionDef):
-        return "async generator" if _yields(function) else "coroutine"
-    return "generator" if _yields(function) else "function"
+        return "async generator" if yields else "coroutine"
+    return "generator" if yields else "function"
 
 
 def _returned_function(factory: Function) -> Function | None:

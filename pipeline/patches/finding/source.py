@@ -4,15 +4,13 @@ from __future__ import annotations
 
 import ast
 import functools
-import gc
 import importlib.machinery
 import io
 import re
 import sys
 import tokenize
 import warnings
-from collections.abc import Iterable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -109,7 +107,7 @@ class Source:
     @functools.cached_property
     def rebound(self) -> frozenset[str]:
         """The globals that a function may bind anew."""
-        if not re.search(rb"\bglobal\s", self.data):
+        if not re.search(rb"global\s", self.data):
             return frozenset()
         statements = all_statements(self.tree)
         return frozenset(name for each in statements if isinstance(each, ast.Global) for name in each.names)
@@ -126,7 +124,8 @@ class Source:
     @functools.cached_property
     def is_lazy(self) -> bool:
         """Whether it serves names on demand, as transformers' packages do."""
-        return self.replaces_itself or re.search(rb"(?m)^(def )?__getattr__\b", self.data) is not None
+        serves = b"__getattr__" in self.data and re.search(rb"(?m)^(def )?__getattr__\b", self.data)
+        return self.replaces_itself or bool(serves)
 
     @functools.cached_property
     def extends_path(self) -> bool:
@@ -226,19 +225,3 @@ def with_parents(module: str) -> list[str]:
     """The modules that importing one runs, outermost first."""
     parts = module.split(".")
     return [".".join(parts[:end]) for end in range(1, len(parts) + 1)]
-
-
-@contextmanager
-def without_collection() -> Iterator[None]:
-    """Syntax trees are many objects and no garbage: looking for cycles in them would double the time."""
-    enabled = gc.isenabled()
-    gc.disable()
-    try:
-        yield
-    finally:
-        if enabled:
-            if not gc.get_freeze_count():
-                # This ages the new objects without a pass over them.
-                gc.freeze()
-                gc.unfreeze()
-            gc.enable()

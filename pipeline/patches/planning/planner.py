@@ -7,11 +7,12 @@ from collections.abc import Collection, Iterable, Mapping
 from typing import Any
 
 from ...errors import InputError, Problem, nearest
+from ...memory import without_collection
 from ..conditions.condition import Condition
 from ..finding import classes
 from ..finding.definition import Definition, Key, Missing
 from ..finding.index import SourceIndex
-from ..finding.source import Unbakeable, top_package, with_parents, without_collection
+from ..finding.source import Unbakeable, top_package, with_parents
 from ..patch import Patch
 from .plan import Failure, Plan, Reference, Step, problem
 from .ranking import rank

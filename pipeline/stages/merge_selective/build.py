@@ -2,11 +2,10 @@
 
 from __future__ import annotations
 
-import gc
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Sequence
 
 from ...errors import InputError
+from ...memory import without_collection
 from ...selective import Input, Selection, Verdict, check_executorch, check_libtorch, merge, read_inputs
 from ...wording import count, listing
 from ..catalog import operator_catalog
@@ -23,18 +22,7 @@ _NO_DTYPES = (
 _EVERYTHING = "{} selects every operator, so the build is not selective; operators.txt lists only those named"
 
 
-@contextmanager
-def _rare_collections() -> Iterator[None]:
-    """A thousand files make a million objects and no cycles: looking for some would add a quarter."""
-    thresholds = gc.get_threshold()
-    gc.set_threshold(10_000_000)
-    try:
-        yield
-    finally:
-        gc.set_threshold(*thresholds)
-
-
-@_rare_collections()
+@without_collection()
 def build(settings: MergeSelectiveSettings, context: StageContext) -> Outcome[MergeSelectiveResult]:
     runtime = context.variant.runtime
     paths, warnings = selection_files(context)
