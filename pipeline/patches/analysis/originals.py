@@ -139,10 +139,10 @@ class _Search:
         if binding.attribute is None or binding.attribute in spellings:
             return binding.attribute is not None
         home = self.index.find(binding.module)
-        if home is None or self.site.target.path[-1].encode() not in home.data:
+        if home is None or not home.mentions(self.site.target.path[-1]):
             return False
-        name = binding.attribute.encode()
-        return any(each in home.data for each in (b"as " + name, name + b" =", name + b"="))
+        name = binding.attribute
+        return any(map(home.mentions, (f"as {name}", f"{name} =", f"{name}=")))
 
     def _through_star(self, source: Source, star: Binding, spellings: set[str]) -> None:
         following = next((each for each in source.tree.body if position(each) > position(star.node)), None)

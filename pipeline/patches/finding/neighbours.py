@@ -21,7 +21,13 @@ def packages_of(index: SourceIndex, modules: Iterable[Source], *, with_siblings:
     return [module for name in sorted(names) for module in modules_in(index, name)]
 
 
-def modules_in(index: SourceIndex, package: str) -> Iterator[Source]:
+def modules_in(index: SourceIndex, package: str) -> list[Source]:
+    if package not in index.finder.packages:
+        index.finder.packages[package] = list(_list_modules(index, package))
+    return index.finder.packages[package]
+
+
+def _list_modules(index: SourceIndex, package: str) -> Iterator[Source]:
     try:
         source = index.find(package)
         if source and source.file and not source.folders:

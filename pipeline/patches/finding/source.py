@@ -10,12 +10,13 @@ import re
 import sys
 import tokenize
 import warnings
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
 from ... import files
 from ...errors import InputError
+from ...files.reading import kind_of
 from .bindings import Scope, all_statements
 
 _COMPILED_SUFFIXES = (*importlib.machinery.EXTENSION_SUFFIXES, ".pyd")
@@ -122,6 +123,11 @@ class Source:
         )
 
     @functools.cached_property
+    def mentions(self) -> Callable[[str], bool]:
+        """Whether its text holds a string. Large modules are asked the same many times."""
+        return functools.cache(lambda text: text.encode() in self.data)
+
+    @functools.cached_property
     def is_lazy(self) -> bool:
         """Whether it serves names on demand, as transformers' packages do."""
         serves = b"__getattr__" in self.data and re.search(rb"(?m)^(def )?__getattr__\b", self.data)
@@ -142,6 +148,8 @@ class Finder:
         self.roots = list(dict.fromkeys(roots))
         self._substitutes = substitutes
         self._found: dict[str, Source | None] = {}
+        self.packages: dict[str, list[Source]] = {}
+        """The modules of each package that has been listed."""
 
     def find(self, name: str) -> Source | None:
         if name not in self._found:
@@ -205,7 +213,7 @@ def _outside_of(definition: re.Match[bytes]) -> bytes:
 
 
 def _has_extension(stem: Path) -> bool:
-    return any(files.is_file(stem.with_name(stem.name + suffix)) for suffix in _COMPILED_SUFFIXES)
+    return any(kind_of(f"{stem}{suffix}") == "file" for suffix in _COMPILED_SUFFIXES)
 
 
 def is_standard(module: str) -> bool:
