@@ -108,7 +108,7 @@ class _Search:
         elif issubclass(kind, type):
             yield from self._members(value)
         elif not issubclass(kind, ModuleType) and kind.__dictoffset__:
-            state = object.__getattribute__(value, "__dict__")
+            state = _state(value)
             for name, item in state.items():
                 yield "attribute", f".{name}", item, _item_setter(state, name)
 
@@ -120,6 +120,15 @@ class _Search:
             # An alias in the class's own body is made before the patch in baked source too.
             if site is None or site.owner is not owner:
                 yield "class attribute", f".{name}", member, functools.partial(setattr, owner, name)
+
+
+def _state(instance: Any) -> dict[str, Any]:
+    # Some types have room for a dict and do not show it, as `TypeVar` since Python 3.12.
+    try:
+        state = object.__getattribute__(instance, "__dict__")
+    except AttributeError:
+        return {}
+    return state if isinstance(state, dict) else {}
 
 
 def _unwrapped(value: Any) -> Any:
