@@ -15,7 +15,7 @@ from .lookup import load
 
 _MISSING_EXTRA = (
     "`runtime: executorch` needs ExecuTorch to export the model, and it is not installed beside the model. "
-    "Run `pip install 'torchkiln[executorch]'`, or drop the model and list a ready .pte in `selections`."
+    "Install torchkiln's `executorch` extra, or drop the model and list a ready .pte in `selections`."
 )
 
 

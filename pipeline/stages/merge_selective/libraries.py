@@ -29,7 +29,7 @@ def library_kernels(
     if absent := [spec for spec, path in shipped.items() if path is None]:
         return None, [
             f"only names are checked, not kernels: the {absent[0]} kernel library comes with ExecuTorch, "
-            "which is not installed. Run `pip install 'torchkiln[executorch]'`, "
+            "which is not installed. Install torchkiln's `executorch` extra, "
             f"or give YAML files in `{_KEY}`."
         ]
     return kernels if specs else None, []

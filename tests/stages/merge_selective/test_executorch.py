@@ -113,4 +113,4 @@ def test_the_users_exporter_decides_the_kernels(export):
 @without_extra
 def test_a_missing_extra_gets_a_plain_message(export):
     run = export(code=2)
-    assert "torchkiln[executorch]" in run.text and "Traceback" not in run.text
+    assert "`executorch` extra" in run.text and "Traceback" not in run.text
