@@ -15,7 +15,7 @@ BUILTIN = "builtin:"
 """Starts a path inside the installed torchkiln package, such as `builtin:starter`."""
 
 PACKAGE_DIR = Path(os.path.abspath(__file__)).parents[1]
-_INSTALL_FOLDERS = ("site-packages", "dist-packages")
+INSTALL_FOLDERS = ("site-packages", "dist-packages")
 
 
 @dataclass(frozen=True)
@@ -104,7 +104,7 @@ class Project:
 
 def installed_name(path: str | os.PathLike[str]) -> str | None:
     """A file's path below `site-packages`, or `None` if it is not part of an installed package."""
-    for folder in _INSTALL_FOLDERS:
+    for folder in INSTALL_FOLDERS:
         _, found, rest = os.fspath(path).rpartition(f"/{folder}/")
         if found:
             return rest

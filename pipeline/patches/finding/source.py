@@ -16,6 +16,7 @@ from pathlib import Path
 
 from ... import files
 from ...errors import InputError
+from ...files.project import INSTALL_FOLDERS
 from ...files.reading import kind_of
 from .bindings import Scope, all_statements
 
@@ -24,7 +25,6 @@ _COMPILED_SUFFIXES = (*importlib.machinery.EXTENSION_SUFFIXES, ".pyd")
 _DEFINITION = re.compile(rb"\n(?:def |async |class \w+([^:]*))[^\n]*(?:\n+[ \t#)][^\n]*)*")
 _CLASS_LEVEL = re.compile(rb"\n(?:    |\t)(?:@|\w+(?::[^=\n]*)? = )([^\n]*)")
 _IMPORT = re.compile(rb"\n(?:from|import) [^\n]*(?:\n+[ \t)][^\n]*)*")
-_INSTALL_FOLDERS = ("site-packages", "dist-packages")
 
 
 class Unbakeable(Exception):
@@ -62,7 +62,7 @@ class Source:
 
     @property
     def installed(self) -> bool:
-        return self.root.name in _INSTALL_FOLDERS or self.root.name.startswith("python3.")
+        return self.root.name in INSTALL_FOLDERS or self.root.name.startswith("python3.")
 
     @property
     def package(self) -> str:
