@@ -34,20 +34,6 @@ def check_partial(hint: Any, data: Any, *, file: str | None = None, key: str = "
     return _Converter(file, partial=True).run(hint, data, key, None)
 
 
-def restore(hint: Any, data: Any) -> Any:
-    """Rebuild dataclasses from the JSON that they were saved as, exactly, and with no checks."""
-    hint = without_none(hint)
-    origin, arguments = get_origin(hint), get_args(hint)
-    if isinstance(data, dict) and isinstance(hint, type) and dataclasses.is_dataclass(hint):
-        fields = field_types(hint)
-        return hint(**{name: restore(fields[name], value) for name, value in data.items()})
-    if isinstance(data, list) and origin in (list, tuple):
-        return origin(data if arguments[0] is str else [restore(arguments[0], item) for item in data])
-    if isinstance(data, dict) and origin is dict:
-        return {name: restore(arguments[1], value) for name, value in data.items()}
-    return data
-
-
 @functools.cache
 def field_types(cls: type) -> dict[str, Any]:
     """The type of each field of a dataclass, with `choice` fields as `Literal`."""

@@ -96,4 +96,5 @@ def test_imports_point_down_the_table_of_folders():
                 names = [node.module.partition(".")[0]] if node.module else [each.name for each in node.names]
                 upward = set(names) & set(order[: order.index(parts[0])])
                 assert not upward, f"{path} imports {upward}"
-                assert parts[0] != "probe" or path.name == "client.py", f"{path} is loaded without torchkiln"
+                if parts[0] == "probe" and path.name != "client.py":
+                    assert set(names) <= {"formats", "installation"}, f"{path} is loaded without torchkiln"

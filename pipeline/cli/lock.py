@@ -12,7 +12,7 @@ from ..patches import Failure
 from ..patches.applying.journal import is_baked
 from ..patches.drift.changes import current_lock, find_drift
 from ..patches.drift.lock import lock_path, read_lock, write_lock
-from ..patches.finding.source import Unbakeable
+from ..pysource.source import Unbakeable
 from ..runner.standalone import stage_context
 from ..stages.merge_patches.drift import with_diff
 from ..stages.merge_patches.plan import PatchSet, read_patch_set

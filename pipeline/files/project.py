@@ -9,13 +9,13 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from ..errors import InputError, Problem
+from ..installation import installed_name
 from .reading import find_files, is_dir, kind_of, missing_file
 
 BUILTIN = "builtin:"
 """Starts a path inside the installed torchkiln package, such as `builtin:starter`."""
 
 PACKAGE_DIR = Path(os.path.abspath(__file__)).parents[1]
-INSTALL_FOLDERS = ("site-packages", "dist-packages")
 
 
 @dataclass(frozen=True)
@@ -100,12 +100,3 @@ class Project:
             return self.label(path)
         anchor = base.parent if spec.startswith(("/", "~")) else self.root
         return Path(os.path.relpath(path, anchor)).as_posix()
-
-
-def installed_name(path: str | os.PathLike[str]) -> str | None:
-    """A file's path below `site-packages`, or `None` if it is not part of an installed package."""
-    for folder in INSTALL_FOLDERS:
-        _, found, rest = os.fspath(path).rpartition(f"/{folder}/")
-        if found:
-            return rest
-    return None

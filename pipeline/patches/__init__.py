@@ -6,14 +6,14 @@ import importlib
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from ..pysource.definition import Definition
+    from ..pysource.index import SourceIndex
+    from ..pysource.source import Unbakeable
     from .baked import Baked, BakedFile, Record
     from .baking import bake
     from .conditions.condition import Condition, parse_condition
     from .drift.changes import Drift, current_lock, find_drift
     from .drift.lock import read_lock, write_lock
-    from .finding.definition import Definition
-    from .finding.index import SourceIndex
-    from .finding.source import Unbakeable
     from .manifest import dump_manifest, read_manifest
     from .patch import Patch
     from .planning.plan import Failure, Plan
@@ -21,18 +21,18 @@ if TYPE_CHECKING:
 
 # Every run imports this package for the journal, and only one that bakes should pay for the rest.
 _HOMES = {
-    "baked": ("Baked", "BakedFile", "Record"),
-    "baking": ("bake",),
-    "conditions.condition": ("Condition", "parse_condition"),
-    "drift.changes": ("Drift", "current_lock", "find_drift"),
-    "drift.lock": ("read_lock", "write_lock"),
-    "finding.definition": ("Definition",),
-    "finding.index": ("SourceIndex",),
-    "manifest": ("dump_manifest", "read_manifest"),
-    "patch": ("Patch",),
-    "planning.plan": ("Failure", "Plan"),
-    "planning.planner": ("plan_patches",),
-    "finding.source": ("Unbakeable",),
+    ".baked": ("Baked", "BakedFile", "Record"),
+    ".baking": ("bake",),
+    ".conditions.condition": ("Condition", "parse_condition"),
+    ".drift.changes": ("Drift", "current_lock", "find_drift"),
+    ".drift.lock": ("read_lock", "write_lock"),
+    "..pysource.definition": ("Definition",),
+    "..pysource.index": ("SourceIndex",),
+    ".manifest": ("dump_manifest", "read_manifest"),
+    ".patch": ("Patch",),
+    ".planning.plan": ("Failure", "Plan"),
+    ".planning.planner": ("plan_patches",),
+    "..pysource.source": ("Unbakeable",),
 }
 
 __all__ = [
@@ -62,5 +62,5 @@ __all__ = [
 def __getattr__(name: str) -> Any:
     for module, names in _HOMES.items():
         if name in names:
-            return getattr(importlib.import_module(f"{__name__}.{module}"), name)
+            return getattr(importlib.import_module(module, __name__), name)
     raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

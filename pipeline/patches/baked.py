@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Literal
 
 from ..errors import Problem
-from .finding.definition import Definition
+from ..pysource.definition import Definition
 from .patch import Patch
 from .planning.plan import Failure
 from .writing.diffs import Kept, file_diff

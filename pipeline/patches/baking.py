@@ -7,12 +7,12 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from ..memory import without_collection
+from ..pysource.bindings import position
+from ..pysource.source import Source, Unbakeable
 from .analysis.advice import advise
 from .analysis.deciding import Decider, Decision
 from .analysis.originals import Saved, find_saved
 from .baked import Baked, BakedFile, Record
-from .finding.bindings import position
-from .finding.source import Source, Unbakeable
 from .planning.plan import Failure, Plan, Site, Step
 from .planning.planner import failure, without
 from .writing import carrying, checks, marks

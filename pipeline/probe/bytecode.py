@@ -13,16 +13,6 @@ import os
 import sys
 from types import CodeType
 
-_STANDARD_LIBRARY = os.path.dirname(os.__file__) + os.sep
-
-
-def is_installed(path: str) -> bool:
-    return "/site-packages/" in path or "/dist-packages/" in path
-
-
-def is_standard(path: str) -> bool:
-    return path.startswith(_STANDARD_LIBRARY) and not is_installed(path)
-
 
 def pyc_is_sound(path: str) -> bool:
     """Whether an installed file's `.pyc` is absent or younger than it. No tool can set a change time back."""

@@ -9,6 +9,8 @@ from typing import Any
 
 import torch
 
+from ..formats.codec import restore
+from ..formats.model import ModelSpec
 from . import model
 from .failures import private_api
 from .lookup import load
@@ -31,7 +33,7 @@ def installed(request: Mapping[str, Any]) -> dict[str, Any]:
 def with_model(request: Mapping[str, Any]) -> dict[str, Any]:
     """Job: the same, and those that are registered while the model is imported and built."""
     preloaded = set(sys.modules)
-    built = model.build(request["model"])
+    built = model.build(restore(ModelSpec, request["model"]))
     classes = (type(each).__module__ for each in built.module.modules())
     return _complete(preloaded, used=[*request["model"]["imports"], *classes])
 

@@ -10,8 +10,10 @@ import os
 import sys
 import traceback
 from collections.abc import Iterable
-from typing import Any
+from typing import Any, get_type_hints
 
+from ..formats import codec
+from ..formats.model import ModelSpec
 from . import overlay
 from .failures import BadInput, JobFailed
 from .lookup import load
@@ -40,7 +42,7 @@ def run(message: dict[str, Any], watcher: Watcher, log: int, answer: int) -> Non
         _enter(message, watcher, log)
         with watcher.watching_data(message["roots"]):
             value = _call(message["job"], message["request"])
-        text = json.dumps({"value": value, "seen": watcher.report()})
+        text = json.dumps({"value": value, "seen": watcher.report()}, default=codec.encode)
     except BaseException as error:  # noqa: BLE001 - whatever the user's code raises is the job's answer
         text = json.dumps({**_describe(error), "seen": watcher.report()})
     for stream in (sys.__stdout__, sys.__stderr__):
@@ -78,10 +80,12 @@ def _enter(message: dict[str, Any], watcher: Watcher, log: int) -> None:
 def _call(job: str, request: dict[str, Any]) -> Any:
     if ":" not in job:
         module, _, function = job.rpartition(".")
-        return getattr(importlib.import_module(f".{module}", __package__), function)(request)
+        run_job = getattr(importlib.import_module(f".{module}", __package__), function)
+        return run_job(codec.restore(get_type_hints(run_job)["request"], request))
     # A project's own job cannot import the probe, so it is handed the model ready built.
     if "model" in request:
-        request["model"] = importlib.import_module(".model", __package__).build(request["model"])
+        spec = codec.restore(ModelSpec, request["model"])
+        request["model"] = importlib.import_module(".model", __package__).build(spec)
     return load(job, "probe job")(request)
 
 

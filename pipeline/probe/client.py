@@ -18,6 +18,8 @@ from typing import IO, Any
 
 from ..errors import InputError, ProbeError, Problem
 from ..files import observed
+from ..formats import codec
+from ..formats.request import Answer, Request, answer_type
 from . import interpreter, wire
 from .child import is_shadowed
 from .watching import python_path
@@ -95,6 +97,11 @@ class Probe:
             raise InputError(
                 f"python: {self.executable} is not Python 3.10 or later. {detail}".strip()
             ) from None
+
+    def ask(self, request: Request[Answer], **options: Any) -> Answer:
+        """Run one of this package's jobs, with the options of `call`, and return its answer."""
+        answer = self.call(request.job, codec.dump(request), **options)
+        return codec.restore(answer_type(type(request)), answer)
 
     def call(
         self,

@@ -11,6 +11,7 @@ from typing import Any
 
 import torch
 
+from ..formats.model import ModelSpec
 from .failures import BadInput, JobFailed
 from .lookup import load
 from .model_inputs import Example as Example
@@ -33,32 +34,33 @@ class Built:
         return not self.placement.fake and not any(each.is_meta for each in self.module.parameters())
 
 
-def prepare(spec: Mapping[str, Any]) -> None:
+def prepare(spec: ModelSpec) -> None:
     """Load custom operators, then apply the monkey patches."""
-    for name in spec["imports"]:
+    for name in spec.imports:
         load(name, "variant.imports")
-    if spec["patches"]:
+    if spec.patches:
         from .monkey import applier
 
-        applier.apply(spec["patches"])
+        applier.apply(spec.patches)
 
 
-def build(spec: Mapping[str, Any]) -> Built:
+def build(spec: ModelSpec) -> Built:
     prepare(spec)
-    factory = load(spec["factory"], "variant.model.factory")
+    assert spec.factory is not None
+    factory = load(spec.factory, "variant.model.factory")
     _check_arguments(factory, spec)
-    placement = Placement(spec.get("device"), fake=spec.get("fake", False))
-    set_seed(spec["seed"])
+    placement = Placement(spec.device, fake=spec.fake)
+    set_seed(spec.seed)
     with placement.building():
         module, inputs = _call_factory(factory, spec)
         placement.move_module(module)
         examples = examples_of(inputs, placement)
-    return Built(module, examples, list(dict.fromkeys(spec["modes"])), spec["seed"], placement)
+    return Built(module, examples, list(dict.fromkeys(spec.modes)), spec.seed, placement)
 
 
-def _call_factory(factory: Any, spec: Mapping[str, Any]) -> tuple[torch.nn.Module, Any]:
+def _call_factory(factory: Any, spec: ModelSpec) -> tuple[torch.nn.Module, Any]:
     try:
-        made = factory(**spec["args"])
+        made = factory(**spec.args)
     except ValueError as error:
         # A factory cannot import BadInput, so it asks for a plain message with this attribute.
         if getattr(error, "bad_input", False):
@@ -66,21 +68,21 @@ def _call_factory(factory: Any, spec: Mapping[str, Any]) -> tuple[torch.nn.Modul
         raise
     if not (isinstance(made, tuple | list) and len(made) == 2 and isinstance(made[0], torch.nn.Module)):
         raise BadInput(
-            f"variant.model.factory: {spec['factory']} returned {type(made).__name__}. "
+            f"variant.model.factory: {spec.factory} returned {type(made).__name__}. "
             "It must return (module, inputs), with inputs as a tuple or a dict."
         )
     return made[0], made[1]
 
 
-def _check_arguments(factory: Any, spec: Mapping[str, Any]) -> None:
+def _check_arguments(factory: Any, spec: ModelSpec) -> None:
     if not callable(factory):
-        raise BadInput(f"variant.model.factory: {spec['factory']} is not a function")
+        raise BadInput(f"variant.model.factory: {spec.factory} is not a function")
     signature = inspect.signature(factory)
     try:
-        signature.bind(**spec["args"])
+        signature.bind(**spec.args)
     except TypeError as error:
         names = ", ".join(signature.parameters) or "nothing"
-        raise BadInput(f"variant.model.args: {error}. {spec['factory']} takes {names}.") from None
+        raise BadInput(f"variant.model.args: {error}. {spec.factory} takes {names}.") from None
 
 
 def set_seed(seed: int) -> None:

@@ -9,6 +9,8 @@ from typing import Any
 
 import torch
 
+from ..formats.codec import restore
+from ..formats.model import ModelSpec
 from . import model
 from .failures import BadInput, JobFailed
 from .lookup import load
@@ -27,7 +29,7 @@ def export(request: Mapping[str, Any]) -> None:
             "variant.model.fake: a model with no weights cannot be exported to ExecuTorch. Set it to false."
         )
     try:
-        built = model.build(spec)
+        built = model.build(restore(ModelSpec, spec))
         model.enter_mode(built, "inference")
         program = _with_exporter(built, spec["export"]) if spec["export"] else _portable(built)
     except ModuleNotFoundError as error:

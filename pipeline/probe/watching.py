@@ -13,10 +13,12 @@ from types import CodeType, FrameType, ModuleType
 from typing import Any
 from zipimport import zipimporter
 
+from ..installation import is_environment, is_installed, is_standard_library
 from . import bytecode, mentions
 
 FOLDER = os.path.dirname(os.path.abspath(__file__)) + os.sep
 _PACKAGE = os.path.dirname(os.path.dirname(FOLDER)) + os.sep
+_OWN_CODE = (FOLDER, f"{_PACKAGE}formats{os.sep}", f"{_PACKAGE}installation.py")
 _LISTING_EVENTS = ("os.listdir", "os.scandir")
 _EVENTS = frozenset(("open", "ctypes.dlopen", *_LISTING_EVENTS))
 _PYTHON_GET_CODE = SourceFileLoader.get_code
@@ -83,8 +85,8 @@ class Watcher:
         self, name: str, path: Sequence[str] | None = None, target: ModuleType | None = None
     ) -> None:
         for folder in sys.path if path is None else path:
-            inside_package = path is not None and bytecode.is_installed(folder)
-            if not inside_package and not bytecode.is_standard(folder + os.sep):
+            inside_package = path is not None and is_installed(folder)
+            if not inside_package and not is_standard_library(folder):
                 self.searched.setdefault(os.path.abspath(folder), set()).add(name.rpartition(".")[2])
 
     def is_current(self) -> bool:
@@ -95,7 +97,7 @@ class Watcher:
             return False
 
     def report(self) -> dict[str, Any]:
-        beside_code = {os.path.dirname(path) for path in self.files if not bytecode.is_installed(path)}
+        beside_code = {os.path.dirname(path) for path in self.files if not is_installed(path)}
         roots = tuple(os.path.join(root, "") for root in (*self._data_roots, *python_path(), *beside_code))
         opened = {path for path in self._opened - self._written if path.startswith(roots)}
         binary = _module_files(ExtensionFileLoader, SourcelessFileLoader, zipimporter)
@@ -103,7 +105,7 @@ class Watcher:
         return {
             # The probe's own code is part of every cache key already.
             "files": {
-                path: sha for path, sha in {**files, **self.files}.items() if not path.startswith(FOLDER)
+                path: sha for path, sha in {**files, **self.files}.items() if not path.startswith(_OWN_CODE)
             },
             "kinds": {
                 path: "dir" if os.path.isdir(path) else "file" if os.path.exists(path) else "absent"
@@ -119,17 +121,17 @@ class Watcher:
 
     def _get_code(self, loader: SourceFileLoader, name: str) -> CodeType | None:
         path = os.path.abspath(loader.path)
-        if bytecode.is_standard(path):
+        if is_standard_library(path):
             return _PYTHON_GET_CODE(loader, name)
         actual = self.substitutes.get(os.path.realpath(path), path) if self.substitutes else path
         self.changed_at[actual] = os.stat(actual).st_ctime_ns
-        installed = bytecode.is_installed(path)
+        installed = is_installed(path)
         if installed and actual == path and bytecode.pyc_is_sound(path):
             self.files[path] = None
             return _PYTHON_GET_CODE(loader, name)
         source = loader.get_data(actual)
         self.files[actual] = hashlib.sha256(source).hexdigest()
-        if not installed and not path.startswith(FOLDER):
+        if not installed and not path.startswith(_OWN_CODE):
             self.note_mentions(path, source)
         return bytecode.compile_source(source, path, self.store)
 
@@ -138,7 +140,7 @@ class Watcher:
         if not isinstance(target, str | bytes | os.PathLike):
             return
         path = os.path.abspath(os.fsdecode(target))
-        if bytecode.is_installed(f"{path}/") or bytecode.is_standard(path) or "/__pycache__/" in f"{path}/":
+        if is_environment(path) or "/__pycache__/" in f"{path}/":
             return
         if event in _LISTING_EVENTS:
             if path not in self._listings and _is_for_data(sys._getframe(2)):
@@ -160,7 +162,7 @@ def _is_for_data(frame: FrameType | None) -> bool:
         file = frame.f_code.co_filename
         if "importlib" in file or file.startswith(_PACKAGE):
             return False
-        if not (file.startswith("<frozen") or bytecode.is_standard(file)):
+        if not (file.startswith("<frozen") or is_standard_library(file)):
             break
         frame = frame.f_back
     return True
@@ -192,4 +194,4 @@ def _module_files(*kinds: type[Any]) -> list[str]:
     modules = [each for each in list(sys.modules.values()) if issubclass(type(each), ModuleType)]
     loaders = [object.__getattribute__(module, "__dict__").get("__loader__") for module in modules]
     paths = [getattr(each, "archive", None) or each.path for each in loaders if isinstance(each, kinds)]
-    return [os.path.abspath(path) for path in paths if not bytecode.is_standard(path)]
+    return [os.path.abspath(path) for path in paths if not is_standard_library(path)]

@@ -8,11 +8,13 @@ import struct
 from collections.abc import Sequence
 from typing import Any
 
+from ..formats import codec
+
 _LENGTH = struct.Struct("!Q")
 
 
 def send(channel: socket.socket, message: Any, files: Sequence[int] = ()) -> None:
-    body = json.dumps(message).encode()
+    body = json.dumps(message, default=codec.encode).encode()
     socket.send_fds(channel, [_LENGTH.pack(len(body))], files)
     channel.sendall(body)
 

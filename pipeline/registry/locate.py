@@ -9,7 +9,7 @@ from pathlib import Path
 from .. import files
 from ..errors import InputError, Problem, nearest
 from ..files import InputFile, Project
-from ..files.project import installed_name
+from ..installation import is_installed
 
 
 def module_file(parts: Sequence[str], roots: Iterable[Path]) -> Path | None:
@@ -64,7 +64,7 @@ def _expand(spec: str, project: Project, roots: Sequence[Path], key: str) -> lis
     return [
         each
         for each in found
-        if (installed_name(f"{path}/") is not None or installed_name(each.path) is None)
+        if (is_installed(path) or not is_installed(each.path))
         and (path.is_relative_to(outputs) or not each.path.is_relative_to(outputs))
     ]
 

@@ -10,8 +10,9 @@ from typing import Any, TypeVar, cast
 
 from ..errors import KilnError
 from ..files import Project
+from ..formats.codec import dump, restore
+from ..formats.request import Request, answer_type
 from ..probe.interpreter import Interpreter
-from ..schema import restore
 from ..stages import Variant
 from .cache.keys import environment_key
 from .cache.lookup import Cache
@@ -96,7 +97,7 @@ class Context:
         for name, earlier in self._place.finished.items():
             if earlier.kind is kind and earlier.data is not None:
                 self.folder(name)
-                return cast(T, restore(kind, earlier.data))
+                return restore(kind, earlier.data)
         return None
 
     def folder(self, stage: str) -> Path | None:
@@ -108,6 +109,9 @@ class Context:
 
     def import_roots(self) -> list[Path]:
         return list(dict.fromkeys([*self.project.source_roots(), *map(Path, self.python.path)]))
+
+    def ask(self, request: Request[T], *, overlay: Path | None = None) -> T:
+        return restore(answer_type(type(request)), self.probe(request.job, dump(request), overlay=overlay))
 
     def probe(self, job: str, request: Mapping[str, Any], *, overlay: Path | None = None) -> Any:
         from ..patches.applying.journal import originals

@@ -14,7 +14,7 @@ from typing import Any
 from ..errors import InputError, KilnError
 from ..files import Project, observed
 from ..files.project import PACKAGE_DIR
-from ..probe import bytecode
+from ..installation import is_installed
 from ..probe.child import format_traceback
 from ..probe.failures import BadInput
 from ..probe.lookup import load
@@ -97,9 +97,5 @@ def _project_imports(roots: list[Path]) -> Iterator[Watcher]:
         # The next job of a sweep imports them afresh, and so learns that it depends on them.
         for name in set(sys.modules) - loaded:
             file = getattr(sys.modules[name], "__file__", None) or ""
-            if (
-                file in watcher.files
-                and not bytecode.is_installed(file)
-                and not file.startswith(str(PACKAGE_DIR))
-            ):
+            if file in watcher.files and not is_installed(file) and not file.startswith(str(PACKAGE_DIR)):
                 del sys.modules[name]

@@ -4,22 +4,19 @@ from __future__ import annotations
 
 import contextlib
 import os
-import re
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
 from .. import __version__, files
 from ..files.project import PACKAGE_DIR
+from ..installation import is_environment
 from ..probe.interpreter import Interpreter
 from .cache.evidence import Evidence
 from .cache.hashes import digest
 from .record import InputRecord, RunRecord, SearchRecord
 from .secrets import leaves, looks_secret
 from .session import Session
-
-# Installed packages and the standard library: their versions stand for them.
-_OF_THE_ENVIRONMENT = re.compile(r"/(site-packages|dist-packages|lib(64)?/python3\.\d+t?)/")
 
 
 def versions(python: Interpreter) -> dict[str, str]:
@@ -60,13 +57,13 @@ class InputLog:
             if path.startswith(own):
                 if path.startswith((f"{own}starter", f"{own}models")):
                     self._add_file(path, sha256, path in documents)
-            elif "/site-packages/" in path or _OF_THE_ENVIRONMENT.search(path):
+            elif is_environment(path):
                 installed.append(sha256)
             else:
                 self._add_file(path, sha256, path in documents)
         for folder, pattern, matches in evidence.searches:
             search = SearchRecord(folder=self._name(folder), pattern=pattern, matches=matches)
-            if not _OF_THE_ENVIRONMENT.search(folder + os.sep) and search not in self._record.searches:
+            if not is_environment(folder) and search not in self._record.searches:
                 self._record.searches.append(search)
         self._record.variables.update(
             (name, value) for name, value in evidence.variables.items() if not looks_secret(name, value)

@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any, ClassVar, Generic, Protocol, TypeVar
 
 from ..files import Project
+from ..formats.request import Answer, Request
 from ..probe.interpreter import Interpreter
 from .variant import Variant
 
@@ -67,8 +68,11 @@ class StageContext(Protocol):
     def import_roots(self) -> list[Path]:
         """Where the model's imports are searched, in order, the environment included."""
 
+    def ask(self, request: Request[Answer], *, overlay: Path | None = None) -> Answer:
+        """Run one of the probe's own jobs in a new process, and return its answer."""
+
     def probe(self, job: str, request: Mapping[str, Any], *, overlay: Path | None = None) -> Any:
-        """Call `module.function` of the probe package in a new process, and return its JSON answer."""
+        """Call a project's `module:function` in a new process, and return its JSON answer."""
 
     def memo(self, name: str, key: Any, compute: Callable[[], Any], *, always: bool = False) -> Any:
         """Share a JSON value between variants and runs, until `key` or anything `compute` read changes.

@@ -5,6 +5,7 @@ import pytest
 import torch
 
 import torchkiln
+from torchkiln.formats.model import ModelSpec
 from torchkiln.probe import model
 from torchkiln.probe.failures import BadInput
 
@@ -24,7 +25,7 @@ ARCHITECTURES = {
 def build(monkeypatch):
     monkeypatch.syspath_prepend(Path(torchkiln.__file__).with_name("models"))
     spec = {"factory": "torchkiln_models.hf.build", "modes": [], "seed": 0, "imports": [], "patches": None}
-    return lambda config, **args: model.build({**spec, "args": {"config": config, **args}})
+    return lambda config, **args: model.build(ModelSpec(**spec, args={"config": config, **args}))
 
 
 def train(built):

@@ -6,9 +6,9 @@ import re
 from collections.abc import Iterator, Sequence
 
 from ...errors import Problem
+from ...pysource import neighbours
+from ...pysource.source import Source, Unbakeable
 from ...wording import listing
-from ..finding import neighbours
-from ..finding.source import Source, Unbakeable
 from ..planning.plan import Plan, problem
 from .deciding import Decision
 from .signatures import refusals

@@ -8,11 +8,11 @@ from collections.abc import Collection, Iterable
 from contextlib import suppress
 from dataclasses import dataclass, field
 
-from ..finding.bindings import STAR, all_statements, imported_module
-from ..finding.definition import Definition
-from ..finding.importtime import Read, import_time, reached_statements
-from ..finding.neighbours import modules_in
-from ..finding.source import Source, Unbakeable, is_foundation, is_standard, top_package, with_parents
+from ...pysource.bindings import STAR, all_statements, imported_module
+from ...pysource.definition import Definition
+from ...pysource.importtime import Read, import_time, reached_statements
+from ...pysource.neighbours import modules_in
+from ...pysource.source import Source, Unbakeable, is_foundation, is_standard, top_package, with_parents
 from ..planning.plan import Plan
 
 _MOST_FILES = 25

@@ -7,11 +7,11 @@ import dataclasses
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
 
-from ..finding import classes
-from ..finding.bindings import assigned_value
-from ..finding.definition import Definition, Key
-from ..finding.importtime import reads_in
-from ..finding.source import NotInlined, Source, Unbakeable
+from ...pysource import classes
+from ...pysource.bindings import assigned_value
+from ...pysource.definition import Definition, Key
+from ...pysource.importtime import reads_in
+from ...pysource.source import NotInlined, Source, Unbakeable
 from ..planning.plan import Plan, Site, Step
 from ..writing import marks
 from ..writing.spelling import inlined_lines

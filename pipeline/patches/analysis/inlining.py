@@ -9,10 +9,10 @@ import symtable
 from collections.abc import Collection
 from dataclasses import dataclass, field
 
-from ..finding.bindings import Function, all_statements, assigned_value, dotted, own_expressions
-from ..finding.definition import Definition
-from ..finding.importtime import annotations_of, defaults_of, postpones_annotations, reads_in
-from ..finding.source import NotInlined, Source
+from ...pysource.bindings import Function, all_statements, assigned_value, dotted, own_expressions
+from ...pysource.definition import Definition
+from ...pysource.importtime import annotations_of, defaults_of, postpones_annotations, reads_in
+from ...pysource.source import NotInlined, Source
 from ..planning.plan import Plan, Site, Step
 from ..writing.edits import first_line
 from .methods import check_method

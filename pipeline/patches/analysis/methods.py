@@ -5,11 +5,11 @@ from __future__ import annotations
 import ast
 from collections.abc import Iterator
 
-from ..finding import classes
-from ..finding.bindings import Function, Scope, dotted
-from ..finding.definition import Definition
-from ..finding.importtime import defaults_of
-from ..finding.source import NotInlined
+from ...pysource import classes
+from ...pysource.bindings import Function, Scope, dotted
+from ...pysource.definition import Definition
+from ...pysource.importtime import defaults_of
+from ...pysource.source import NotInlined
 from ..planning.plan import Plan, Site
 
 _KINDS = ("staticmethod", "classmethod", "property")

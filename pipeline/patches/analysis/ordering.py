@@ -7,10 +7,10 @@ import re
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
 
-from ..finding import classes
-from ..finding.bindings import position
-from ..finding.importtime import import_time
-from ..finding.source import Source, Unbakeable, with_parents
+from ...pysource import classes
+from ...pysource.bindings import position
+from ...pysource.importtime import import_time
+from ...pysource.source import Source, Unbakeable, with_parents
 from ..planning.plan import Reference, Site
 from .cycles import Imports
 from .timing import Scheduler, Timing

@@ -6,12 +6,12 @@ import ast
 from collections.abc import Collection, Iterable, Iterator
 from dataclasses import dataclass, field
 
-from ..finding import classes
-from ..finding.bindings import STAR, Binding, Function, all_statements, position
-from ..finding.definition import Definition
-from ..finding.importtime import Read, import_time, reached_statements, split_read
-from ..finding.index import SourceIndex
-from ..finding.source import Source, Unbakeable
+from ...pysource import classes
+from ...pysource.bindings import STAR, Binding, Function, all_statements, position
+from ...pysource.definition import Definition
+from ...pysource.importtime import Read, import_time, reached_statements, split_read
+from ...pysource.index import SourceIndex
+from ...pysource.source import Source, Unbakeable
 from ..planning.plan import Site, Step
 
 

@@ -4,9 +4,9 @@ from __future__ import annotations
 
 import ast
 
-from ..finding import classes
-from ..finding.bindings import Function, all_statements, dotted
-from ..finding.index import SourceIndex
+from ...pysource import classes
+from ...pysource.bindings import Function, all_statements, dotted
+from ...pysource.index import SourceIndex
 from ..planning.plan import Step
 
 _OBJECT_DECORATORS = {

@@ -6,9 +6,9 @@ import ast
 import builtins
 from collections.abc import Mapping
 
-from ..finding.bindings import STAR, Binding, position
-from ..finding.importtime import import_time
-from ..finding.source import Source, is_standard, top_package, with_parents
+from ...pysource.bindings import STAR, Binding, position
+from ...pysource.importtime import import_time
+from ...pysource.source import Source, is_standard, top_package, with_parents
 from ..planning.plan import Plan, Site
 from .cycles import ImportGraph
 from .originals import original_name

@@ -5,11 +5,11 @@ from __future__ import annotations
 import ast
 from collections.abc import Iterator
 
+from ...pysource import classes
+from ...pysource.bindings import Function
+from ...pysource.definition import Definition
+from ...pysource.index import SourceIndex
 from ...wording import count
-from ..finding import classes
-from ..finding.bindings import Function
-from ..finding.definition import Definition
-from ..finding.index import SourceIndex
 
 
 def refusals(index: SourceIndex, original: Definition, replacement: Definition) -> list[str]:

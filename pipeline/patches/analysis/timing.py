@@ -6,9 +6,9 @@ import ast
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from ..finding.bindings import STAR, position
-from ..finding.importtime import reached_statements
-from ..finding.source import Source, with_parents
+from ...pysource.bindings import STAR, position
+from ...pysource.importtime import reached_statements
+from ...pysource.source import Source, with_parents
 from ..planning.plan import Plan, Reference, Site
 from .cycles import ImportGraph, Imports, Reach
 

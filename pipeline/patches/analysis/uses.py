@@ -6,12 +6,12 @@ import ast
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
-from ..finding import classes
-from ..finding.bindings import Function, position
-from ..finding.definition import Definition
-from ..finding.importtime import Read, Role, import_time, reached_statements
-from ..finding.index import SourceIndex
-from ..finding.source import Source, Unbakeable, is_standard
+from ...pysource import classes
+from ...pysource.bindings import Function, position
+from ...pysource.definition import Definition
+from ...pysource.importtime import Read, Role, import_time, reached_statements
+from ...pysource.index import SourceIndex
+from ...pysource.source import Source, Unbakeable, is_standard
 from ..planning.plan import Site
 
 _CONSTRUCTORS = ("__init__", "__new__", "__post_init__")

@@ -15,7 +15,8 @@ from pathlib import Path
 
 from ... import files
 from ...errors import InputError, Problem
-from ...files.project import PACKAGE_DIR, installed_name
+from ...files.project import PACKAGE_DIR
+from ...installation import is_installed
 from . import journal
 from .overlay import ENVIRONMENT, OverlayFile
 
@@ -60,7 +61,7 @@ class Places:
         subject = "" if real == path else f"leads to {real}, which "
         if real.suffix != ".py":
             return Problem(f"{subject}is not a Python file", files.show(path))
-        installed = installed_name(real) is not None or real.is_relative_to(_real(PACKAGE_DIR))
+        installed = is_installed(real) or real.is_relative_to(_real(PACKAGE_DIR))
         owned = real.is_relative_to(_real(self.root)) or _below(real, self._sources)
         if owned and not installed:
             return None

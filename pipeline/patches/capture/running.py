@@ -9,9 +9,9 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from ...errors import InputError, Problem
+from ...pysource.index import SourceIndex
+from ...pysource.source import Unbakeable
 from ..conditions.syntax import is_dotted_name
-from ..finding.index import SourceIndex
-from ..finding.source import Unbakeable
 from ..patch import Patch
 from .findings import Findings
 

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from typing import Literal
 
 from ...errors import Problem
-from ..finding.index import SourceIndex
+from ...pysource.index import SourceIndex
 from ..patch import Patch
 from ..planning.plan import problem
 from .lock import Lock, Original

@@ -8,10 +8,10 @@ import re
 from collections.abc import Iterator
 
 from ... import files
-from ..finding.bindings import Scope
-from ..finding.definition import Definition
-from ..finding.index import SourceIndex
-from ..finding.source import Unbakeable, top_package
+from ...pysource.bindings import Scope
+from ...pysource.definition import Definition
+from ...pysource.index import SourceIndex
+from ...pysource.source import Unbakeable, top_package
 from .fingerprint import fingerprint
 from .lock import Original
 

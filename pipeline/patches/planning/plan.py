@@ -9,11 +9,11 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from ...errors import Problem
+from ...pysource.bindings import is_main_guard, position
+from ...pysource.definition import Definition, Key
+from ...pysource.index import SourceIndex
+from ...pysource.source import Source
 from ..conditions.condition import Condition
-from ..finding.bindings import is_main_guard, position
-from ..finding.definition import Definition, Key
-from ..finding.index import SourceIndex
-from ..finding.source import Source
 from ..patch import Patch
 
 

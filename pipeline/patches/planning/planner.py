@@ -8,11 +8,11 @@ from typing import Any
 
 from ...errors import InputError, Problem, nearest
 from ...memory import without_collection
+from ...pysource import classes
+from ...pysource.definition import Definition, Key, Missing
+from ...pysource.index import SourceIndex
+from ...pysource.source import Unbakeable, top_package, with_parents
 from ..conditions.condition import Condition
-from ..finding import classes
-from ..finding.definition import Definition, Key, Missing
-from ..finding.index import SourceIndex
-from ..finding.source import Unbakeable, top_package, with_parents
 from ..patch import Patch
 from .plan import Failure, Plan, Reference, Step, problem
 from .ranking import rank

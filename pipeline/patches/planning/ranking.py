@@ -6,8 +6,8 @@ import ast
 import itertools
 from collections.abc import Iterable
 
+from ...pysource.definition import Key
 from ..conditions.condition import Condition
-from ..finding.definition import Key
 from .plan import Failure, Plan, Site, Step, place_of, problem
 
 

@@ -8,10 +8,10 @@ from pathlib import Path
 
 from ... import files
 from ...files.project import PACKAGE_DIR
+from ...pysource.bindings import all_statements, imported_module
+from ...pysource.index import SourceIndex
+from ...pysource.source import Source, with_parents
 from ..baked import BakedFile
-from ..finding.bindings import all_statements, imported_module
-from ..finding.index import SourceIndex
-from ..finding.source import Source, with_parents
 
 SHIPPED = PACKAGE_DIR / "models"
 _RUNTIME = Path(__file__).parents[1] / "runtime"

@@ -8,8 +8,8 @@ import warnings
 from collections.abc import Iterator
 from types import CodeType
 
+from ...pysource.source import Unbakeable
 from ...wording import listing
-from ..finding.source import Unbakeable
 
 _IMPLICIT = {*dir(builtins), "__file__", "__path__", "__annotations__", "__builtins__", "__cached__"}
 

@@ -8,8 +8,8 @@ import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 
-from ..finding.bindings import position
-from ..finding.source import Source, Unbakeable
+from ...pysource.bindings import position
+from ...pysource.source import Source, Unbakeable
 from .diffs import Kept
 
 

@@ -6,10 +6,10 @@ import ast
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
+from ...pysource.source import Source
 from ..analysis.deciding import Decision
 from ..analysis.inlining import Inlining, alias_of
 from ..analysis.originals import explicit_supers, original_name, supers_in_patch
-from ..finding.source import Source
 from ..planning.plan import Plan, Site, Step
 from . import marks, spelling
 from .edits import Edit, Editor, indent_unit, indentation

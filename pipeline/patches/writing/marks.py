@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 import textwrap
 
-from ..finding.source import Source, Unbakeable
+from ...pysource.source import Source, Unbakeable
 from ..planning.plan import Step, place_of
 
 KEEP = "# torchkiln: keep the original, for saved names, base classes and `super`."

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import libcst as cst
 
-from ..finding.source import NotInlined
+from ...pysource.source import NotInlined
 
 
 def reshape(text: str, unit: str) -> str:

@@ -8,10 +8,8 @@ from collections.abc import Collection, Iterable, Iterator
 from dataclasses import dataclass, field
 
 from ...errors import Problem
-from ...wording import count, listing
-from ..capture.calls import Registration, recognise
-from ..finding import neighbours
-from ..finding.bindings import (
+from ...pysource import neighbours
+from ...pysource.bindings import (
     Function,
     Path,
     Scope,
@@ -21,9 +19,11 @@ from ..finding.bindings import (
     dotted,
     position,
 )
-from ..finding.definition import Definition, Key, Missing
-from ..finding.index import foreign
-from ..finding.source import Source, Unbakeable, is_foundation, top_package
+from ...pysource.definition import Definition, Key, Missing
+from ...pysource.index import foreign
+from ...pysource.source import Source, Unbakeable, is_foundation, top_package
+from ...wording import count, listing
+from ..capture.calls import Registration, recognise
 from ..planning.plan import Plan, Step
 
 _SPELLINGS = ("register_patch", "register")

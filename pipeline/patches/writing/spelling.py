@@ -7,14 +7,14 @@ import json
 import textwrap
 from collections.abc import Sequence
 
+from ...pysource import classes
+from ...pysource.bindings import assigned_value
+from ...pysource.definition import Definition
+from ...pysource.source import NotInlined, Source, top_package
 from ..analysis.inlining import Inlining, alias_of
 from ..analysis.shapes import shape_of
 from ..analysis.timing import Timing
 from ..conditions.condition import Condition
-from ..finding import classes
-from ..finding.bindings import assigned_value
-from ..finding.definition import Definition
-from ..finding.source import NotInlined, Source, top_package
 from ..planning.plan import Plan, Site, Step
 from .edits import indent_unit, indentation
 from .transplant import transplant

@@ -6,8 +6,8 @@ import ast
 import re
 from collections.abc import Mapping, Sequence
 
-from ..finding.bindings import Function, all_statements, imported_module, position
-from ..finding.source import NotInlined, Source, parse_quietly
+from ...pysource.bindings import Function, all_statements, imported_module, position
+from ...pysource.source import NotInlined, Source, parse_quietly
 from .edits import first_line, indentation, last_line
 
 _NAME = re.compile(r"((?:async\s+)?def\s+)\w+")

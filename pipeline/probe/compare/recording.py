@@ -10,6 +10,8 @@ from typing import Any
 
 import torch
 
+from ...formats.codec import restore
+from ...formats.model import ModelSpec
 from .. import model
 from ..monkey import applier, watch
 from ..monkey import references as monkey_references
@@ -28,12 +30,12 @@ def record(request: Mapping[str, Any]) -> dict[str, Any]:
     """
     spec, answer = request["model"], {}
     if request.get("mend") is None:
-        model.prepare(spec)
+        model.prepare(restore(ModelSpec, spec))
     else:
         answer = _prepare_and_mend(spec, request["mend"])
     with contextlib.ExitStack() as stack:
         seen = stack.enter_context(watch.running_code()) if applier.sites else {}
-        built = model.build({**spec, "patches": None})
+        built = model.build(restore(ModelSpec, {**spec, "patches": None}))
         values, operators = _run(built)
     with open(request["path"], "wb") as stream:
         torch.save(values, stream)
@@ -51,7 +53,7 @@ def record(request: Mapping[str, Any]) -> dict[str, Any]:
 
 def _prepare_and_mend(spec: Mapping[str, Any], places: bool | list[str]) -> dict[str, Any]:
     with watch.running_code() as seen:
-        model.prepare(spec)
+        model.prepare(restore(ModelSpec, spec))
     references = []
     for each in monkey_references.find():
         mended = places is True or (isinstance(places, list) and each.place in places)

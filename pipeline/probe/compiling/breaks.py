@@ -7,6 +7,8 @@ from typing import Any
 
 import torch
 
+from ...formats.codec import restore
+from ...formats.model import ModelSpec
 from .. import model
 from ..failures import JobFailed, private_api
 from . import inductor, options
@@ -29,7 +31,7 @@ _RAISED_LIMIT = 1024
 def survey(request: Mapping[str, Any]) -> dict[str, Any]:
     """Takes `model`, `scratch`, `classify`, `operators`, and the `dynamo` and `inductor` options."""
     options.isolate(request["scratch"])
-    built = model.build(request["model"])
+    built = model.build(restore(ModelSpec, request["model"]))
     options.configure(request)
     options.skip_telemetry()
     config = options.dynamo_config()

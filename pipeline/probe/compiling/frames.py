@@ -5,17 +5,16 @@ from __future__ import annotations
 import linecache
 import os
 import re
-import sysconfig
 from collections.abc import Iterable
 from typing import Any
 
 import torch
 
+from ...installation import is_standard_library
 from ..watching import FOLDER
 
 _TORCH = os.path.dirname(torch.__file__) + os.sep
 _MACHINERY = ("<", FOLDER, os.path.join(_TORCH, "_dynamo", ""))
-_STANDARD_LIBRARY = sysconfig.get_path("stdlib") + os.sep
 _RESUMED = re.compile(r"torch_dynamo_resume_in_(.+)_at_\d+")
 _PRINTED_FRAME = re.compile(r'^\s*File "(.+)", line (\d+), in (.+)$', re.MULTILINE)
 
@@ -25,7 +24,9 @@ Place = tuple[str, int, str]
 
 def user_frames(places: Iterable[Place]) -> list[dict[str, Any]]:
     """The user's part of a stack, outermost first; or its last frame, if the model is all torch's own."""
-    stack = [place for place in places if not place[0].startswith(_MACHINERY) and not _is_pythons(place[0])]
+    stack = [
+        place for place in places if not place[0].startswith(_MACHINERY) and not is_standard_library(place[0])
+    ]
     frames: list[dict[str, Any]] = []
     for file, line, function in [place for place in stack if not place[0].startswith(_TORCH)] or stack[-1:]:
         resumed = _RESUMED.fullmatch(function)
@@ -43,7 +44,3 @@ def node_place(node: Any) -> dict[str, Any] | None:
     printed = _PRINTED_FRAME.findall(node.meta.get("stack_trace") or "")
     frames = user_frames((file, int(line), function) for file, line, function in printed)
     return frames[-1] if frames else None
-
-
-def _is_pythons(file: str) -> bool:
-    return file.startswith(_STANDARD_LIBRARY) and "-packages" + os.sep not in file

@@ -5,6 +5,8 @@ from __future__ import annotations
 from collections.abc import Mapping
 from typing import Any
 
+from ...formats.codec import restore
+from ...formats.model import ModelSpec
 from .. import model
 from ..failures import private_api
 from . import errors, options
@@ -16,7 +18,7 @@ PRELOAD = ("torch._dynamo", "torch._inductor.compile_fx")
 def run(request: Mapping[str, Any]) -> list[dict[str, Any]]:
     """The first error of each mode. Takes `model`, `scratch`, `strict` and the options."""
     options.isolate(request["scratch"])
-    built = model.build(request["model"])
+    built = model.build(restore(ModelSpec, request["model"]))
     options.configure(request)
     if request["strict"]:
         options.inductor_config().implicit_fallbacks = False

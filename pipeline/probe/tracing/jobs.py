@@ -10,6 +10,8 @@ from typing import Any
 
 from torch.nn.parameter import is_lazy
 
+from ...formats.codec import restore
+from ...formats.model import ModelSpec
 from .. import model
 from ..checkpoint import plans as checkpoint
 from .patches import PatchFinder
@@ -50,7 +52,7 @@ class _Tally:
 
 def trace(request: Mapping[str, Any]) -> dict[str, Any]:
     """Job: one pass for each mode and example, then the passes that `checkpoint` asks for, if any."""
-    built = model.build(request["model"])
+    built = model.build(restore(ModelSpec, request["model"]))
     patches = PatchFinder(request["baked_patches"] or (request["model"]["patches"] or {}).get("patches", ()))
     tallies: dict[str, _Tally] = {}
     for mode in built.modes:

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
-from ... import files
+from .. import files
 from .index import SourceIndex
 from .source import Source, Unbakeable, top_package
 

@@ -14,10 +14,10 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from ... import files
-from ...errors import InputError
-from ...files.project import INSTALL_FOLDERS
-from ...files.reading import kind_of
+from .. import files
+from ..errors import InputError
+from ..files.reading import kind_of
+from ..installation import is_environment_root
 from .bindings import Scope, all_statements
 
 _COMPILED_SUFFIXES = (*importlib.machinery.EXTENSION_SUFFIXES, ".pyd")
@@ -62,7 +62,7 @@ class Source:
 
     @property
     def installed(self) -> bool:
-        return self.root.name in INSTALL_FOLDERS or self.root.name.startswith("python3.")
+        return is_environment_root(self.root)
 
     @property
     def package(self) -> str:

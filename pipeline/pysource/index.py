@@ -9,9 +9,9 @@ import re
 from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
 
-from ... import files
-from ...errors import nearest
-from ...files import observed
+from .. import files
+from ..errors import nearest
+from ..files import observed
 from . import classes, exports
 from .bindings import STAR, Binding, assigned_value, dotted, position
 from .definition import Definition, Key, Missing

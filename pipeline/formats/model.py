@@ -1,0 +1,34 @@
+"""A variant's model, as the config declares it and as the probe is asked to build it."""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+
+@dataclass(kw_only=True)
+class Model:
+    """The keys under `variant.model`."""
+
+    factory: str | None = None
+    """Called with `args`; returns the module and its inputs. `None`: the variant has no model."""
+    args: dict[str, Any] = field(default_factory=dict)
+    modes: list[str] = field(
+        default_factory=lambda: ["inference"], metadata={"choices": ("inference", "training")}
+    )
+    seed: int = 0
+    export: str | None = None
+    device: str | None = None
+    """Where the module and its inputs are moved. `None`: where the factory put them."""
+    fake: bool = False
+    """Build and trace on fake tensors, which take no memory."""
+    data: list[str] = field(default_factory=list)
+    """Files that the factory reads, as inputs of the cache and of `reproduce`."""
+
+
+@dataclass(kw_only=True)
+class ModelSpec(Model):
+    """All that the probe needs to build the model."""
+
+    imports: list[str] = field(default_factory=list)
+    """Modules to import first, for their custom operators."""
+    patches: Any = None
+    """Monkey patches to apply before the factory is called."""
