@@ -15,7 +15,7 @@ from .analysis.originals import Saved, find_saved
 from .baked import Baked, BakedFile, Record
 from .planning.plan import Failure, Plan, Site, Step
 from .planning.planner import failure, without
-from .writing import carrying, checks, marks
+from .writing import carrying, checks, comments
 from .writing.edits import Editor
 from .writing.emitting import Emitter, reason
 from .writing.retiring import find_registrations
@@ -167,7 +167,7 @@ def _order(site: Site) -> tuple[tuple[int, int], int]:
 
 
 def _checked(editor: Editor) -> bytes:
-    marks.refuse_if_baked(editor.source)
+    comments.refuse_if_baked(editor.source)
     new = editor.render()
     checks.check(editor.source.label, editor.source.data, new)
     return new

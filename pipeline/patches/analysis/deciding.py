@@ -13,7 +13,7 @@ from ...pysource.definition import Definition, Key
 from ...pysource.importtime import reads_in
 from ...pysource.source import NotInlined, Source, Unbakeable
 from ..planning.plan import Plan, Site, Step
-from ..writing import marks
+from ..writing import comments
 from ..writing.spelling import inlined_lines
 from .cycles import ImportGraph
 from .inlining import Inlining, is_constant, prove
@@ -63,7 +63,7 @@ class Decider:
     def decide(self, site: Site) -> Decision:
         """Raises `Unbakeable`."""
         home = site.target.source
-        marks.refuse_if_baked(home)
+        comments.refuse_if_baked(home)
         self._check(site)
         decision = Decision(site, self.saved[site.target.key], dropped=self.dropped[site])
         if not site.uses_original:

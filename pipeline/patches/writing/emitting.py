@@ -7,11 +7,12 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 from ...pysource.source import Source
+from .. import marks
 from ..analysis.deciding import Decision
 from ..analysis.inlining import Inlining, alias_of
 from ..analysis.originals import explicit_supers, original_name, supers_in_patch
 from ..planning.plan import Plan, Site, Step
-from . import marks, spelling
+from . import comments, spelling
 from .edits import Edit, Editor, indent_unit, indentation
 from .retiring import Retirement
 
@@ -44,7 +45,7 @@ class Emitter:
     def retire(self, retirement: Retirement) -> None:
         editor, patch = self.editor(retirement.source, retirement.steps), retirement.steps[0].patch
         editor.comment_above(
-            retirement.statement, marks.comment(f"{marks.RETIRED} {patch.patch} on {patch.target}")
+            retirement.statement, comments.comment(f"{marks.RETIRED} {patch.patch} on {patch.target}")
         )
         editor.replace(retirement.statement, "pass")
 
@@ -92,9 +93,12 @@ class Emitter:
         """`super(K, self)` takes only a real class, and a conditional class is a stand-in."""
         savers = {source for source, _, _ in owner.saved.names}
         for step in (each for each in member.bound if each.code.source not in savers):
-            for node in supers_in_patch(self.plan.index, step, owner.site):
+            class_names = list(supers_in_patch(self.plan.index, step, owner.site))
+            if class_names and step.code.node:
                 editor = self.editor(step.code.source, [step])
-                editor.replace(node, f"{ast.unparse(node)}._kiln_class")
+                editor.comment_above(step.code.node, marks.SUPER)
+                for node in class_names:
+                    editor.replace(node, f"{ast.unparse(node)}._kiln_class")
 
     def bake(self, decision: Decision) -> None:
         site = decision.site
@@ -123,7 +127,7 @@ class Emitter:
         site, step = decision.site, inlining.step
         in_place = site.target.node if inlining.in_place else None
         indent = indentation(editor.lines[in_place.lineno - 1]) if in_place else ""
-        mark = [indent + line for line in marks.step_mark(step, "Inlined.")]
+        mark = [indent + line for line in comments.step_mark(step, "Inlined.")]
         lines = [*mark, *decision.lines]
         if inlining.signature_imports:
             imports = [marks.SIGNATURE, *dict.fromkeys(inlining.signature_imports)]
@@ -154,7 +158,7 @@ class Emitter:
         for step in steps:
             starts[step.number] = len(lines)
             how = "Routed" if step.condition else "Bound by reference"
-            lines += marks.step_mark(step, f"{how}: {reason(decision, step)}.")
+            lines += comments.step_mark(step, f"{how}: {reason(decision, step)}.")
             lines += spelling.plain_lines(site, step) if plain else []
         if not plain:
             if imports := self._new(editor, spelling.runtime_imports(self.plan, site, steps)):
