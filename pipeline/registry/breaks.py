@@ -3,50 +3,15 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, field
 from typing import Any
 
+from ..formats.graph_breaks import BreakReason
+from ..formats.graph_breaks import GraphBreak as GraphBreak
+from ..formats.graph_breaks import TraceError as TraceError
 from .entries import Registry, known_ids
-from .portable import Frame, Portable
+from .portable import Portable
 
 _PAGE = "https://meta-pytorch.github.io/compile-graph-break-site/gb/{}.html"
-
-
-@dataclass(frozen=True, kw_only=True)
-class Reason:
-    id: str | None
-    """In the emitted registry, else in torch's own; `None` if neither has the type."""
-    type: str
-    explanation: str
-    hints: list[str]
-    link: str | None
-    """Torch's page, which exists only for the types in its own registry."""
-
-
-@dataclass(frozen=True, kw_only=True)
-class GraphBreak(Reason):
-    file: str | None
-    line: int | None
-    function: str | None
-    source: str | None
-    modes: list[str] = field(default_factory=list)
-    leads_to: list[Reason] = field(default_factory=list)
-    """The breaks that handling this one caused, such as `graph break in loop`."""
-    skipped: list[Frame] = field(default_factory=list)
-    """The functions in which Dynamo could not resume. Their rest runs uncompiled, and unseen."""
-    stack: list[Frame] = field(default_factory=list)
-    """The user's frames on the first way here, outermost first."""
-
-
-@dataclass(frozen=True, kw_only=True)
-class TraceError:
-    """An error that `torch.compile` raises on the model."""
-
-    type: str
-    message: str
-    file: str | None
-    line: int | None
-    modes: list[str] = field(default_factory=list)
 
 
 def collect_breaks(
@@ -56,9 +21,9 @@ def collect_breaks(
     pages = known_ids(torch_registry)
     ids = pages | known_ids(registry)
 
-    def reason(raw: Mapping[str, Any]) -> Reason:
+    def reason(raw: Mapping[str, Any]) -> BreakReason:
         page = pages.get(raw["type"])
-        return Reason(
+        return BreakReason(
             id=ids.get(raw["type"]),
             type=raw["type"],
             explanation=portable.text(raw["explanation"]).strip(),

@@ -4,33 +4,15 @@ from __future__ import annotations
 
 import re
 from collections.abc import Mapping
-from dataclasses import dataclass, field
-from enum import Enum
 from typing import Any
 
+from ..formats.compile import CompileFinding
+from ..formats.compile import ErrorKind as ErrorKind
 from ..probe.compiling.errors import describe
 from .operators import ADVICE, Status
-from .portable import Frame, Portable
+from .portable import Portable
 
-
-class ErrorKind(str, Enum):
-    """The classes of `torch._inductor.exc`, under their own names."""
-
-    MISSING_OPERATOR_WITHOUT_DECOMP = "MissingOperatorWithoutDecomp"
-    MISSING_OPERATOR_WITH_DECOMP = "MissingOperatorWithDecomp"
-    LOWERING_EXCEPTION = "LoweringException"
-    OPERATOR_ISSUE = "OperatorIssue"
-    SUBGRAPH_LOWERING_EXCEPTION = "SubgraphLoweringException"
-    INVALID_CXX_COMPILER = "InvalidCxxCompiler"
-    CPP_WRAPPER_CODEGEN_ERROR = "CppWrapperCodegenError"
-    CPP_COMPILE_ERROR = "CppCompileError"
-    CUDA_COMPILE_ERROR = "CUDACompileError"
-    XPU_COMPILE_ERROR = "XPUCompileError"
-    TRITON_MISSING = "TritonMissing"
-    GPU_TOO_OLD_FOR_TRITON = "GPUTooOldForTriton"
-    OTHER = "other"
-    """Any other exception in Dynamo, AOTAutograd or Inductor."""
-
+Finding = CompileFinding
 
 _REMEDIES = {
     ErrorKind.MISSING_OPERATOR_WITHOUT_DECOMP: ADVICE[Status.MISSING_WITHOUT_DECOMPOSITION],
@@ -64,21 +46,6 @@ _REMEDIES = {
     ),
 }
 _GENERATED_NAME = re.compile(r"(?:\b\w\w/)?\b[a-z2-7]{52}\b")
-
-
-@dataclass(frozen=True, kw_only=True)
-class Finding:
-    kind: ErrorKind
-    exception: str
-    """The name of the class that was raised."""
-    message: str
-    remedy: str
-    operator: str | None = None
-    arguments: list[str] = field(default_factory=list)
-    command: list[str] = field(default_factory=list)
-    output: str = ""
-    place: Frame | None = None
-    mode: str | None = None
 
 
 def read_compile_error(error: BaseException) -> Finding:

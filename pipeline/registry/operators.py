@@ -3,27 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, field
-from enum import Enum
 from typing import Any
 
-from .portable import Frame, Portable
+from ..formats.op_registry import InductorStatus, InductorVerdict, NodeCount, NodeGroup
+from .portable import Portable
 
-
-class Status(str, Enum):
-    """From best to worst."""
-
-    DECOMPOSED = "decomposed"
-    LOWERED = "lowered"
-    FALLBACK = "fallback"
-    MISSING_WITH_DECOMPOSITION = "missing_with_decomposition"
-    MISSING_WITHOUT_DECOMPOSITION = "missing_without_decomposition"
-    UNKNOWN = "unknown"
-
-    @property
-    def is_missing(self) -> bool:
-        return self in (Status.MISSING_WITH_DECOMPOSITION, Status.MISSING_WITHOUT_DECOMPOSITION)
-
+Status = InductorStatus
+Verdict = InductorVerdict
 
 _IMPLICIT = "By default Inductor calls the eager kernel, unfused; with implicit_fallbacks=False it raises. "
 ADVICE = {
@@ -55,29 +41,6 @@ _NOT_REACHED_ADVICE = (
 )
 
 
-@dataclass(frozen=True, kw_only=True)
-class Use:
-    """The nodes of one operator that share a verdict."""
-
-    status: Status
-    reason: str
-    graphs: list[dict[str, Any]]
-    """The `mode`, the `graph` (forward or backward) and the `count`; none for an operator decomposed away."""
-    places: list[Frame]
-    """The user's lines, unless it is lowered."""
-
-
-@dataclass(frozen=True, kw_only=True)
-class Verdict:
-    status: Status
-    """The worst among its nodes."""
-    reason: str
-    basis: str
-    """`graph` if the model's trace showed it, else `name`."""
-    advice: str
-    uses: list[Use] = field(default_factory=list)
-
-
 def judge(
     nodes: Iterable[Mapping[str, Any]],
     names: Mapping[str, Mapping[str, Any]],
@@ -95,10 +58,11 @@ def judge(
         is_moot = name in quiet and status not in (Status.DECOMPOSED, Status.LOWERED)
         advice = _NOT_REACHED_ADVICE if is_moot else ADVICE[status]
         verdicts[name] = Verdict(status=status, reason=raw["reason"], basis="name", advice=advice)
-    uses: dict[str, list[Use]] = {}
+    uses: dict[str, list[NodeGroup]] = {}
     for node in nodes:
         places = [portable.frame(place) for place in node["places"]]
-        use = Use(status=Status(node["status"]), reason=node["reason"], graphs=node["uses"], places=places)
+        graphs = [NodeCount(**count) for count in node["uses"]]
+        use = NodeGroup(status=Status(node["status"]), reason=node["reason"], graphs=graphs, places=places)
         uses.setdefault(node["name"], []).append(use)
     for name, found in uses.items():
         worst = max(found, key=lambda use: list(Status).index(use.status))

@@ -9,6 +9,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from ..formats.stack import StackFrame
+
 _ADDRESS = re.compile(r" at 0x[0-9a-f]+\b|(?<=[(=:\s])0x[0-9a-f]{8,}\b")
 _UNIQUE_SUFFIX = re.compile(r"_[0-9a-f]{8}(?:_[0-9a-f]{4}){3}_[0-9a-f]{12}\b")
 _OBJECT_ID = re.compile(r"(?<![\d.])(?:9\d{13}|1[0-4]\d{13})(?![\d.])")
@@ -17,16 +19,7 @@ _PATH_END = re.compile(r"""[\s'"`:,;)>\]]|$""")
 _LONGEST_PATH = 1000
 
 
-@dataclass(frozen=True)
-class Frame:
-    file: str
-    line: int
-    function: str
-    source: str
-    """The text of that line."""
-
-    def __str__(self) -> str:
-        return f"{self.file}:{self.line}"
+Frame = StackFrame
 
 
 @dataclass(frozen=True)

@@ -1,0 +1,182 @@
+"""`ops.json`: the operators that a variant declares or calls, and its checkpointing figures."""
+
+# ruff: noqa: RUF009  # transitional: until pyproject.toml says that `optional` declares a field
+
+from dataclasses import dataclass, field
+
+from .codec import optional, stored_as
+from .document import Document
+
+
+@dataclass(kw_only=True)
+class Origin:
+    """Who asked for an operator."""
+
+    kind: str
+    """`config`, `file`, `module` or `patch`; in `op_registry.json` also `selection` or `graph`."""
+    name: str
+    """The config key, `file:line`, the calling module's path, or the patch's dotted name."""
+
+
+@dataclass(kw_only=True)
+class ModeCalls:
+    """How often the model calls an operator in one mode."""
+
+    count: int
+    as_root: int
+    """How many of the calls the model made itself."""
+
+
+@dataclass(kw_only=True)
+class OperatorUse:
+    """An operator that the variant declares or its model calls."""
+
+    name: str
+    """As a selection spells it: `aten::add.Tensor`, and `aten::mm` for a default overload."""
+    root: bool
+    """Declared, or called by the model itself and not only from inside another operator."""
+    modes: list[str] = field(default_factory=list)
+    """The modes in which the model calls it; none if it is only declared."""
+    origins: list[Origin] = field(default_factory=list)
+    dtypes: list[str] = field(default_factory=list)
+    count: int = 0
+    schema: str = ""
+    kind: str = "dispatcher"
+    """Or `higher_order` or `torchscript`, which have no kernels."""
+    calls: dict[str, ModeCalls] = field(default_factory=dict)
+    """By mode."""
+    inside: list[str] = field(default_factory=list)
+    """The root operators whose kernels call it."""
+
+
+@dataclass(kw_only=True)
+class ModeTotals:
+    """How many operators the model calls in one mode."""
+
+    operators: int
+    root: int
+
+
+@dataclass(kw_only=True)
+class TracedModel:
+    """The model that was run."""
+
+    factory: str | None
+    class_name: str = stored_as("class")
+    parameters: int
+    devices: list[str]
+    examples: int
+    fake: bool
+    caveat: str | None
+    """Why a real run may call other operators."""
+    modes: dict[str, ModeTotals]
+
+
+@dataclass(kw_only=True)
+class AbsentOperator:
+    """An optional name that means no operator here."""
+
+    name: str
+    origin: str
+
+
+@dataclass(kw_only=True)
+class SavedOperator:
+    """An operator of `variant.save_ops`."""
+
+    name: str
+    origins: list[Origin]
+
+
+@dataclass(kw_only=True)
+class CheckpointPlan:
+    """One way to checkpoint the blocks, with either its figures or its error."""
+
+    operators: list[str]
+    """Those that it saves."""
+    bytes_kept: int | None = optional()
+    flops_recomputed: int | None = optional()
+    gradients_equal: bool | None = optional()
+    """Whether the gradients are those without checkpointing; `None` if the tensors have no values."""
+    fits: bool | None = optional()
+    """Of a proposal: whether it stays within the budget."""
+    error: str | None = optional()
+
+
+@dataclass(kw_only=True)
+class MeasuredPlan(CheckpointPlan):
+    """A plan under which training ran. It stores `gradients_equal` even as null."""
+
+    bytes_kept: int
+    flops_recomputed: int
+    gradients_equal: bool | None
+
+
+@dataclass(kw_only=True)
+class FrontierPoint:
+    """The predicted cost of a list of operators that no other list beats in both bytes and FLOPs."""
+
+    operators: list[str]
+    bytes_kept: int
+    flops_recomputed: int
+
+
+@dataclass(kw_only=True)
+class SeenOperator:
+    """An operator that the policy sees, with what saving it alone would keep and spare."""
+
+    name: str
+    calls: int
+    bytes: int
+    flops: int
+    overwritten: bool
+    """Its output is later changed in place, so it cannot be saved."""
+
+
+@dataclass(kw_only=True)
+class UnseenEntry:
+    """An entry of `variant.save_ops` that the policy never sees."""
+
+    entry: str
+    origin: str
+    reason: str
+    instead: list[str]
+    """What the policy sees in its place, the costliest first."""
+
+
+@dataclass(kw_only=True)
+class CheckpointSection:
+    """The operators to save, and then either a `reason` or all the figures, as `measured` says."""
+
+    save_ops: list[SavedOperator]
+    measured: bool
+    reason: str | None = optional()
+    blocks: list[str] | None = optional()
+    example: int | None = optional()
+    """The index of the example that was measured."""
+    step_flops: int | None = optional()
+    budget: int | None = optional()
+    plans: dict[str, CheckpointPlan] | None = optional()
+    """`none` and `full`; `list` if there are operators to save, and `proposal` if there is a budget."""
+    frontier: list[FrontierPoint] | None = optional()
+    seen: list[SeenOperator] | None = optional()
+    dead: list[UnseenEntry] | None = optional()
+
+
+@dataclass(kw_only=True)
+class MeasuredSection(CheckpointSection):
+    """A section with its figures. It stores `budget` even as null."""
+
+    budget: int | None
+
+
+@dataclass(kw_only=True)
+class OpsDocument(Document):
+    """The contents of `ops.json`."""
+
+    file_name = "ops.json"
+
+    model: TracedModel | None
+    operators: list[OperatorUse]
+    absent: list[AbsentOperator]
+    checkpoint: CheckpointSection
