@@ -6,6 +6,8 @@ from collections import Counter
 
 from ... import files, patches
 from ...errors import InputError
+from ...formats.patches import PatchesDocument
+from ...formats.storage import write_document
 from ...patches import Baked
 from ...wording import count
 from ..protocol import Outcome, StageContext
@@ -40,16 +42,13 @@ def build(settings: MergePatchesSettings, context: StageContext) -> _Outcome:
     if written and baked.failures:
         outputs.write_failed(context.out, baked)
     overlay = baked.files if written else []
-    document = {
-        "format": outputs.FORMAT,
-        "patches": [
-            outputs.patch_entry(each, checked.reached.get(n)) for n, each in enumerate(baked.records)
-        ],
-        "files": [outputs.file_entry(each, context.project) for each in overlay],
-        "verification": [vars(each) for each in checked.checks],
-        "drift": drift.to_json(),
-    }
-    files.write_json(context.out / "patches.json", document)
+    document = PatchesDocument(
+        patches=[outputs.patch_entry(each, checked.reached.get(n)) for n, each in enumerate(baked.records)],
+        files=[outputs.file_entry(each, context.project) for each in overlay],
+        verification=checked.checks,
+        drift=drift.entries(),
+    )
+    write_document(context.out, document)
     outcome.summary = "; ".join(filter(None, [_summary(baked, written), checked.summary, _drifted(drift)]))
     outcome.result = MergePatchesResult(files=[each.path for each in overlay], patches=_statuses(baked))
     outcome.warnings += checked.warnings

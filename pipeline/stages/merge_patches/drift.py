@@ -4,9 +4,9 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from typing import Any
 
 from ...files import InputFile
+from ...formats.patches import DriftEntry
 from ...patches import Patch, SourceIndex
 from ...patches.drift.changes import Drift, find_drift
 from ...patches.drift.lock import lock_path, read_lock
@@ -30,16 +30,16 @@ class DriftReport:
     def diff(self) -> str:
         return "".join(f"{line}\n" for each in self.drifts for line in each.diff())
 
-    def to_json(self) -> list[dict[str, Any]]:
+    def entries(self) -> list[DriftEntry]:
         return [
-            {
-                "target": each.patch.target,
-                "manifest": each.patch.manifest,
-                "kind": each.kind,
-                "was": each.old and each.old.place,
-                "now": each.new and each.new.place,
-                "diff": each.diff(),
-            }
+            DriftEntry(
+                target=each.patch.target,
+                manifest=each.patch.manifest,
+                kind=each.kind,
+                was=each.old.place if each.old else None,
+                now=each.new.place if each.new else None,
+                diff=each.diff(),
+            )
             for each in self.drifts
         ]
 

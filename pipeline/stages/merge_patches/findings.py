@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
+from ...formats.patches import ModelCheck
 from ...patches import Patch
 from ...patches.planning.plan import place_of
 from ...wording import count, listing
@@ -15,37 +16,27 @@ BAKE_FIRST = "For the baked behaviour, list merge_patches before resolve_ops in 
 _LISTED = 8
 
 
-@dataclass
-class Check:
-    """The baked model against one other, as `patches.json` has it."""
+def verdict(check: ModelCheck) -> str:
+    return {
+        "equal": f"matches the {check.against} model in {', '.join(check.compared) or 'nothing'}",
+        "different": f"differs from the {check.against} model",
+        "accepted": "reaches references that monkey patches miss",
+        "unstable": "the model is not deterministic",
+        "error": "the model fails",
+    }[check.status]
 
-    against: str
-    status: str = "equal"
-    """`equal`, `different`, `accepted` (a late monkey patch missed a reference), `unstable` or `error`."""
-    compared: list[str] = field(default_factory=list)
-    differences: list[str] = field(default_factory=list)
-    causes: list[str] = field(default_factory=list)
-    culprits: list[dict[str, str]] = field(default_factory=list)
 
-    @property
-    def verdict(self) -> str:
-        return {
-            "equal": f"matches the {self.against} model in {', '.join(self.compared) or 'nothing'}",
-            "different": f"differs from the {self.against} model",
-            "accepted": "reaches references that monkey patches miss",
-            "unstable": "the model is not deterministic",
-            "error": "the model fails",
-        }[self.status]
-
-    def message(self, differences: Sequence[Difference], notes: Sequence[str], *, measured: bool) -> str:
-        how = describe(differences, measured=measured, separator="\n")
-        return "\n".join([f"the baked model differs from the {self.against} one:", how, *notes])
+def message(
+    check: ModelCheck, differences: Sequence[Difference], notes: Sequence[str], *, measured: bool
+) -> str:
+    how = describe(differences, measured=measured, separator="\n")
+    return "\n".join([f"the baked model differs from the {check.against} one:", how, *notes])
 
 
 @dataclass
 class Findings:
     summary: str = ""
-    checks: list[Check] = field(default_factory=list)
+    checks: list[ModelCheck] = field(default_factory=list)
     reached: dict[int, bool | None] = field(default_factory=dict)
     """By the patch's number."""
     warnings: list[str] = field(default_factory=list)

@@ -2,17 +2,15 @@
 
 from __future__ import annotations
 
+import hashlib
 import os
 from collections.abc import Iterable
 from pathlib import Path
-from typing import Any
 
 from ... import files
+from ...formats.patches import ENVIRONMENT, OverlayFile, PatchEntry
 from ...patches import Baked, BakedFile, Record, dump_manifest
 from ...patches.applying.journal import digest
-from ...patches.applying.overlay import ENVIRONMENT
-
-FORMAT = 1
 
 
 def write_overlay(folder: Path, baked: Iterable[BakedFile]) -> None:
@@ -33,30 +31,31 @@ def write_failed(out: Path, baked: Baked) -> None:
     files.write_text(out / "failed.yaml", comments + dump_manifest(each.patch for each in baked.failures))
 
 
-def patch_entry(record: Record, reached: bool | None) -> dict[str, Any]:
+def patch_entry(record: Record, reached: bool | None) -> PatchEntry:
     patch = record.patch
-    return {
-        "target": patch.target,
-        "patch": patch.patch,
-        "status": record.status,
-        "reason": record.reason,
-        "kind": patch.kind,
-        "when": patch.when and patch.when.text,
-        "force": patch.force,
-        "why": patch.why,
-        "manifest": patch.manifest,
-        "manifest_line": patch.line,
-        "definition": record.definition and record.definition.name,
-        "file": record.file,
-        "line": record.line,
-        "retired": list(record.retired),
-        "reached": reached,
-    }
+    return PatchEntry(
+        target=patch.target,
+        patch=patch.patch,
+        status=record.status,
+        reason=record.reason,
+        kind=patch.kind,
+        when=patch.when.text if patch.when else None,
+        force=patch.force,
+        why=patch.why,
+        manifest=patch.manifest,
+        manifest_line=patch.line,
+        definition=record.definition.name if record.definition else None,
+        file=record.file,
+        line=record.line,
+        retired=list(record.retired),
+        reached=reached,
+    )
 
 
-def file_entry(file: BakedFile, project: files.Project) -> dict[str, Any]:
+def file_entry(file: BakedFile, project: files.Project) -> OverlayFile:
     root = _root_name(file.root, project)
-    return {"path": file.path, "root": root, "before": digest(file.old), "after": digest(file.new)}
+    after = hashlib.sha256(file.new).hexdigest()
+    return OverlayFile(path=file.path, root=root, before=digest(file.old), after=after)
 
 
 def _root_name(root: Path, project: files.Project) -> str:

@@ -10,11 +10,12 @@ from pathlib import Path
 from typing import Any
 
 from ... import patches
+from ...formats.patches import Culprit, ModelCheck
 from ...patches import Baked, Patch, Plan
 from . import findings
 from .bisection import smallest_set
 from .explanation import explain
-from .findings import Check, Findings
+from .findings import Findings
 from .outputs import write_overlay
 from .plan import PatchSet, resolved_plan
 from .recordings import EVERYTHING, Difference, Recorder, Recording, Tolerance
@@ -49,7 +50,7 @@ def verify(settings: MergePatchesSettings, patch_set: PatchSet, plan: Plan, bake
     if settings.match_unpatched and not hopeless:
         verifier.against_unpatched()
     found.warnings += findings.blind_spots(verifier.baked)
-    found.summary = "; ".join(each.verdict for each in found.checks)
+    found.summary = "; ".join(findings.verdict(each) for each in found.checks)
     return found
 
 
@@ -82,7 +83,7 @@ class _Verifier:
         notes = [*why.causes, *_blame(check, missed)]
         if self.context.setting("bakes_first"):
             check.status = "accepted"
-            self.found.warnings.append(check.message(differences, notes, measured=False))
+            self.found.warnings.append(findings.message(check, differences, notes, measured=False))
         else:
             self._fail(check, differences, [*notes, findings.BAKE_FIRST], late)
 
@@ -102,11 +103,18 @@ class _Verifier:
             notes = [] if unpatched.error else self._bisect(check, differences, differs)
             self._fail(check, differences, notes, unpatched)
 
-    def _compare(self, rival: _Rival) -> tuple[Recording, Check, list[Difference]]:
+    def _compare(self, rival: _Rival) -> tuple[Recording, ModelCheck, list[Difference]]:
         """The status is `different` only where the patches can be to blame."""
         other = self.recorder.record(rival.name, plan=rival.plan)
         differences = self.recorder.compare(self.baked, other, rival.tolerance, rival.groups)
-        check = Check(rival.name, compared=findings.compared(self.baked, rival.groups))
+        check = ModelCheck(
+            against=rival.name,
+            status="equal",
+            compared=findings.compared(self.baked, rival.groups),
+            differences=[],
+            causes=[],
+            culprits=[],
+        )
         check.differences = [each.describe(measured=False) for each in differences if each.group != "error"]
         self.found.checks.append(check)
         if gaps := [each.gap for each in differences if each.gap is not None]:
@@ -127,7 +135,7 @@ class _Verifier:
         second = self.recorder.record(rival.name, plan=rival.plan)
         return self.recorder.compare(second, first, rival.tolerance, rival.groups)
 
-    def _bisect(self, check: Check, fault: list[Difference], differs: _Differs) -> list[str]:
+    def _bisect(self, check: ModelCheck, fault: list[Difference], differs: _Differs) -> list[str]:
         def shows(subset: list[Patch]) -> bool:
             plan = self.patch_set.plan(subset)
             baked = patches.bake(plan)
@@ -145,10 +153,12 @@ class _Verifier:
             return []
         return _blame(check, smallest_set([each.patch for each in self.live], shows))
 
-    def _fail(self, check: Check, differences: list[Difference], notes: list[str], other: Recording) -> None:
+    def _fail(
+        self, check: ModelCheck, differences: list[Difference], notes: list[str], other: Recording
+    ) -> None:
         tracebacks = [each.error.partition("\n")[2] for each in (self.baked, other) if each.error]
         self.found.failures.append(
-            check.message(differences, [*notes, *filter(None, tracebacks)], measured=True)
+            findings.message(check, differences, [*notes, *filter(None, tracebacks)], measured=True)
         )
 
     def _note_reach(self, plan: dict[str, Any], late: Recording) -> None:
@@ -158,8 +168,8 @@ class _Verifier:
             self.found.warnings.append(findings.never_reached(idle))
 
 
-def _blame(check: Check, culprits: list[Patch]) -> list[str]:
-    check.culprits = [{"target": each.target, "patch": each.patch} for each in culprits]
+def _blame(check: ModelCheck, culprits: list[Patch]) -> list[str]:
+    check.culprits = [Culprit(target=each.target, patch=each.patch) for each in culprits]
     return [findings.caused_by(culprits)] if culprits else []
 
 
