@@ -6,11 +6,12 @@ Reads made through this package are seen by the cache; reads that go around it a
 from . import limits
 from .json_reader import parse_json, read_json
 from .located import LocatedDict, LocatedList, line_of, text_of
+from .output import inside, write_bytes, write_json, write_text
 from .project import BUILTIN, InputFile, Project
 from .reading import decode, exists, find_files, is_dir, is_file, list_dir, read_bytes, read_text, show, track
 from .versions import refuse_other_format
-from .writing import inside, write_bytes, write_json, write_text
 from .yaml_reader import parse_yaml, read_yaml
+from .yaml_writer import dump_yaml, write_yaml
 
 __all__ = [
     "BUILTIN",
@@ -19,6 +20,7 @@ __all__ = [
     "LocatedList",
     "Project",
     "decode",
+    "dump_yaml",
     "exists",
     "find_files",
     "inside",
@@ -40,4 +42,5 @@ __all__ = [
     "write_bytes",
     "write_json",
     "write_text",
+    "write_yaml",
 ]
