@@ -4,13 +4,11 @@ from __future__ import annotations
 
 import importlib
 import re
-from collections.abc import Mapping
 from typing import Any
 
 import torch
 
-from ..formats.codec import restore
-from ..formats.model import ModelSpec
+from ..formats.pte import PteRequest
 from . import model
 from .failures import BadInput, JobFailed
 from .lookup import load
@@ -21,22 +19,22 @@ _MISSING_EXTRA = (
 )
 
 
-def export(request: Mapping[str, Any]) -> None:
+def export(request: PteRequest) -> None:
     """Job: write the model, in inference mode, to `path`."""
-    spec = request["model"]
-    if spec["fake"]:
+    spec = request.model
+    if spec.fake:
         raise BadInput(
             "variant.model.fake: a model with no weights cannot be exported to ExecuTorch. Set it to false."
         )
     try:
-        built = model.build(restore(ModelSpec, spec))
+        built = model.build(spec)
         model.enter_mode(built, "inference")
-        program = _with_exporter(built, spec["export"]) if spec["export"] else _portable(built)
+        program = _with_exporter(built, spec.export) if spec.export else _portable(built)
     except ModuleNotFoundError as error:
         if error.name not in ("executorch", "executorch.exir"):
             raise
         raise BadInput(_MISSING_EXTRA) from None
-    with open(request["path"], "wb") as stream:
+    with open(request.path, "wb") as stream:
         stream.write(program)
 
 

@@ -2,11 +2,15 @@
 
 from dataclasses import dataclass, field
 
+from ...formats.runtime import DEFAULT_RUNTIME
+from ...formats.selection import SelectedOperator as SelectedOperator
 from ...schema import choice
 
 
 @dataclass(kw_only=True)
 class MergeSelectiveSettings:
+    """The keys under `merge_selective`."""
+
     unknown_operator: str = choice("error", "warn", "ignore")
     """What to do about a name that is missing from a namespace that the target has."""
     unknown_namespace: str = choice("warn", "error", "ignore")
@@ -18,19 +22,11 @@ class MergeSelectiveSettings:
 
 
 @dataclass(kw_only=True)
-class SelectedOperator:
-    name: str
-    is_root_operator: bool
-    is_used_for_training: bool
-    include_all_overloads: bool
-    inputs: list[str] = field(default_factory=list)
-    """The inputs that asked for it."""
-
-
-@dataclass(kw_only=True)
 class MergeSelectiveResult:
+    """The merged selection, as later stages get it."""
+
     operators: list[SelectedOperator] = field(default_factory=list)
     include_all_operators: bool = False
-    runtime: str = "libtorch"
+    runtime: str = DEFAULT_RUNTIME
     delegates: list[str] = field(default_factory=list)
     """The ExecuTorch backends that must be linked."""

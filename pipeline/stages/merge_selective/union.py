@@ -10,13 +10,20 @@ from typing import Any
 
 from ... import files
 from ...errors import InputError, KilnError, Problem
+from ...formats import codec
+from ...formats.selection import SelectionUnion, VariantContribution
 from ...selective import Input, Verdict, merge, read_inputs
 from ...selective.outputs import YAML_NAME
 from ...wording import listing
 from .record import RECORD_NAME, write_folder
 
 
-def merge_sweep(folders: Mapping[str, Path], out: Path) -> dict[str, Any]:
+def merge_sweep(folders: Mapping[str, Path], out: Path) -> Any:  # transitional
+    """Call `write_union`, and return its result as plain JSON."""
+    return codec.dump(write_union(folders, out))
+
+
+def write_union(folders: Mapping[str, Path], out: Path) -> SelectionUnion:
     """Write the union of each job's stage folder into `out`, and say what only that job needs."""
     records = {name: files.read_json(folder / RECORD_NAME, lines=False) for name, folder in folders.items()}
     runtime = _shared_runtime(records)
@@ -27,7 +34,7 @@ def merge_sweep(folders: Mapping[str, Path], out: Path) -> dict[str, Any]:
     union = merge(each.selection for each in inputs)
     verdict = Verdict(overloads=_gather(records, "overloads"), kernels=_gather(records, "kernels"))
     write_folder(out, runtime, union, verdict, inputs)
-    return {"operators": len(union.operators), "variants": _contributions(inputs)}
+    return SelectionUnion(operators=len(union.operators), variants=_contributions(inputs))
 
 
 def _shared_runtime(records: Mapping[str, Any]) -> str:
@@ -61,7 +68,7 @@ def _gather(records: Mapping[str, Any], key: str) -> dict[str, list[str]]:
     return {name: sorted(values) for name, values in gathered.items()}
 
 
-def _contributions(inputs: Sequence[Input]) -> list[dict[str, Any]]:
+def _contributions(inputs: Sequence[Input]) -> list[VariantContribution]:
     listed = Counter(name for each in inputs for name in each.selection.operators)
     rows = []
     for each in inputs:
@@ -71,5 +78,5 @@ def _contributions(inputs: Sequence[Input]) -> list[dict[str, Any]]:
         adds = sorted(
             name for name in unique if not any(other.is_operator_selected(name) for other in others)
         )
-        rows.append({"name": each.label, "operators": len(each.selection.operators), "adds": adds})
+        rows.append(VariantContribution(name=each.label, operators=len(each.selection.operators), adds=adds))
     return rows
