@@ -1,7 +1,7 @@
 # Import cycles and saved originals. The format is that of cases.yaml, with more keys:
-# `files` adds files, `setup` runs before the probe, `status` lists what becomes of each patch,
-# `fails` and `warns` are parts of messages, `modes` and `orders` narrow what is run,
-# and `namespace` leaves out the packages' `__init__.py`.
+# `files` adds files, `setup` runs before the probe, `fails` is part of a message, `modes` and `orders`
+# narrow what is run, and `namespace` leaves out the packages' `__init__.py`.
+# `status` lists what becomes of each patch. It is one list, or a list for each mode, as `warns` is.
 
 - name: subclass_beside_a_class_that_its_replacement_extends
   core: &family |
@@ -225,6 +225,10 @@
         return lambda: f"a({fn()})"
   patches:
   - {target: lib.core.f, wrap: port.fixes.a, when: flags.fast}
+  warns:
+    routed:
+    - 'patches.yaml:2: lib.core.f: it is used at import (lib/core.py:5), without conditional patches if the
+      flags are not ready. Decide the condition in variant.flags if that matters.'
   probe: core.VALUE
   expect: a(orig)
 
@@ -296,6 +300,8 @@
     def g(default=c.f):
         return [each() for each in (other, guarded, inline, attribute, fetched, TABLE["old"], Holder.old, default)]
   patches: *swap_function
+  warns:
+  - 'patches.yaml:2: lib.core.f: port.fixes.g refuses what the original took: the keyword `x`'
   probe: '[set(core.f()) == {"orig"}, core.f is fixes.g]'
   expect: [true, true]
 
@@ -321,6 +327,8 @@
     def g(x):
         return "new" if x == 0 else "again+" + lib.core.f(x - 1)
   patches: *swap_function
+  warns:
+  - 'patches.yaml:2: lib.core.f: port.fixes.g refuses what the original took: calls without `x`'
   probe: core.f(1)
   expect: again+new
 
@@ -481,6 +489,10 @@
   patches:
   - {target: lib.core.f, replace: lib.core.g}
   - {target: lib.core.f, wrap: lib.core.a, when: flags.fast}
+  warns:
+    routed:
+    - 'patches.yaml:4: lib.core.f: it is used at import (lib/core.py:9), without conditional patches if the
+      flags are not ready. Decide the condition in variant.flags if that matters.'
   probe: '[core.f(), core.alias(), core.VALUE]'
   expect: [a(new+orig), a(new+orig), a(new+orig)]
 
@@ -510,6 +522,9 @@
   patches:
   - {target: lib.core.f, replace: port.fixes.g}
   - {target: port.fixes.g, wrap: lib.user.a, when: flags.fast}
+  warns: &takes_no_argument
+  - 'patches.yaml:2: lib.core.f: port.fixes.g refuses what the original took: more than 0 positional
+    arguments; the keyword `x`'
   probe: core.f()
   expect: a(g)
 
@@ -725,6 +740,7 @@
   patches:
   - {target: lib.core.f, replace: port.fixes.g}
   - {target: lib.core.f, wrap: port.fixes.a}
+  warns: *takes_no_argument
   probe: core.f()
   expect: a(new+orig)
 

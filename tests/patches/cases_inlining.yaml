@@ -1,4 +1,5 @@
 # Where a patch lands, and what inlining must not change. The keys are explained in cases_cycles.yaml.
+# Every case here has a `status`, since a patch that is bound by reference would pass its probe too.
 
 - name: rebound_later_in_the_module
   core: |
@@ -38,6 +39,7 @@
   - {target: lib.core.f, wrap: port.fixes.a}
   - {target: lib.core.K.v, wrap: port.fixes.a, when: flags.fast}
   - {target: lib.core.Never.v, wrap: port.fixes.a}
+  status: {folded: [bound, bound, bound], routed: [bound, routed, bound]}
   probe: '[core.f(), core.K().v(), hasattr(core, "Never")]'
   expect: [a(fallback), a(orig), false]
 
@@ -45,6 +47,7 @@
   core: "f = lambda: 'é'; TABLE = [f]  # no final newline"
   fixes: *new
   patches: *swap
+  status: [inlined]
   probe: core.TABLE[0]()
   expect: new
 
@@ -73,6 +76,7 @@
   newline: "\r"
   fixes: *new
   patches: *swap
+  status: [inlined]
   probe: '[core.f(), b"\n" in raw]'
   expect: [new, false]
 
@@ -83,6 +87,9 @@
   fixes: *new
   patches:
   - {target: lib.core.f, replace: port.fixes.g, why: "positional encoding: utf-16\rraise SystemExit\n\0 \\"}
+  status: [inlined]
+  warns: &takes_no_x
+  - 'patches.yaml:2: lib.core.f: port.fixes.g refuses what the original took: the keyword `x`'
   probe: core.f()
   expect: new
 
@@ -103,6 +110,7 @@
   patches:
   - {target: lib.core.f, replace: port.fixes.g}
   - {target: lib.core.K.v, replace: port.fixes.g}
+  status: [inlined, bound]
   probe: '[[each() for each in core.REGISTRY], core.f(), core.K().v()]'
   expect: [[orig, orig], new, new]
 
@@ -115,6 +123,7 @@
   fixes: *new
   patches: &swap_method
   - {target: lib.core.K.v, replace: port.fixes.g}
+  status: [bound]
   probe: '[core.K()(), core.K().v()]'
   expect: [orig, new]
 
@@ -126,6 +135,7 @@
     K.v = lambda self: "later"
   fixes: *new
   patches: *swap_method
+  status: [bound]
   probe: core.K().v()
   expect: new
 
@@ -173,7 +183,7 @@
   patches:
   - {target: lib.core.K.__init__, wrap: port.fixes.init, when: flags.fast}
   - {target: lib.core.K.__post_init__, replace: port.fixes.post}
-  status: [bound, inlined]
+  status: {folded: [bound, inlined], routed: [routed, inlined]}
   probe: core.K(2, b=3).a
   expect: 23
 
@@ -223,6 +233,7 @@
   patches:
   - {target: lib.core.Child.K.v, replace: port.fixes.g}
   - {target: lib.core.Outer.K.w, replace: port.fixes.Fix.w, when: flags.fast}
+  status: {folded: [inlined, bound], routed: [inlined, routed]}
   probe: '[core.Outer.K().v(), core.Outer.K().w()]'
   expect: [new, [_Fix__x]]
 
@@ -249,6 +260,9 @@
         return [globals()["SCALE"], eval("SCALE")]
   patches: *swap
   status: [bound]
+  warns: &takes_no_argument
+  - 'patches.yaml:2: lib.core.f: port.fixes.g refuses what the original took: more than 0 positional
+    arguments; the keyword `x`'
   probe: core.f()
   expect: [3, 3]
 
@@ -275,6 +289,8 @@
     def g():
         return SCALE
   patches: *swap
+  status: [inlined]
+  warns: *takes_no_argument
   setup: fixes.SCALE = 5
   probe: core.f()
   expect: 5
@@ -289,6 +305,7 @@
     def g(x=0):
         return absent.run() if x else "new"
   patches: *swap
+  status: [bound]
   probe: core.f()
   expect: new
 
@@ -305,6 +322,7 @@
     def g():
         return STATE
   patches: *swap
+  status: [inlined]
   setup: core.bump()
   probe: core.f()
   expect: 0
@@ -316,6 +334,8 @@
         seen.append(1)
         return len(seen)
   patches: *swap
+  status: [bound]
+  warns: *takes_no_x
   probe: '[core.f(), fixes.g(), core.f()]'
   expect: [1, 2, 3]
 
@@ -326,6 +346,8 @@
         pass
     g.fused = True
   patches: *swap
+  status: [bound]
+  warns: *takes_no_argument
   probe: core.f.fused
   expect: true
 
@@ -341,6 +363,7 @@
         return [util.NAME, NAME]
   patches: *swap
   status: [inlined]
+  warns: *takes_no_argument
   probe: core.f()
   expect: [port, port]
 
@@ -357,6 +380,7 @@
         return REGISTRY["kernel"]
   patches: *swap
   orders: [[lib.core]]
+  status: [inlined]
   probe: core.f()
   expect: registered
 
@@ -382,6 +406,7 @@
     def g(x: int):
         pass
   patches: *swap
+  status: [bound]
   probe: core.f.__annotations__["x"] is int
   expect: true
 
@@ -395,6 +420,8 @@
   patches:
   - {target: lib.core.f, replace: port.fixes.g}
   - {target: lib.core.f, wrap: port.fixes.a}
+  status: [bound, bound]
+  warns: *takes_no_argument
   probe: core.f()
   expect: g
 
@@ -409,6 +436,7 @@
         return lambda: math.floor(1.5)
   patches:
   - {target: lib.user.f, wrap: port.fixes.a, when: flags.fast}
+  status: {folded: [bound], routed: [routed]}
   probe: '[user.f(), [name for name in vars(user) if not name.startswith("__")]]'
   expect: [1, [f]]
 
@@ -417,6 +445,7 @@
   fixes: "import lib.core\nLIMIT = 2**4\n"
   patches:
   - {target: lib.core.LIMIT, replace: port.fixes.LIMIT}
+  status: [inlined]
   probe: core.DOUBLE
   expect: 32
 
@@ -424,6 +453,9 @@
   core: *plain
   patches:
   - {target: lib.core.f, replace: math.floor, when: flags.fast}
+  status: {folded: [bound], routed: [routed]}
+  warns:
+  - 'patches.yaml:2: lib.core.f: math.floor has no Python source, so it is not checked'
   probe: core.f(1.5)
   expect: 1
 
@@ -443,6 +475,7 @@
   - {target: lib.core.f, wrap: port.fixes.a}
   - {target: lib.core.f, replace: port.fixes.g, create: true}
   - {target: lib.user.f, replace: port.fixes.g, create: true}
+  status: {folded: [bound, bound, inlined, inlined], routed: [routed, bound, inlined, inlined]}
   probe: '[core.K().v(), core.f(), user.f()]'
   expect: [1, 10, 0]
 
@@ -477,6 +510,7 @@
   patches:
   - {target: lib.core.K.__one, replace: port.fixes.g}
   - {target: lib.core.K._K__two, replace: port.fixes.g, when: flags.fast}
+  status: {folded: [bound, bound], routed: [bound, routed]}
   probe: core.K().v()
   expect: newnew
 
@@ -494,6 +528,7 @@
   patches:
   - {target: lib.core.available, replace: port.fixes.available}
   - {target: lib.core.ops, replace: port.fixes.Ops}
+  status: [inlined, bound]
   probe: core.ops is fixes.Ops
   expect: true
 
@@ -503,6 +538,7 @@
   patches:
   - {target: lib.core.K, replace: port.fixes.K2}
   - {target: lib.core.K.v, wrap: port.fixes.a}
+  status: [bound, failed]
   fails: port.fixes.K2 has no 'v' to wrap
 
 - name: layouts_that_need_care
@@ -547,6 +583,7 @@
   patches:
   - {target: lib.core.f, replace: port.fixes.g}
   - {target: lib.core.h, replace: port.fixes.k}
+  status: [bound, bound]
   probe: '[fixes.is_patched(), core.NAMES]'
   expect: [true, [k]]
 
@@ -564,6 +601,7 @@
   - {target: lib.core.N.v, replace: port.fixes.g}
   - {target: lib.core.N, replace: port.fixes.New, create: true}
   - {target: lib.core.K.c, replace: port.fixes.New.c, when: flags.fast}
+  status: {folded: [bound, bound, bound], routed: [bound, bound, routed]}
   probe: '[core.N().v(), core.K.c()]'
   expect: [new, New]
 
@@ -579,6 +617,7 @@
   patches:
   - {target: lib.core.f, replace: port.fixes.g}
   - {target: lib.core.f, wrap: port.fixes.timed}
+  status: [bound, bound]
   probe: core.f()
   expect: g
 
@@ -590,5 +629,6 @@
   fixes: "def a(fn):\n    return lambda: f'a({fn()})'\n"
   patches:
   - {target: lib.core.f, wrap: port.fixes.a}
+  status: [bound]
   probe: core.f()
   expect: a(later)

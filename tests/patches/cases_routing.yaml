@@ -57,7 +57,13 @@
   patches:
   - {target: lib.core.K, replace: port.fixes.K2, when: flags.fast}
   - {target: lib.core.f, replace: port.fixes.g, when: flags.fast}
-  warns: "extends the unconditional class: L (lib/core.py:6)"
+  warns:
+  - 'patches.yaml:2: lib.core.K: a subclass that is defined at import extends the unconditional class: L
+    (lib/core.py:6). Decide the condition in variant.flags if that matters.'
+  - 'patches.yaml:2: lib.core.K: it is used at import (lib/core.py:12), without conditional patches if the
+    flags are not ready. Decide the condition in variant.flags if that matters.'
+  - 'patches.yaml:5: lib.core.f: it is used at import (lib/core.py:12), without conditional patches if the
+    flags are not ready. Decide the condition in variant.flags if that matters.'
   setup: |
     import settings
     settings.FLAGS = {"fast": True}
@@ -72,7 +78,9 @@
   patches:
   - {target: lib.core.K, replace: port.fixes.K2, when: flags.fast}
   - {target: lib.core.K, replace: port.fixes.K3}
-  warns: U (lib/user.py:2)
+  warns:
+  - 'patches.yaml:2: lib.core.K: a subclass that is defined at import extends the unconditional class: U
+    (lib/user.py:2). Decide the condition in variant.flags if that matters.'
   setup: |
     class Late(core.K):
         pass
@@ -263,8 +271,14 @@
   - {target: lib.core.f, replace: port.fixes.b, when: flags.fast}
   - {target: lib.core.h, replace: port.fixes.a, when: flags.fast}
   - {target: lib.core.h, replace: port.fixes.b, when: flags.use_args}
-  status: [inlined, inactive, inactive, inlined]
-  warns: port.fixes.b is listed later and wins
+  status: {folded: [inlined, inactive, inactive, inlined], routed: [inlined, inactive, routed, routed]}
+  warns:
+    folded:
+    - 'patches.yaml:8: lib.core.h: the conditions of port.fixes.a and port.fixes.b both hold; port.fixes.b
+      is listed later and wins'
+    routed:
+    - 'patches.yaml:8: lib.core.h: the conditions of port.fixes.a and port.fixes.b both may hold at once;
+      port.fixes.b is listed later and wins'
   probe: '[core.f(), core.h()]'
   expect: [a, b]
 
@@ -308,6 +322,8 @@
   fixes: "class K2:\n    pass\n"
   patches:
   - {target: lib.core.K, replace: port.fixes.K2, when: flags.fast}
-  warns: "not one that follows a flag: lib/core.py"
+  warns:
+  - 'patches.yaml:2: lib.core.K: `case`, `is` and `__new__` need a real class, not one that follows a flag:
+    lib/core.py. Decide the condition in variant.flags.'
   probe: isinstance(fixes.K2(), core.K)
   expect: true

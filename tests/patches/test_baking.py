@@ -9,7 +9,7 @@ import pytest
 from pyflakes import checker, messages
 
 from tests.patches.baking_support import bake_tree, evaluate, install, new_text, write
-from tests.patches.test_cases import CASES, MODES, write_case
+from tests.patches.test_cases import CASES, bake_case
 from torchkiln.patches import Unbakeable
 from torchkiln.patches.writing import carrying, checks
 
@@ -99,8 +99,8 @@ def undefined(data):
 def test_git_applies_the_diff_of_every_case_and_pyflakes_finds_nothing_new(tmp_path):
     diff, expected = b"", {}
     for case in CASES:
-        root = write_case(tmp_path / case["name"], case)
-        baked = bake_tree(root, case["patches"], **MODES["routed"])
+        root = tmp_path / case["name"]
+        baked = bake_case(root, case, "routed")
         diff += prefixed(baked.diff(), case["name"].encode())
         expected |= {root / file.path: file.new for file in baked.files}
         assert all(undefined(each.new) <= undefined(each.old) for each in baked.files if each.old), case[
@@ -126,10 +126,9 @@ def prefixed(diff, folder):
 def test_the_same_bytes_whatever_the_hash_seed(tmp_path):
     script = """
 import hashlib, pathlib, sys
-from tests.patches.test_cases import CASES, MODES, bake_tree, write_case
+from tests.patches.test_cases import CASES, bake_case
 for case in CASES:
-    root = write_case(pathlib.Path(sys.argv[1], case["name"]), case)
-    baked = bake_tree(root, case["patches"], **MODES["routed"])
+    baked = bake_case(pathlib.Path(sys.argv[1], case["name"]), case, "routed")
     print(hashlib.sha256(baked.diff()).hexdigest(), baked.warnings, [each.reason for each in baked.records])
 """
     outputs = {

@@ -9,12 +9,14 @@ import yaml
 from tests.patches.baking_support import FLAGS, SETTINGS, bake_tree, evaluate, install, write
 
 MODULES = {"core": "lib.core", "user": "lib.user", "fixes": "port.fixes"}
-MODES = {"folded": {"flags": FLAGS}, "routed": {"flags_from": "settings.get"}}
-CASES = [
-    case
-    for path in sorted(Path(__file__).parent.glob("cases*.yaml"))
-    for case in yaml.load(path.read_bytes(), Loader=getattr(yaml, "CSafeLoader", yaml.SafeLoader))
-]
+MODES = ("folded", "routed")
+
+
+def read_cases(path):
+    return yaml.load(path.read_bytes(), Loader=getattr(yaml, "CSafeLoader", yaml.SafeLoader))
+
+
+CASES = [case for path in sorted(Path(__file__).parent.glob("cases*.yaml")) for case in read_cases(path)]
 
 
 def runs():
@@ -32,17 +34,32 @@ def write_case(root, case):
     return write(root, {**packages, "settings.py": SETTINGS, **files, **case.get("files", {})})
 
 
+def bake_case(root, case, mode):
+    write_case(root, case)
+    if mode == "routed":
+        return bake_tree(root, case["patches"], flags_from="settings.get")
+    # A flag that no condition reads would be a warning.
+    conditions = " ".join(patch.get("when", "") for patch in case["patches"])
+    flags = {name: value for name, value in FLAGS.items() if f"flags.{name}" in conditions}
+    return bake_tree(root, case["patches"], flags=flags)
+
+
+def in_mode(expected, mode):
+    return expected.get(mode, []) if isinstance(expected, dict) else expected
+
+
 @pytest.mark.parametrize(("case", "mode"), list(runs()))
 def test_case(case, mode, tmp_path):
-    baked = bake_tree(write_case(tmp_path, case), case["patches"], **MODES[mode])
-    failures = "\n".join(str(each.problem) for each in baked.failures)
+    baked = bake_case(tmp_path, case, mode)
+    assert [str(warning) for warning in baked.warnings] == in_mode(case.get("warns", []), mode)
+    if "status" in case:
+        reasons = [record.reason for record in baked.records]
+        assert [record.status for record in baked.records] == in_mode(case["status"], mode), reasons
+    failures = "\n".join(str(failure.problem) for failure in baked.failures)
     if "fails" in case:
         assert case["fails"] in failures
         return
     assert not failures
-    assert case.get("warns", "") in "\n".join(map(str, baked.warnings))
-    if "status" in case and mode == case.get("modes", ["folded"])[0]:
-        assert [each.status for each in baked.records] == case["status"], baked.records[0].reason
     install(baked, tmp_path)
     for order in case.get("orders") or itertools.permutations(MODULES.values()):
         assert evaluate(tmp_path, order, case["probe"], setup=case.get("setup", "")) == case["expect"], order
@@ -52,6 +69,10 @@ def test_unconditional_patches_bake_the_same_in_both_modes(tmp_path):
     """Which is why such cases run once."""
     for case in CASES:
         if not any("when" in patch for patch in case["patches"]):
-            root = write_case(tmp_path / case["name"], case)
-            folded, routed = (bake_tree(root, case["patches"], **options) for options in MODES.values())
+            folded, routed = (bake_case(tmp_path / case["name"], case, mode) for mode in MODES)
             assert folded.files == routed.files, case["name"]
+
+
+def test_every_inlining_case_pins_the_statuses():
+    cases = read_cases(Path(__file__).with_name("cases_inlining.yaml"))
+    assert [case["name"] for case in cases if "status" not in case] == []

@@ -5,7 +5,7 @@ import codecs
 import pytest
 
 from tests.patches.baking_support import bake_tree, install, write
-from tests.patches.test_cases import CASES, MODES, write_case
+from tests.patches.test_cases import CASES, bake_case
 from torchkiln.patches.marks import is_baked
 
 # As release 0.1 wrote them. Trees that it baked must be known for ever.
@@ -60,7 +60,6 @@ def test_a_mark_behind_a_byte_order_mark_stops_a_second_bake(tmp_path):
 
 def test_every_file_that_a_case_changes_is_known_as_baked(tmp_path):
     for case in CASES:
-        root = write_case(tmp_path / case["name"], case)
-        for file in bake_tree(root, case["patches"], **MODES["routed"]).files:
+        for file in bake_case(tmp_path / case["name"], case, "routed").files:
             if file.old is not None:
                 assert (is_baked(file.old), is_baked(file.new)) == (False, True), (case["name"], file.path)

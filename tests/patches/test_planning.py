@@ -115,3 +115,11 @@ def test_a_narrower_signature_is_a_warning(tree, patch, refused):
     warnings = [each.message for each in bake_tree(tree, [on_forward(replace=f"port.{patch}")]).warnings]
     message = f"lib.core.forward: port.{patch} refuses what the original took: {refused}"
     assert warnings == ([message] if refused else [])
+
+
+def test_a_patch_on_a_property_is_compared_with_its_getter(tree):
+    source = "class K:\n    @property\n    def p(self): ...\n    @p.setter\n    def p(self, value): ...\n"
+    write(tree, {"lib/k.py": source, "getters.py": "def fits(me): ...\ndef wide(self, value): ...\n"})
+    assert not bake_tree(tree, [{"target": "lib.k.K.p", "replace": "getters.fits"}]).warnings
+    (warning,) = bake_tree(tree, [{"target": "lib.k.K.p", "replace": "getters.wide"}]).warnings
+    assert warning.message.endswith("refuses what the original took: calls without `value`")

@@ -11,14 +11,14 @@ from ...pysource.source import Source, Unbakeable
 from ...wording import listing
 from ..planning.plan import Plan, problem
 from .deciding import Decision
-from .signatures import refusals
+from .signatures import refused_calls
 from .uses import uses_of
 
 
 def advise(plan: Plan, decisions: Sequence[Decision]) -> Iterator[Problem]:
     for decision in decisions:
         for step in decision.site.replacements:
-            if refused := refusals(plan.index, step.target, step.code):
+            if refused := refused_calls(plan.index, step.target, step.code):
                 message = f"{step.patch.patch} refuses what the original took: {'; '.join(refused)}"
                 yield problem(step.patch, message)
     routed = [each for each in decisions if each.site.routed]
