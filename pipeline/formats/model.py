@@ -3,6 +3,8 @@
 from dataclasses import dataclass, field
 from typing import Any
 
+from .monkey import MonkeyPlan
+
 
 @dataclass(kw_only=True)
 class Model:
@@ -30,5 +32,5 @@ class ModelSpec(Model):
 
     imports: list[str] = field(default_factory=list)
     """Modules to import first, for their custom operators."""
-    patches: Any = None
+    patches: MonkeyPlan | None = None
     """Monkey patches to apply before the factory is called."""

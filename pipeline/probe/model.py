@@ -41,7 +41,7 @@ def prepare(spec: ModelSpec) -> None:
     if spec.patches:
         from .monkey import applier
 
-        applier.apply(spec.patches)
+        applier.apply_plan(spec.patches)
 
 
 def build(spec: ModelSpec) -> Built:

@@ -14,7 +14,7 @@ import yaml
 
 from torchkiln.patches.manifest import parse_manifest
 from torchkiln.probe.failures import BadInput
-from torchkiln.probe.monkey import applier, watch
+from torchkiln.probe.monkey import applier, coverage
 from torchkiln.stages.merge_patches.plan import applier_plan
 
 CASES = yaml.safe_load((Path(__file__).parents[1] / "patches/cases.yaml").read_text("utf-8"))
@@ -145,7 +145,7 @@ def test_a_wrapper_passes_over_a_target_that_is_not_defined_here(patched):
     core = "if False:\n    def f(): pass\n    class K:\n        def v(self): pass"
     patches = [{"target": f"lib.core.{name}", "wrap": "port.fixes.w"} for name in ("f", "K.v")]
     assert not {"f", "K"} & set(vars(patched(core, "def w(fn):\n    return fn", patches).core))
-    assert watch.reached({}) == {0: False, 1: False}
+    assert coverage.reached({}) == {0: False, 1: False}
 
 
 def test_an_import_needs_no_flags(patched, tmp_path):
@@ -190,9 +190,9 @@ def test_reach_is_told_for_each_patch(patched):
         {"target": "lib.core.L", "replace": "port.fixes.L2"},
     ]
     core = patched(core, fixes, patches).core
-    with watch.running_code() as seen:
+    with coverage.running_code() as seen:
         kept = [core.a(), core.c(), core.TABLE["d"](), core.K()]
-    assert watch.reached(seen) == {0: True, 1: False, 2: False, 3: True, 4: True, 5: False}
+    assert coverage.reached(seen) == {0: True, 1: False, 2: False, 3: True, 4: True, 5: False}
     assert type(kept[-1]).__name__ == "K2"
 
 

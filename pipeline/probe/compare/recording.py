@@ -13,10 +13,10 @@ import torch
 from ...formats.codec import restore
 from ...formats.model import ModelSpec
 from .. import model
-from ..monkey import applier, watch
+from ..monkey import applier, coverage
 from ..monkey import references as monkey_references
 from ..monkey.members import MISSING, function_of
-from ..monkey.sites import Site
+from ..monkey.sites import MonkeySite
 from ..tracing import profile
 
 PRELOAD = ("torch._dynamo", "torch.utils.flop_counter")
@@ -29,12 +29,17 @@ def record(request: Mapping[str, Any]) -> dict[str, Any]:
     With `repeat`, all is run once more, to tell which operators only a first call needs.
     """
     spec, answer = request["model"], {}
-    if request.get("mend") is None:
+    if (spec["patches"] or {}).get("call"):
+        from ..capture.jobs import replay
+
+        model.prepare(restore(ModelSpec, {**spec, "patches": None}))
+        replay(spec["patches"])
+    elif request.get("mend") is None:
         model.prepare(restore(ModelSpec, spec))
     else:
         answer = _prepare_and_mend(spec, request["mend"])
     with contextlib.ExitStack() as stack:
-        seen = stack.enter_context(watch.running_code()) if applier.sites else {}
+        seen = stack.enter_context(coverage.running_code()) if applier.sites else {}
         built = model.build(restore(ModelSpec, {**spec, "patches": None}))
         values, operators = _run(built)
     with open(request["path"], "wb") as stream:
@@ -47,30 +52,30 @@ def record(request: Mapping[str, Any]) -> dict[str, Any]:
         "gradients": sum(group == "gradients" for group, _ in values),
         "has_values": built.has_values,
         "not_numbers": [name for (_, name), value in values.items() if _has_nan(value)],
-        "reached": list(watch.reached(seen).items()),
+        "reached": list(coverage.reached(seen).items()),
     }
 
 
 def _prepare_and_mend(spec: Mapping[str, Any], places: bool | list[str]) -> dict[str, Any]:
-    with watch.running_code() as seen:
+    with coverage.running_code() as seen:
         model.prepare(restore(ModelSpec, spec))
     references = []
-    for each in monkey_references.find():
+    for each in monkey_references.find_stale_references():
         mended = places is True or (isinstance(places, list) and each.place in places)
         try:
             if mended:
-                each.mend()
+                each.rebind()
         except (TypeError, AttributeError):
             # Python refuses some changes of a base class, and some tables cannot be changed.
             mended = False
         references.append(
             {"kind": each.kind, "place": each.place, "target": each.site.name, "mended": mended}
         )
-    early = [site.name for site in applier.sites if watch.original_ran(site, seen) or _is_data(site)]
+    early = [site.name for site in applier.sites if coverage.original_ran(site, seen) or _is_data(site)]
     return {"references": references, "used_at_import": early}
 
 
-def _is_data(site: Site) -> bool:
+def _is_data(site: MonkeySite) -> bool:
     """Nothing shows where a constant has been read."""
     return site.original is not MISSING and not callable(function_of(site.original))
 

@@ -8,11 +8,16 @@ import operator
 from collections.abc import Callable, Mapping
 from typing import Any
 
+from ...formats.codec import restore
+from ...formats.monkey import MonkeyCondition
 from ..lookup import load
 
 Test = Callable[[], bool]
+"""Says whether a condition holds now."""
+_Names = Callable[[str], object]
+"""Gives the value of a name in a condition."""
 
-_FUNCTIONS: dict[str, Callable[..., Any]] = {
+_FUNCTIONS: dict[str, Callable[..., object]] = {
     "Eq": operator.eq,
     "NotEq": operator.ne,
     "Lt": operator.lt,
@@ -42,59 +47,97 @@ class _NotYet(Exception):
 
 
 class _Flags:
-    def __init__(self, given: Mapping[str, Any], rest: Callable[[], Any]) -> None:
-        self.__given, self.__rest = given, rest
+    """The build-time flags as attributes, ahead of those that `rest` gives."""
 
-    def __getattr__(self, name: str) -> Any:
-        return self.__given[name] if name in self.__given else _attribute(self.__rest(), name)
+    def __init__(self, given: Mapping[str, object], rest: Callable[[], object]) -> None:
+        self.__given = given
+        self.__rest = rest
+
+    def __getattr__(self, name: str) -> object:
+        if name in self.__given:
+            return self.__given[name]
+        return _attribute(self.__rest(), name)
 
 
 def compile_test(
-    when: Mapping[str, Any] | None, flags: Mapping[str, Any], flags_from: str | None
+    when: object, flags: Mapping[str, object], flags_from: str | None
+) -> bool | Test:  # transitional
+    return compile_condition(restore(MonkeyCondition, when), flags, flags_from)
+
+
+def compile_condition(
+    when: MonkeyCondition | None, flags: Mapping[str, object], flags_from: str | None
 ) -> bool | Test:
-    """The answer if `flags` decides it, or else a function that asks anew at each call."""
+    """Return the answer if `flags` decides it, or else a function that asks anew at each call."""
     if when is None:
         return True
-    tree = ast.parse(when["text"], mode="eval").body
-    given = {**flags, **when.get("given", {})}
-    imports = {dotted.rpartition(".")[2]: dotted for dotted in when["imports"]}
-    find = functools.cache(load)
+    tree = ast.parse(when.text, mode="eval").body
+    evaluator = _Evaluator(when, flags, flags_from)
+    answer = evaluator.decided(tree)
+    if answer is None:
+        return functools.partial(evaluator.holds, tree)
+    return answer
 
-    def early(name: str) -> Any:
-        if name == "flags":
-            return _Flags(given, _not_yet)
-        if imports[name] in ("builtins.getattr", "builtins.hasattr"):
-            return load(imports[name], "a condition's imports")
-        raise _NotYet
 
-    def late(name: str) -> Any:
-        if name != "flags":
-            return find(imports[name], "a condition's imports")
-        if flags_from and not given:
-            rest = find(flags_from, "variant.flags_from")()
-            return _Flags(rest, dict) if isinstance(rest, Mapping) else rest
-        return _Flags(given, lambda: find(flags_from, "variant.flags_from")() if flags_from else {})
+class _Evaluator:
+    """Gives the names of one condition their values, at build time and at run time."""
 
-    def holds(node: ast.expr) -> bool:
-        if (answer := decided(node)) is not None:
+    def __init__(self, when: MonkeyCondition, flags: Mapping[str, object], flags_from: str | None) -> None:
+        self._given = {**flags, **when.given}
+        self._flags_from = flags_from
+        self._imports = {dotted.rpartition(".")[2]: dotted for dotted in when.imports}
+        self._load = functools.cache(load)
+        self._decided: dict[ast.expr, bool | None] = {}
+
+    def decided(self, node: ast.expr) -> bool | None:
+        """Say what the build-time flags make of a part of the condition; `None` if they leave it open."""
+        if node not in self._decided:
+            self._decided[node] = _decide(node, self._at_build_time)
+        return self._decided[node]
+
+    def holds(self, node: ast.expr) -> bool:
+        """Say whether a part of the condition holds now."""
+        answer = self.decided(node)
+        if answer is not None:
             return answer
         match node:
-            case ast.BoolOp(op=connective, values=parts):
-                return (any if isinstance(connective, ast.Or) else all)(map(holds, parts))
+            case ast.BoolOp(op=ast.Or(), values=parts):
+                return any(map(self.holds, parts))
+            case ast.BoolOp(op=ast.And(), values=parts):
+                return all(map(self.holds, parts))
             case ast.UnaryOp(op=ast.Not(), operand=part):
-                return not holds(part)
-        return bool(_value(node, late))
+                return not self.holds(part)
+        return bool(_value(node, self._at_run_time))
 
-    decided = functools.cache(lambda node: _decide(node, early))
-    answer: bool | None = decided(tree)
-    return functools.partial(holds, tree) if answer is None else answer
+    def _at_build_time(self, name: str) -> object:
+        if name == "flags":
+            return _Flags(self._given, _not_yet)
+        if self._imports[name] in ("builtins.getattr", "builtins.hasattr"):
+            return load(self._imports[name], "a condition's imports")
+        raise _NotYet
+
+    def _at_run_time(self, name: str) -> object:
+        if name != "flags":
+            return self._load(self._imports[name], "a condition's imports")
+        if self._given or not self._flags_from:
+            return _Flags(self._given, self._run_time_flags)
+        # With nothing to put ahead of it, a function that takes the flags gets the user's own object.
+        flags = self._run_time_flags()
+        if isinstance(flags, Mapping):
+            return _Flags(flags, dict)
+        return flags
+
+    def _run_time_flags(self) -> object:
+        if not self._flags_from:
+            return {}
+        return self._load(self._flags_from, "variant.flags_from")()
 
 
-def _not_yet() -> Any:
+def _not_yet() -> object:
     raise _NotYet
 
 
-def _attribute(owner: Any, name: str) -> Any:
+def _attribute(owner: object, name: str) -> object:
     if not isinstance(owner, Mapping):
         return getattr(owner, name)
     if name not in owner:
@@ -102,27 +145,31 @@ def _attribute(owner: Any, name: str) -> Any:
     return owner[name]
 
 
-def _decide(node: ast.expr, names: Callable[[str], Any]) -> bool | None:
-    """Three-valued logic: `None` is not known yet."""
+def _decide(node: ast.expr, names: _Names) -> bool | None:
+    """Evaluate in three-valued logic, where `None` is not known yet."""
     match node:
         case ast.BoolOp(op=connective, values=parts):
-            deciding, unknown = isinstance(connective, ast.Or), False
+            deciding = isinstance(connective, ast.Or)
+            result: bool | None = not deciding
             for part in parts:
                 answer = _decide(part, names)
                 if answer is deciding:
                     return deciding
-                unknown |= answer is None
-            return None if unknown else not deciding
+                if answer is None:
+                    result = None
+            return result
         case ast.UnaryOp(op=ast.Not(), operand=part):
             answer = _decide(part, names)
-            return None if answer is None else not answer
+            if answer is None:
+                return None
+            return not answer
     try:
         return bool(_value(node, names))
     except _NotYet:
         return None
 
 
-def _value(node: ast.expr, names: Callable[[str], Any]) -> Any:
+def _value(node: ast.expr, names: _Names) -> Any:
     def of(part: ast.expr) -> Any:
         return _value(part, names)
 
@@ -138,22 +185,30 @@ def _value(node: ast.expr, names: Callable[[str], Any]) -> Any:
         case ast.Tuple(elts=items) | ast.List(elts=items) | ast.Set(elts=items):
             return _function(node)(map(of, items))
         case ast.Dict(keys=keys, values=values):
-            return {key and of(key): of(item) for key, item in zip(keys, values, strict=True)}
+            return {of(key): of(item) for key, item in zip(keys, values, strict=True) if key}
         case ast.UnaryOp(op=sign, operand=operand):
             return _function(sign)(of(operand))
         case ast.BinOp(left=left, op=operation, right=right):
             return _function(operation)(of(left), of(right))
         case ast.Call(func=function, args=arguments, keywords=keywords):
-            return of(function)(*map(of, arguments), **{str(each.arg): of(each.value) for each in keywords})
+            return of(function)(*map(of, arguments), **{str(word.arg): of(word.value) for word in keywords})
         case ast.Compare(left=left, ops=tests, comparators=others):
             links = zip([left, *others], tests, others, strict=False)
             return all(_function(test)(of(first), of(second)) for first, test, second in links)
-        case ast.BoolOp(op=connective, values=[*first, last]):
-            deciding = (each for each in map(of, first) if bool(each) is isinstance(connective, ast.Or))
-            result = next(deciding, node)
-            return of(last) if result is node else result
+        case ast.BoolOp():
+            return _short_circuit(node, names)
     raise ValueError(f"a condition may not hold {ast.unparse(node)}")
 
 
-def _function(node: ast.AST) -> Callable[..., Any]:
+def _short_circuit(node: ast.BoolOp, names: _Names) -> object:
+    """Give the operand that `and` or `or` would."""
+    deciding = isinstance(node.op, ast.Or)
+    for part in node.values[:-1]:
+        value = _value(part, names)
+        if bool(value) is deciding:
+            return value
+    return _value(node.values[-1], names)
+
+
+def _function(node: ast.AST) -> Callable[..., object]:
     return _FUNCTIONS[type(node).__name__]

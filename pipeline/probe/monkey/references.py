@@ -1,6 +1,6 @@
 """Find what still holds an original after late monkey patching, and point it at the patch.
 
-Baked source has no such leftovers. If mending them makes the two models agree, they were the cause.
+Baked source has no such leftovers. If rebinding them makes the two models agree, they were the cause.
 """
 
 from __future__ import annotations
@@ -11,138 +11,178 @@ import sys
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from types import FunctionType, MethodType, ModuleType
-from typing import Any
+from typing import Any, NamedTuple
 
 from . import applier
 from .classes import classes_of
-from .members import function_of, kind_like
-from .sites import Site
+from .members import function_of, kind_like, spell_key
+from .sites import MonkeySite
 
 _DEPTH = 4
-_Setter = Callable[[Any], Any]
-_Child = tuple[str, str, Any, _Setter]
-"""The kind of reference, its path from the parent, the value, and how to change it."""
+_Setter = Callable[[object], object]
 
 
 @dataclass
-class Reference:
+class StaleReference:
+    """A place that still holds an original, with the means to change it."""
+
     kind: str
     place: str
-    site: Site
-    mend: Callable[[], Any]
+    site: MonkeySite
+    rebind: Callable[[], object]
+    """Points the place at the patch."""
 
 
-def find() -> list[Reference]:
-    search = _Search()
+class _Slot(NamedTuple):
+    """One value that a module, a table or an object holds."""
+
+    kind: str
+    step: str
+    """The path to it from its holder."""
+    value: Any
+    setter: _Setter
+
+
+def find_stale_references() -> list[StaleReference]:
+    """Search every loaded module outside the standard library, a few levels deep."""
+    search = _ReferenceSearch()
     savers = {name for site in applier.sites for name in site.savers}
     # Patch modules come last, so that a table which they only import is found where it belongs.
     for module, namespace in sorted(applier.namespaces(), key=lambda entry: entry[0] in savers):
         if module.partition(".")[0] not in sys.stdlib_module_names and namespace is not globals():
-            search.module = module
-            for name, value in list(namespace.items()):
-                if not str(name).startswith("__"):
-                    search.visit("alias", f"{module}.{name}", value, _item_setter(namespace, name), 0)
-    found = [*search.found, *(each for site in applier.sites for each in _subclasses(site))]
-    return sorted(found, key=lambda each: (each.place, each.site.name))
+            search.visit_module(module, namespace)
+    found = search.found
+    for site in applier.sites:
+        found += _subclasses(site)
+    return sorted(found, key=lambda reference: (reference.place, reference.site.name))
 
 
-def _subclasses(site: Site) -> Iterator[Reference]:
+def _subclasses(site: MonkeySite) -> Iterator[StaleReference]:
     if not isinstance(site.original, type):
         return
     replacements = classes_of(site.value)
     if not replacements or replacements[-1] is site.original:
         return
-    kept = {base for each in replacements for base in each.__mro__}
+    kept = {base for replacement in replacements for base in replacement.__mro__}
     child: type
     for child in type.__subclasses__(site.original):
         if child not in kept and child.__module__ not in site.savers:
-            bases = tuple(replacements[-1] if each is site.original else each for each in child.__bases__)
-            mend = functools.partial(setattr, child, "__bases__", bases)
-            yield Reference("subclass", f"{child.__module__}.{child.__qualname__}", site, mend)
+            bases = tuple(replacements[-1] if base is site.original else base for base in child.__bases__)
+            rebind = functools.partial(setattr, child, "__bases__", bases)
+            yield StaleReference("subclass", f"{child.__module__}.{child.__qualname__}", site, rebind)
 
 
-class _Search:
+class _ReferenceSearch:
     def __init__(self) -> None:
-        self.module = ""
-        self.found: list[Reference] = []
-        self.stale = {
+        self.found: list[StaleReference] = []
+        self._module = ""
+        self._by_original = {
             id(function_of(site.original)): site
             for site in applier.sites
             if callable(function_of(site.original)) and not site.inherited
         }
-        patches = [patch for site in applier.sites for patch in site.patches]
-        own = [applier.sites, *(site.value for site in applier.sites)]
-        own += [each for patch in patches for each in (patch.value, *patch.installed)]
-        self.seen = {id(function_of(each)): each for each in own}
+        # The applier's records, the patches and their wrappers hold originals on purpose.
+        own: list[object] = [applier.sites]
+        for site in applier.sites:
+            own.append(site.value)
+            for patch in site.patches:
+                own += [patch.value, *patch.installed]
+        # The values are kept so that no `id` is used again.
+        self._seen = {id(function_of(value)): value for value in own}
 
-    def visit(self, kind: str, place: str, value: Any, setter: _Setter, depth: int) -> None:
-        bound = type(value) is MethodType
-        if site := self.stale.get(id(value.__func__ if bound else _unwrapped(value))):
-            new = function_of(site.value)
-            new = MethodType(new, value.__self__) if bound else kind_like(value, new)
-            self._note(kind, place, site, functools.partial(setter, new))
-        elif (site := self.stale.get(id(type(value)))) and (classes := classes_of(site.value)):
-            self._note("instance", place, site, functools.partial(setattr, value, "__class__", classes[-1]))
-        if depth < _DEPTH and id(value) not in self.seen and type(value) not in (str, int, float):
-            for child_kind, step, child, child_setter in list(self._children(value, setter)):
-                self.seen[id(value)] = value
-                self.visit(child_kind, place + step, child, child_setter, depth + 1)
+    def visit_module(self, module: str, namespace: dict[str, object]) -> None:
+        """Add the stale references that a module's globals lead to."""
+        self._module = module
+        for name, value in list(namespace.items()):
+            if not str(name).startswith("__"):
+                self._visit(module, _Slot("alias", f".{name}", value, _item_setter(namespace, name)), 0)
 
-    def _note(self, kind: str, place: str, site: Site, mend: Callable[[], Any]) -> None:
-        if self.module not in site.savers or self.module == site.module:
-            self.found.append(Reference(kind, place, site, mend))
+    def _visit(self, holder: str, slot: _Slot, depth: int) -> None:
+        place = holder + slot.step
+        value = slot.value
+        self._check(place, slot)
+        if depth < _DEPTH and id(value) not in self._seen and type(value) not in (str, int, float):
+            for child in list(self._slots_in(value, slot.setter)):
+                self._seen[id(value)] = value
+                self._visit(place, child, depth + 1)
 
-    def _children(self, value: Any, setter: _Setter) -> Iterator[_Child]:
+    def _check(self, place: str, slot: _Slot) -> None:
+        value = slot.value
+        if type(value) is MethodType:
+            if site := self._by_original.get(id(value.__func__)):
+                method = MethodType(function_of(site.value), value.__self__)
+                self._note(slot.kind, place, site, functools.partial(slot.setter, method))
+        elif site := self._by_original.get(id(_unwrapped(value))):
+            patched = kind_like(value, function_of(site.value))
+            self._note(slot.kind, place, site, functools.partial(slot.setter, patched))
+        elif site := self._by_original.get(id(type(value))):
+            classes = classes_of(site.value)
+            if classes:
+                rebind = functools.partial(setattr, value, "__class__", classes[-1])
+                self._note("instance", place, site, rebind)
+
+    def _note(self, kind: str, place: str, site: MonkeySite, rebind: Callable[[], object]) -> None:
+        if self._module not in site.savers or self._module == site.module:
+            self.found.append(StaleReference(kind, place, site, rebind))
+
+    def _slots_in(self, value: Any, setter: _Setter) -> Iterator[_Slot]:
         # By `type`, since a proxy may run code when it is asked for its class.
-        kind = type(value)
-        if issubclass(kind, dict):
+        cls = type(value)
+        if issubclass(cls, dict):
             for key, item in dict.items(value):
-                yield "table entry", f"[{_spelling(key)}]", item, _item_setter(value, key)
-        elif kind in (list, tuple):
+                yield _Slot("table entry", f"[{spell_key(key)}]", item, _item_setter(value, key))
+        elif cls in (list, tuple):
             for index, item_setter in enumerate(_setters(value, setter)):
-                yield "table entry", f"[{index}]", value[index], item_setter
-        elif kind is FunctionType:
+                yield _Slot("table entry", f"[{index}]", value[index], item_setter)
+        elif cls is FunctionType:
             yield from _captured(value)
-        elif kind is functools.partial:
-            yield "alias", ".func", value.func, lambda new: setter(kind(new, *value.args, **value.keywords))
-        elif issubclass(kind, type):
+        elif cls is functools.partial:
+            yield _Slot(
+                "alias", ".func", value.func, lambda new: setter(cls(new, *value.args, **value.keywords))
+            )
+        elif issubclass(cls, type):
             yield from self._members(value)
-        elif not issubclass(kind, ModuleType) and kind.__dictoffset__:
+        elif not issubclass(cls, ModuleType) and cls.__dictoffset__:
             state = _state(value)
             for name, item in state.items():
-                yield "attribute", f".{name}", item, _item_setter(state, name)
+                yield _Slot("attribute", f".{name}", item, _item_setter(state, name))
 
-    def _members(self, owner: type) -> Iterator[_Child]:
-        if vars(owner).get("__module__") != self.module:
+    def _members(self, owner: type) -> Iterator[_Slot]:
+        if vars(owner).get("__module__") != self._module:
             return
         for name, member in vars(owner).items():
-            site = self.stale.get(id(_unwrapped(member)))
+            site = self._by_original.get(id(_unwrapped(member)))
             # An alias in the class's own body is made before the patch in baked source too.
             if site is None or site.owner is not owner:
-                yield "class attribute", f".{name}", member, functools.partial(setattr, owner, name)
+                yield _Slot("class attribute", f".{name}", member, functools.partial(setattr, owner, name))
 
 
-def _state(instance: Any) -> dict[str, Any]:
+def _state(instance: object) -> dict[str, object]:
     # Some types have room for a dict and do not show it, as `TypeVar` since Python 3.12.
     try:
         state = object.__getattribute__(instance, "__dict__")
     except AttributeError:
         return {}
-    return state if isinstance(state, dict) else {}
+    if isinstance(state, dict):
+        return state
+    return {}
 
 
-def _unwrapped(value: Any) -> Any:
-    return value.__func__ if type(value) in (staticmethod, classmethod) else value
+def _unwrapped(value: object) -> object:
+    if type(value) in (staticmethod, classmethod):
+        return function_of(value)
+    return value
 
 
-def _captured(function: FunctionType) -> Iterator[_Child]:
+def _captured(function: FunctionType) -> Iterator[_Slot]:
+    """Yield a function's default arguments and closure variables."""
     defaults = function.__defaults__ or ()
     names = function.__code__.co_varnames[: function.__code__.co_argcount][::-1]
     setters = _setters(defaults, functools.partial(setattr, function, "__defaults__"))
     for name, item, setter in zip(names, reversed(defaults), reversed(setters), strict=False):
-        yield "default argument", f"({name}=)", item, setter
+        yield _Slot("default argument", f"({name}=)", item, setter)
     for name, item in (function.__kwdefaults__ or {}).items():
-        yield "default argument", f"({name}=)", item, _item_setter(function.__kwdefaults__, name)
+        yield _Slot("default argument", f"({name}=)", item, _item_setter(function.__kwdefaults__, name))
     for name, cell in zip(function.__code__.co_freevars, function.__closure__ or (), strict=True):
         try:
             item = cell.cell_contents
@@ -150,27 +190,22 @@ def _captured(function: FunctionType) -> Iterator[_Child]:
             continue
         # `__class__` is what `super()` reads: the class in which the method was written.
         if name != "__class__":
-            yield "closure variable", f"({name})", item, functools.partial(setattr, cell, "cell_contents")
+            setter = functools.partial(setattr, cell, "cell_contents")
+            yield _Slot("closure variable", f"({name})", item, setter)
 
 
-def _item_setter(container: Any, key: Any) -> _Setter:
+def _item_setter(container: Any, key: object) -> _Setter:
     return functools.partial(operator.setitem, container, key)
 
 
-def _setters(items: Any, replace_whole: _Setter) -> list[_Setter]:
-    """One for each item of a list or a tuple."""
-    current = items if isinstance(items, list) else list(items)
+def _setters(items: list[object] | tuple[object, ...], replace_whole: _Setter) -> list[_Setter]:
+    """Make a setter for each item of a list or a tuple. A tuple has to be replaced whole."""
+    if isinstance(items, list):
+        return [_item_setter(items, index) for index in range(len(items))]
+    current = list(items)
 
-    def put(index: int, new: Any) -> None:
+    def put(index: int, new: object) -> None:
         current[index] = new
-        if current is not items:
-            replace_whole(tuple(current))
+        replace_whole(tuple(current))
 
     return [functools.partial(put, index) for index in range(len(current))]
-
-
-def _spelling(key: Any) -> str:
-    """A key without a memory address in it."""
-    if type(key) in (str, int, bool, float, type(None)):
-        return repr(key)
-    return key.__qualname__ if issubclass(type(key), type | FunctionType) else f"<{type(key).__name__}>"

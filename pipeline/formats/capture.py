@@ -1,0 +1,95 @@
+"""The probe's jobs that run a port's patching function and say what it changed.
+
+A place is where a change is made, such as `lib.core.f` or `lib.TABLE['key']`. A signature is a place
+with its new value, spelt so that it is the same in another process that makes the same change.
+"""
+
+from dataclasses import dataclass, field
+from typing import ClassVar, Literal
+
+from .request import Request
+
+
+@dataclass(frozen=True, kw_only=True)
+class Patcher:
+    """A port's own patching code, and how to observe it."""
+
+    call: str
+    """`package.function`, `package.function(arguments)`, or a module that patches when it is imported."""
+    imports: list[str] = field(default_factory=list)
+    """Modules to import first, for their custom operators."""
+    watch: list[str] = field(default_factory=list)
+    """The packages whose changes count."""
+
+
+@dataclass(kw_only=True)
+class SurveyRequest(Request[list[str]]):
+    """Find the packages that the patcher changes, whatever its `watch` says."""
+
+    job: ClassVar[str] = "capture.jobs.survey"
+
+    patcher: Patcher
+
+
+@dataclass(frozen=True, kw_only=True)
+class CapturedPatch:
+    """The `replace` or `wrap` of one manifest record."""
+
+    kind: Literal["replace", "wrap"]
+    patch: str
+
+
+@dataclass(kw_only=True)
+class CapturedTarget:
+    """A function or class that was patched, under one name or several."""
+
+    places: list[str]
+    savers: list[str]
+    """The places in which the patcher keeps the original."""
+    patches: list[CapturedPatch]
+    """Innermost first."""
+    added: bool
+    """Whether the patcher creates it."""
+
+
+@dataclass(kw_only=True)
+class PatcherChanges:
+    """What differs once the patcher has run."""
+
+    targets: list[CapturedTarget]
+    left_out: dict[str, str]
+    """The places whose change no record can express, each with the reason."""
+    notes: list[str]
+    glue: str | None
+    """The source of the module that holds the patches with no importable name."""
+    signatures: list[tuple[str, str]]
+    """The signature and the place of every change."""
+    on_import: list[str]
+    """The places that had changed before the function was called."""
+    libraries: list[str]
+    """The watched modules that were imported, less the port's own."""
+    unseen: list[str]
+    """The watched packages that were never imported."""
+
+
+@dataclass(kw_only=True)
+class ChangesRequest(Request[PatcherChanges]):
+    """Run the patcher, and sort its changes into manifest records."""
+
+    job: ClassVar[str] = "capture.jobs.changed"
+
+    patcher: Patcher
+    glue: str
+    """The name that the generated module will have."""
+    ignore: list[str] = field(default_factory=list)
+    """The signatures of changes that are not the patcher's."""
+
+
+@dataclass(kw_only=True)
+class ControlRequest(Request[list[str]]):
+    """Find the signatures of what importing `libraries` changes, without running the patcher."""
+
+    job: ClassVar[str] = "capture.jobs.control"
+
+    patcher: Patcher
+    libraries: list[str]

@@ -1,0 +1,92 @@
+"""The probe's jobs that record what a model computes, and compare two recordings."""
+
+from dataclasses import dataclass, field
+from typing import ClassVar
+
+from .capture import Patcher
+from .request import ModelRequest, Request
+
+
+@dataclass(frozen=True, kw_only=True)
+class MissedReference:
+    """Something that still holds a target's original after late monkey patching."""
+
+    kind: str
+    """Such as `alias`, `table entry` or `subclass`."""
+    place: str
+    target: str
+    rebound: bool
+    """Whether it was pointed at the patch before the model ran."""
+
+
+@dataclass(kw_only=True)
+class Recording:
+    """What a run of the model showed, besides the values that it saved."""
+
+    operators: list[str] = field(default_factory=list)
+    only_at_first: list[str] = field(default_factory=list)
+    """The operators that a second round no longer calls. Baked source may import a patch at its first use."""
+    outputs: int = 0
+    gradients: int = 0
+    has_values: bool = True
+    """False on fake and meta tensors."""
+    not_numbers: list[str] = field(default_factory=list)
+    """The names of the values that hold a NaN."""
+    reached: list[tuple[int, bool | None]] = field(default_factory=list)
+    """Each applied patch's place in the plan, and whether it ran; `None` if it has no code to watch."""
+    references: list[MissedReference] = field(default_factory=list)
+    used_at_import: list[str] = field(default_factory=list)
+    """The targets whose original ran, or may have been read, before the monkey patches were in place."""
+
+
+@dataclass(kw_only=True)
+class RecordRequest(ModelRequest[Recording]):
+    """Run each mode and example of the model, and save its outputs and gradients."""
+
+    job: ClassVar[str] = "compare.recording.record"
+
+    path: str
+    """The file for the values."""
+    patcher: Patcher | None = None
+    """A port's own patching code, to run before the model is built."""
+    undo: list[str] = field(default_factory=list)
+    """The places at which the patcher's changes are taken back."""
+    rebind: bool = False
+    """Find the references that the monkey patches have missed, and point them at the patches."""
+    rebind_only: list[str] | None = None
+    """The places of those to point there. `None`: all."""
+    repeat: bool = False
+    """Run all once more, to tell which operators only a first call needs."""
+
+
+@dataclass(frozen=True)
+class Tolerance:
+    """The limits for `torch.testing.assert_close`. `None` is its default for the dtype."""
+
+    rtol: float | None = None
+    atol: float | None = None
+
+
+@dataclass(frozen=True, kw_only=True)
+class ModelDifference:
+    """One way in which two runs of a model disagree."""
+
+    group: str
+    """`outputs`, `gradients`, `operators`, or `error` if either model did not run."""
+    name: str
+    how: str
+    gap: float | None = None
+    """The largest absolute difference. It may vary between machines, so it stays out of stage files."""
+
+
+@dataclass(kw_only=True)
+class CompareRequest(Request[list[ModelDifference]]):
+    """Find the values that differ between the files of two recordings."""
+
+    job: ClassVar[str] = "compare.values.compare"
+
+    actual: str
+    expected: str
+    tolerance: Tolerance
+    groups: list[str]
+    """Which of `outputs` and `gradients` count."""
