@@ -327,3 +327,17 @@
     lib/core.py. Decide the condition in variant.flags.'
   probe: isinstance(fixes.K2(), core.K)
   expect: true
+
+- name: an_instance_pickled_under_release_0_1_loads
+  modes: [routed]
+  core: "class K:\n    pass\n"
+  fixes: "class K2:\n    pass\n"
+  patches:
+  - {target: lib.core.K, replace: port.fixes.K2, when: flags.debug}
+  setup: |
+    k = pickle.loads(
+        b"clib._kiln.routing\n_rebuild\np0\n(Vlib.core:_kiln_original_K\np1\nccopy_reg\n__newobj__\np2\n"
+        b"c__builtin__\nEllipsis\np3\ntp4\nRp5\n(dp6\nVa\np7\nI5\nsb."
+    )
+  probe: '[isinstance(k, core.K), k.a]'
+  expect: [true, 5]

@@ -4,34 +4,37 @@ from __future__ import annotations
 
 import functools
 import types
+from collections.abc import Callable
 from typing import Any
 
-MISSING: Any = object()
+MISSING = object()
 """The value of a name that does not exist."""
 
 _KINDS = (staticmethod, classmethod, property, functools.cached_property)
 
+# This module asks `issubclass(type(x), ...)`, since `isinstance` would make a proxy load what it stands for.
+
 
 def function_of(member: Any) -> Any:
-    """The function inside a static method, class method or property; anything else as it is."""
+    """Return the function inside a static method, class method or property, and anything else as it is."""
     kind = type(member)
     if issubclass(kind, (staticmethod, classmethod)):
         return member.__func__
     if issubclass(kind, property):
         return member.fget
-    return member.func if issubclass(kind, functools.cached_property) else member
+    if issubclass(kind, functools.cached_property):
+        return member.func
+    return member
 
 
-def kind_like(original: Any, value: Any) -> Any:
-    """`value` as the kind of member that `original` is or stands in for, unless it has a kind of its own."""
+def with_kind_of(original: Any, value: object) -> object:
+    """Return `value` as the kind of member that `original` is, unless it has a kind of its own."""
     while "_kiln_like" in vars(type(original)):
+        # A proxy has the kind of what it has taken the place of.
         original = vars(type(original))["_kiln_like"]
     kind = type(original)
-    if (
-        not issubclass(kind, _KINDS)
-        or issubclass(type(value), (*_KINDS, type, types.MethodType))
-        or not callable(value)
-    ):
+    has_own_kind = issubclass(type(value), (*_KINDS, type, types.MethodType))
+    if not issubclass(kind, _KINDS) or has_own_kind or not callable(value):
         return value
     if issubclass(kind, property):
         return original.getter(value)
@@ -41,31 +44,42 @@ def kind_like(original: Any, value: Any) -> Any:
     return member
 
 
-def member_of(owner: Any, name: str) -> Any:
-    """A member as its class holds it, unbound."""
+def member_of(owner: object, name: str) -> Any:
+    """Return a member as its class holds it, unbound, or `MISSING`."""
     if not isinstance(owner, type):
         return getattr(owner, name, MISSING)
-    return next((vars(base)[name] for base in owner.__mro__ if name in vars(base)), MISSING)
+    for base in owner.__mro__:
+        if name in vars(base):
+            return vars(base)[name]
+    return MISSING
 
 
-def except_for(subclass: type, patched: Any, original: Any) -> Any:
-    """A replacement class has its own copy of a method patch, so its `super()` must reach the original."""
+def patched_except_for(subclass: type, patched: object, original: object) -> object:
+    """Return a member that is `original` for one subclass, and `patched` for the rest.
+
+    A replacement class has its own copy of a method patch, so its `super()` must reach the original.
+    """
     if isinstance(patched, staticmethod) or not callable(function_of(original)):
         return patched
 
     @functools.wraps(function_of(patched))
-    def member(first: Any, /, *args: Any, **kwargs: Any) -> Any:
-        bypass = issubclass(first if isinstance(first, type) else type(first), subclass)
-        return function_of(original if bypass else patched)(first, *args, **kwargs)
+    def member(first: object, /, *args: object, **kwargs: object) -> object:
+        cls = first if isinstance(first, type) else type(first)
+        if issubclass(cls, subclass):
+            return function_of(original)(first, *args, **kwargs)
+        return function_of(patched)(first, *args, **kwargs)
 
-    return kind_like(patched, member)
+    return with_kind_of(patched, member)
 
 
-def next_in_order(owner: type, name: str, original: Any) -> Any:
-    """What a class that inherits a method does: a subclass may put another base before the defining one."""
+def inherited_method(owner: type, name: str, original: Callable[..., object]) -> Callable[..., object]:
+    """Return a method that acts as if `owner` still inherited it.
+
+    That is not always `original`: a subclass may put another base before the one that defines it.
+    """
 
     @functools.wraps(original)
-    def inherited(self: Any, /, *args: Any, **kwargs: Any) -> Any:
+    def inherited(self: Any, /, *args: object, **kwargs: object) -> object:
         if isinstance(self, owner):
             return getattr(super(owner, self), name)(*args, **kwargs)
         return original(self, *args, **kwargs)

@@ -1,4 +1,7 @@
-"""Patches, and the choice among them that the flags make at each call."""
+"""Patches, and the choice among them that the flags make at each call.
+
+Users' pickles name `routing._rebuild`, so neither this module nor that function may be renamed.
+"""
 
 from __future__ import annotations
 
@@ -8,31 +11,42 @@ import warnings
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
-from .loading import Imported, Once, ready, running_modules
-from .members import MISSING, function_of, kind_like
-from .standins import bases_for, meaning_of, shape_of, stand_in
+from .import_state import running_modules
+from .lazy import Action, Imported, LazyValue, already_loaded
+from .members import MISSING, function_of, with_kind_of
+from .proxies import bases_for, for_candidates, make_proxy, shape_of
 
-Test = Callable[[Any], Any]
+Test = Callable[[object], object]
+"""A condition, as a function of the flags."""
+
+Option = tuple[Test, LazyValue]
 
 
-class Replace:
-    """`code` is `module:attribute`. `shape` says what it is before it is imported."""
+class RuntimePatch:
+    """A patch as baked source names it. `code` is `module:attribute`."""
 
     def __init__(self, code: str, *, when: Test | None = None, shape: str = "function") -> None:
-        self.code, self.when, self.shape = Imported(code), when, shape
+        self.code = Imported(code)
+        self.when = when
+        self.shape = shape
 
 
-class Wrap(Replace):
-    """`code` is a function from the original to its wrapper, whose shape is `shape`."""
+class Replace(RuntimePatch):
+    """A replacement. `shape` says what it is before it is imported."""
+
+
+class Wrap(RuntimePatch):
+    """A function from the original to its wrapper. `shape` says what the wrapper is."""
 
 
 class Flags:
     """The flags of `given`, then those of `rest`, as attributes."""
 
-    def __init__(self, given: Mapping[str, Any], rest: Any = None) -> None:
-        self._given, self._rest = given, rest
+    def __init__(self, given: Mapping[str, object], rest: object = None) -> None:
+        self._given = given
+        self._rest = rest
 
-    def __getattr__(self, name: str) -> Any:
+    def __getattr__(self, name: str) -> object:
         if name in self._given:
             return self._given[name]
         if self._rest is None:
@@ -41,28 +55,20 @@ class Flags:
 
 
 class Router:
-    """The first option whose test holds, or else the default."""
+    """The referent of a routed name: the first option whose test holds, or else the default."""
 
     def __init__(
-        self, name: str, options: Sequence[tuple[Test, Once]], default: Any, flags_from: Imported | None
+        self, name: str, options: Sequence[Option], default: object, flags_from: Imported | None
     ) -> None:
-        self.name, self.options, self.default, self.flags_from = name, options, ready(default), flags_from
+        self.name = name
+        self.options = options
+        self.default = already_loaded(default)
+        self.flags_from = flags_from
 
-    def choose(self) -> Once:
-        flags = None
-        if self.flags_from is not None:
-            self.flags_from.load()
-            flags = self.flags_from.value()
-            if hasattr(flags, "__getitem__") and isinstance(flags, Mapping):
-                flags = Flags(flags)
-        for holds, option in self.options:
-            if holds(flags):
-                return option
-        return self.default
-
-    def pick(self) -> Once:
+    def resolve(self) -> LazyValue:
+        """Return the option that the flags choose now, loaded."""
         try:
-            chosen = self.choose()
+            chosen = self._choose()
         except Exception as error:
             # An import must not need the flags, whatever way their source has of saying "not yet".
             if not running_modules():
@@ -75,71 +81,95 @@ class Router:
             raise AttributeError(f"{self.name} exists only while the condition of its patch holds")
         return chosen
 
-    def peek(self) -> Any:
+    def peek(self) -> object:
+        """Return the chosen value, or the default during an import and while the flags are not ready."""
+        if running_modules():
+            return self.default.get()
         try:
-            chosen = self.default if running_modules() else self.choose()
+            chosen = self._choose()
         except Exception:  # noqa: BLE001 - looking at a function must not need the flags
             chosen = self.default
         return chosen.get()
 
-    def bases(self) -> tuple[Any, ...]:
+    def bases(self) -> tuple[type, ...]:
+        """Return what a subclass that is defined now extends."""
         return bases_for(self.peek())
 
-    def each(self, action: Callable[[Any], None]) -> None:
-        for option in (self.default, *(option for _, option in self.options)):
-            option.then(lambda value: each_meaning(value, action))
+    def for_candidates(self, action: Action) -> None:
+        """Call `action` with the default, and with each option as it is loaded."""
+        candidates = [self.default, *(option for _, option in self.options)]
+        for candidate in candidates:
+            candidate.when_loaded(lambda value: for_candidates(value, action))
+
+    def _choose(self) -> LazyValue:
+        flags = None
+        if self.flags_from is not None:
+            self.flags_from.load()
+            flags = self.flags_from.value()
+            # The first test spares most calls the second, which is slow.
+            if hasattr(flags, "__getitem__") and isinstance(flags, Mapping):
+                flags = Flags(flags)
+        for holds, option in self.options:
+            if holds(flags):
+                return option
+        return self.default
 
 
-def each_meaning(value: Any, action: Callable[[Any], None]) -> None:
-    if meaning := meaning_of(value):
-        meaning.each(action)
-    elif value is not MISSING:
-        action(value)
+def compose(
+    name: str, original: object, patches: Sequence[RuntimePatch], flags_from: Imported | None
+) -> object:
+    """Return what a name holds once it is patched: the replacement innermost, then each wrapper.
 
+    A conditional patch is loaded when it is first chosen.
+    """
 
-def compose(name: str, original: Any, patches: Sequence[Replace], flags_from: Imported | None) -> Any:
-    """The replacement innermost, then each wrapper. A conditional patch is loaded when first chosen."""
+    def route(options: list[Option], default: object, shapes: set[str]) -> object:
+        if default is not MISSING:
+            shapes = shapes | {shape_of(default)}
+        return make_proxy(Router(name, options, default, flags_from), default, shapes)
 
-    def route(options: list[tuple[Test, Once]], default: Any, shapes: set[str]) -> Any:
-        shapes |= set() if default is MISSING else {shape_of(default)}
-        return stand_in(Router(name, options, default, flags_from), default, shapes)
-
-    def wrapped(inner: Any, wrapper: Replace) -> Once:
-        return Once(lambda factory: kind_like(inner, factory(function_of(inner))), wrapper.code)
-
-    value, options, shapes = original, [], set()
-    for each in (each for each in patches if not isinstance(each, Wrap)):
-        replacement = Once(lambda code: kind_like(original, code), each.code)
-        if each.when is None:
-            value = replacement.get()
-        else:
-            options.append((each.when, replacement))
-            shapes.add(each.shape)
-    value = route(options, value, shapes) if options else value
-    for each in (each for each in patches if isinstance(each, Wrap)):
-        wrapper = wrapped(value, each)
-        value = route([(each.when, wrapper)], value, {each.shape}) if each.when else wrapper.get()
+    value = original
+    options: list[Option] = []
+    shapes = set()
+    for patch in patches:
+        if isinstance(patch, Replace):
+            replacement = LazyValue(lambda code: with_kind_of(original, code), patch.code)
+            if patch.when is None:
+                value = replacement.get()
+            else:
+                options.append((patch.when, replacement))
+                shapes.add(patch.shape)
+    if options:
+        value = route(options, value, shapes)
+    for patch in patches:
+        if isinstance(patch, Wrap):
+            wrapper = _wrapped(value, patch)
+            value = (
+                wrapper.get() if patch.when is None else route([(patch.when, wrapper)], value, {patch.shape})
+            )
     return value
 
 
-def keep_picklable(original: type, where: str) -> None:
-    """pickle finds a class by its name, which now holds a stand-in. `where` still holds the class."""
+def _wrapped(inner: object, patch: Wrap) -> LazyValue:
+    return LazyValue(lambda factory: with_kind_of(inner, factory(function_of(inner))), patch.code)
 
-    def reduce(instance: Any) -> Any:
+
+def keep_picklable(original: type, where: str) -> None:
+    """Let instances of a class pickle although its name now holds a proxy. `where` still holds the class."""
+
+    def reduce(instance: object) -> Any:
         reduced = instance.__reduce_ex__(2)
         if isinstance(reduced, str):
             return reduced
         make, arguments, *state = reduced
-        return (
-            _rebuild,
-            (where, *(... if each is original else each for each in (make, *arguments))),
-            *state,
-        )
+        # pickle finds a class by its name, so `...` takes the place of this one.
+        parts = [... if part is original else part for part in (make, *arguments)]
+        return (_rebuild, (where, *parts), *state)
 
     if original not in copyreg.dispatch_table:
         copyreg.pickle(original, reduce)
 
 
-def _rebuild(where: str, *parts: Any) -> Any:
-    make, *arguments = (pkgutil.resolve_name(where) if each is ... else each for each in parts)
+def _rebuild(where: str, *parts: Any) -> object:
+    make, *arguments = (pkgutil.resolve_name(where) if part is ... else part for part in parts)
     return make(*arguments)

@@ -1,0 +1,155 @@
+"""A name whose patches cannot be imported yet, because their modules import this one."""
+
+from __future__ import annotations
+
+import sys
+from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple
+
+from .import_state import in_progress, running_modules
+from .lazy import Action, Imported, LazyValue, is_compiling
+from .proxies import bases_for, for_candidates
+
+
+class Deferral(NamedTuple):
+    """How long a name waits for its patches. `sites.patch` explains the fields."""
+
+    after: Sequence[str]
+    eager: bool
+    subclassed_in: Sequence[str]
+
+
+pending: list[DeferredName] = []
+"""The names that still wait."""
+
+
+class DeferredName:
+    """The referent of a name that waits: until its first use, or until no module of `after` is running."""
+
+    result: LazyValue
+
+    def __init__(self, name: str, original: Any, code: Sequence[Imported], deferral: Deferral) -> None:
+        self.name = name
+        self.original = original
+        self.code = code
+        self.deferral = deferral
+        self._temporary_base: type | None = None
+
+    def start(self, make: Callable[[], object], assign: Action) -> None:
+        """Begin to wait. Once the patches are imported, `assign` gets what `make` returns."""
+
+        def finish(value: object) -> None:
+            pending.remove(self)
+            if self._temporary_base:
+                self._move_subclasses(self._temporary_base)
+            # A trace guards on the proxy that it has just read, and the proxy goes on working.
+            if not is_compiling():
+                assign(value)
+
+        self.result = LazyValue(lambda *_: make(), *self.code)
+        self.result.when_loaded(finish)
+        pending.append(self)
+
+    def bind_if_safe(self) -> None:
+        """Bind the name now, unless importing its patches might still meet an unfinished module."""
+        already_imported = all(imported.module in sys.modules for imported in self.code)
+        if (self.deferral.eager or already_imported) and not any(map(in_progress, self.deferral.after)):
+            self.result.load()
+
+    def resolve(self) -> LazyValue:
+        """Return the patched value, importing the patches if need be."""
+        self.result.load()
+        return self.result
+
+    def peek(self) -> object:
+        """Return the patched value, or the original during an import if the name still waits."""
+        if not self.result.loaded and running_modules():
+            return self.original
+        return self.result.get()
+
+    def bases(self) -> tuple[type, ...]:
+        """Return the patched class or, where the build has allowed that, the original behind a marker."""
+        innermost = next(iter(running_modules()), None)
+        if self.result.loaded or innermost not in self.deferral.subclassed_in:
+            return bases_for(self.result.get())
+        if self._temporary_base is None:
+            self._temporary_base = self._make_temporary_base()
+        return self._temporary_base, self.original
+
+    def for_candidates(self, action: Action) -> None:
+        """Call `action` with everything that the name may mean, once it is bound."""
+        self.result.when_loaded(lambda value: for_candidates(value, action))
+
+    def _make_temporary_base(self) -> type:
+        """Return a class that hides the original's members, so that using one binds the name."""
+        names = {name for base in self.original.__mro__ for name in vars(base) if not name.startswith("__")}
+        names -= {"_abc_impl", *getattr(self.original, "__abstractmethods__", ())}
+        members = {name: _DeferredMember(self, name) for name in ("__init__", *sorted(names))}
+        return type("NotYetPatched", (), members)
+
+    def _move_subclasses(self, temporary_base: type) -> None:
+        """Give their real base to the subclasses that were made on the original."""
+        (real_base,) = self.bases()
+        subclasses: list[type] = temporary_base.__subclasses__()
+        for subclass in subclasses:
+            bases = [base for base in subclass.__bases__ if base is not temporary_base]
+            subclass.__bases__ = tuple(_swapped(base, self.original, real_base) for base in bases)
+
+
+class _DeferredMember:
+    """A member of a subclass that waits for its real base. Reading it brings that base."""
+
+    def __init__(self, deferred: DeferredName, name: str) -> None:
+        self.deferred = deferred
+        self.name = name
+
+    def __get__(self, instance: object, owner: type) -> object:
+        self.deferred.result.load()
+        (real_base,) = self.deferred.bases()
+        for base in owner.__mro__[owner.__mro__.index(real_base) :]:
+            if self.name in vars(base):
+                member = vars(base)[self.name]
+                if hasattr(type(member), "__get__"):
+                    return member.__get__(instance, owner)
+                return member
+        raise AttributeError(self.name)
+
+
+def rebind_everywhere(proxy: object, value: object, package: str) -> None:
+    """Give the real object to the modules that took the proxy, and to the tables of its own package."""
+    for name, module in list(sys.modules.items()):
+        top = name.partition(".")[0]
+        if not issubclass(type(module), type(sys)):
+            continue
+        # A lazy module must not be woken.
+        namespace = object.__getattribute__(module, "__dict__")
+        if top == package:
+            _rebind_in_tables(namespace, proxy, value)
+        if top == package or top not in sys.stdlib_module_names:
+            _rebind_in(namespace, proxy, value)
+
+
+def _rebind_in_tables(namespace: dict[str, object], old: object, new: object) -> None:
+    for name, table in list(namespace.items()):
+        if type(table) is not tuple:
+            _rebind_in(table, old, new)
+        elif id(old) in map(id, table):
+            namespace[name] = tuple(_swapped(item, old, new) for item in table)
+
+
+def _rebind_in(table: object, old: object, new: object) -> None:
+    # Items are compared by `id`, since `==` may run anybody's code.
+    if type(table) is dict and id(old) in map(id, (*table, *table.values())):
+        items = [(_swapped(key, old, new), _swapped(value, old, new)) for key, value in table.items()]
+        if id(old) in map(id, table):
+            table.clear()
+        table.update(items)
+    elif type(table) is list and id(old) in map(id, table):
+        table[:] = [_swapped(item, old, new) for item in table]
+    elif type(table) is set and id(old) in map(id, table):
+        table.remove(old)
+        table.add(new)
+
+
+def _swapped(item: Any, old: object, new: object) -> Any:
+    return new if item is old else item
