@@ -8,12 +8,16 @@ from dataclasses import dataclass
 from typing import Literal
 
 Function = ast.FunctionDef | ast.AsyncFunctionDef
-Path = tuple[str, ...]
+DottedName = tuple[str, ...]
+"""The parts of `a.b.c`."""
+Path = DottedName  # transitional
 STAR = "*"
 
 
 @dataclass(frozen=True)
 class Binding:
+    """One name that one statement binds or deletes."""
+
     name: str
     kind: Literal["function", "class", "value", "import", "delete"]
     node: ast.stmt
@@ -25,81 +29,141 @@ class Binding:
     attribute: str | None = None
     """For `from module import attribute`."""
 
+    @property
+    def is_nested(self) -> bool:
+        """Whether it stands inside a compound statement, and so may not run."""
+        return self.node is not self.statement
+
+    @property
+    def imported_name(self) -> str:
+        """The dotted name of what an import binds."""
+        if self.attribute is None:
+            return self.module
+        return f"{self.module}.{self.attribute}"
+
 
 class Scope:
     """The bindings of one body, in source order. A star import is bound to the name `*`."""
 
-    def __init__(self, body: Sequence[ast.stmt], package: str) -> None:
+    def __init__(self, body: Sequence[ast.stmt], package: str, *, every_branch: bool = False) -> None:
+        """With `every_branch`, what only a type checker or a script's main block binds counts too."""
         self.package = package
         self.names: dict[str, list[Binding]] = {}
         self.hints: dict[str, list[Binding]] = {}
         """What is bound only for type checkers, which is how a lazy module tells where its names are."""
-        self.attributes: dict[Path, list[ast.stmt]] = {}
+        self.attributes: dict[DottedName, list[ast.stmt]] = {}
         """The statements that assign to a dotted name, such as `K.forward = ...`."""
+        self._every_branch = every_branch
         for statement in body:
             self._scan(statement, statement, self.names)
 
     def only(self, name: str) -> Binding | None:
-        """The binding of a name that is bound once, whatever branch is taken."""
-        found = self.names.get(name, [])
-        return found[0] if len(found) == 1 and found[0].node is found[0].statement else None
+        """Give the binding of a name that is bound once, whatever branch is taken."""
+        bindings = self.names.get(name, [])
+        if len(bindings) == 1 and not bindings[0].is_nested:
+            return bindings[0]
+        return None
 
     def always_binds(self, name: str) -> bool:
-        found = self.names.get(name, [])
-        if any(each.kind == "delete" for each in found):
+        """Say whether every way through the body leaves the name bound."""
+        bindings = self.names.get(name, [])
+        if any(binding.kind == "delete" for binding in bindings):
             return False
-        nodes = {each.node for each in found}
-        return any(_always_runs(each.statement, nodes) for each in found)
+        nodes = {binding.node for binding in bindings}
+        return any(_always_runs(binding.statement, nodes) for binding in bindings)
 
     def _scan(self, node: ast.stmt, statement: ast.stmt, table: dict[str, list[Binding]]) -> None:
         for binding in self._bindings(node, statement):
             table.setdefault(binding.name, []).append(binding)
         if isinstance(node, Function | ast.ClassDef):
             return
-        if (assigned := assigned_attributes(node)) and not is_main_guard(statement):
-            for path, _ in assigned:
+        for path, _ in assigned_attributes(node):
+            if not is_main_guard(statement):
                 self.attributes.setdefault(path, []).append(statement)
-        hinted = node.body if isinstance(node, ast.If) and is_type_checking(node.test) else []
-        for child in child_statements(node):
-            if not (is_main_guard(node) and child in getattr(node, "body", ())):
-                self._scan(child, statement, self.hints if child in hinted else table)
+        children = list(child_statements(node))
+        if isinstance(node, ast.If) and not self._every_branch:
+            if is_type_checking(node.test):
+                for child in node.body:
+                    self._scan(child, statement, self.hints)
+                children = node.orelse
+            elif is_main_guard(node):
+                children = node.orelse
+        for child in children:
+            self._scan(child, statement, table)
 
     def _bindings(self, node: ast.stmt, statement: ast.stmt) -> Iterator[Binding]:
         if isinstance(node, Function):
             yield Binding(node.name, "function", node, statement)
         elif isinstance(node, ast.ClassDef):
             yield Binding(node.name, "class", node, statement)
-        elif isinstance(node, ast.Import):
-            for alias in node.names:
-                module = alias.name if alias.asname else alias.name.partition(".")[0]
-                yield Binding(alias.asname or module, "import", node, statement, module)
-        elif isinstance(node, ast.ImportFrom):
-            module = imported_module(node, self.package)
-            for alias in node.names:
-                yield Binding(alias.asname or alias.name, "import", node, statement, module, alias.name)
+        elif isinstance(node, ast.Import | ast.ImportFrom):
+            yield from import_bindings(node, self.package, statement)
+        elif isinstance(node, ast.Delete):
+            yield from (Binding(name, "delete", node, statement) for name in _stored_names(node))
         elif not (isinstance(node, ast.AnnAssign) and node.value is None):
-            for name in _stored_names(node):
-                yield Binding(name, "delete" if isinstance(node, ast.Delete) else "value", node, statement)
+            yield from (Binding(name, "value", node, statement) for name in _stored_names(node))
+
+
+def import_bindings(
+    node: ast.Import | ast.ImportFrom, package: str, statement: ast.stmt | None = None
+) -> Iterator[Binding]:
+    """Give what an import in a module of `package` binds. `statement` is the compound one around it."""
+    statement = statement or node
+    for alias in node.names:
+        if isinstance(node, ast.ImportFrom):
+            module = imported_module(node, package)
+            name = alias.asname or alias.name
+            if module:
+                yield Binding(name, "import", node, statement, module, alias.name)
+            else:
+                # `from . import name` in a folder that is itself an import root.
+                yield Binding(name, "import", node, statement, alias.name)
+        elif alias.asname:
+            yield Binding(alias.asname, "import", node, statement, alias.name)
+        else:
+            top = alias.name.partition(".")[0]
+            yield Binding(top, "import", node, statement, top)
+
+
+def imported_module(node: ast.ImportFrom, package: str) -> str:
+    """Give the absolute name of the module in a `from` statement. Above every package, that is empty."""
+    parts = []
+    if node.level:
+        parts = package.split(".")
+        parts = parts[: max(len(parts) - node.level + 1, 0)]
+    return ".".join(part for part in (*parts, node.module) if part)
 
 
 def child_statements(node: ast.AST) -> Iterator[ast.stmt]:
-    """The statements directly inside a compound one."""
-    for field in ("body", "handlers", "cases", "orelse", "finalbody"):
-        for child in getattr(node, field, ()):
-            yield from [child] if isinstance(child, ast.stmt) else child.body
+    """Give the statements directly inside a compound one."""
+    for block in child_blocks(node):
+        yield from block
+
+
+def child_blocks(node: ast.AST) -> Iterator[list[ast.stmt]]:
+    """Give each indented block of a compound statement, in source order."""
+    if hasattr(node, "body"):
+        yield node.body
+    for clause in (*getattr(node, "handlers", ()), *getattr(node, "cases", ())):
+        yield clause.body
+    if hasattr(node, "orelse"):
+        yield node.orelse
+    if hasattr(node, "finalbody"):
+        yield node.finalbody
 
 
 def all_statements(node: ast.AST) -> Iterator[ast.stmt]:
-    """Every statement at any depth, far faster than a walk over all nodes."""
+    """Give every statement at any depth, in source order, without visiting any expression."""
     pending = list(child_statements(node))[::-1]
     while pending:
-        yield (statement := pending.pop())
+        statement = pending.pop()
+        yield statement
         if hasattr(statement, "body") or hasattr(statement, "cases"):
             pending += list(child_statements(statement))[::-1]
 
 
 def own_expressions(node: ast.stmt) -> Iterator[ast.AST]:
-    """The parts of a statement that are not statements themselves."""
+    """Give the parts of a statement that are not statements themselves."""
     for child in ast.iter_child_nodes(node):
         if isinstance(child, ast.ExceptHandler | ast.match_case):
             yield from (part for part in ast.iter_child_nodes(child) if not isinstance(part, ast.stmt))
@@ -117,66 +181,78 @@ def _stored_names(node: ast.stmt) -> Iterator[str]:
         elif isinstance(part, ast.comprehension):
             pending += part.ifs
         elif not isinstance(part, ast.Lambda | ast.Constant):
-            if isinstance(part, ast.MatchAs | ast.MatchStar) and part.name:
-                yield part.name
-            elif isinstance(part, ast.Subscript):
-                match part:
-                    case ast.Subscript(ast.Call(ast.Name("globals")), ast.Constant(str(name)), ast.Store()):
-                        yield name
+            match part:
+                case ast.MatchAs(name=str(name)) | ast.MatchStar(name=str(name)):
+                    yield name
+                case ast.Subscript(ast.Call(ast.Name("globals")), ast.Constant(str(name)), ast.Store()):
+                    yield name
             pending += ast.iter_child_nodes(part)
 
 
 def _always_runs(node: ast.stmt, wanted: set[ast.stmt]) -> bool:
+    """Whether a statement cannot end normally without running one of `wanted`."""
+
     def block(body: list[ast.stmt]) -> bool:
-        return any(isinstance(each, ast.Raise) or _always_runs(each, wanted) for each in body)
+        return any(isinstance(child, ast.Raise) or _always_runs(child, wanted) for child in body)
 
     if isinstance(node, ast.If):
         return block(node.orelse) and (is_type_checking(node.test) or block(node.body))
     if isinstance(node, ast.Try):
-        return block(node.body + node.orelse) and all(block(each.body) for each in node.handlers)
+        return block(node.body + node.orelse) and all(block(handler.body) for handler in node.handlers)
     return node in wanted and not isinstance(node, ast.For | ast.While | ast.Match)
 
 
-def assigned_attributes(node: ast.stmt) -> list[tuple[Path, ast.expr]]:
-    """The dotted names and values of `a.b = value` and `setattr(a, "b", value)`."""
+def assigned_attributes(node: ast.stmt) -> list[tuple[DottedName, ast.expr]]:
+    """List the dotted names and values of `a.b = value` and `setattr(a, "b", value)`."""
     match node:
         case ast.Assign(targets=targets, value=value):
-            return [(path, value) for each in targets if len(path := dotted(each)) > 1]
-        case ast.Expr(ast.Call(ast.Name("setattr"), [owner, ast.Constant(str(name)), value])) if dotted(
-            owner
-        ):
-            return [((*dotted(owner), name), value)]
+            paths = [dotted(target) for target in targets]
+            return [(path, value) for path in paths if len(path) > 1]
+        case ast.Expr(ast.Call(ast.Name("setattr"), [owner, ast.Constant(str(name)), value])):
+            if path := dotted(owner):
+                return [((*path, name), value)]
     return []
 
 
-def dotted(node: ast.AST | None) -> Path:
-    """The parts of `a.b.c`; empty for any other expression."""
+def assigned_value(node: ast.AST | None) -> ast.expr | None:
+    """Give what `name = value` assigns, unless it unpacks."""
+    if isinstance(node, ast.Assign) and all(isinstance(target, ast.Name) for target in node.targets):
+        return node.value
+    if isinstance(node, ast.AnnAssign):
+        return node.value
+    return None
+
+
+def dotted(node: ast.AST | None) -> DottedName:
+    """Split `a.b.c` into its parts. Any other expression has none."""
     parts = []
     while isinstance(node, ast.Attribute):
         parts.append(node.attr)
         node = node.value
-    return (node.id, *reversed(parts)) if isinstance(node, ast.Name) else ()
+    if isinstance(node, ast.Name):
+        return (node.id, *reversed(parts))
+    return ()
 
 
-def assigned_value(node: ast.AST | None) -> ast.expr | None:
-    """What `name = value` assigns, unless it unpacks."""
-    if isinstance(node, ast.Assign) and all(isinstance(each, ast.Name) for each in node.targets):
-        return node.value
-    return node.value if isinstance(node, ast.AnnAssign) else None
+def parameters(function: Function) -> list[ast.arg]:
+    """List all the parameters of a function, in the order of its signature."""
+    signature = function.args
+    slots = (*signature.posonlyargs, *signature.args, signature.vararg, *signature.kwonlyargs)
+    return [parameter for parameter in (*slots, signature.kwarg) if parameter]
 
 
-def imported_module(node: ast.ImportFrom, package: str) -> str:
-    if not node.level:
-        return node.module or ""
-    base = package.rsplit(".", node.level - 1)[0]
-    return f"{base}.{node.module}" if node.module else base
+def positional_names(function: Function) -> list[str]:
+    """List the parameters that can be passed by position."""
+    return [parameter.arg for parameter in (*function.args.posonlyargs, *function.args.args)]
 
 
 def is_type_checking(test: ast.expr) -> bool:
+    """Say whether a test is `TYPE_CHECKING`, however that is imported."""
     return dotted(test)[-1:] == ("TYPE_CHECKING",)
 
 
 def is_main_guard(node: ast.stmt) -> bool:
+    """Say whether a statement is `if __name__ == "__main__"`."""
     match node:
         case ast.If(test=ast.Compare(ast.Name("__name__"), [ast.Eq()], [ast.Constant("__main__")])):
             return True
@@ -184,4 +260,5 @@ def is_main_guard(node: ast.stmt) -> bool:
 
 
 def position(node: ast.stmt | ast.expr) -> tuple[int, int]:
+    """Give the line and column at which a node starts, to order it by."""
     return node.lineno, node.col_offset

@@ -7,10 +7,10 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
 
-from .bindings import Function
-from .source import Source, Unbakeable
+from .bindings import Binding, DottedName, Function
+from .source import Source, SourceError
 
-Key = tuple[str, tuple[str, ...]]
+Key = tuple[str, DottedName]
 """A module and a qualified name in it."""
 
 Kind = Literal["module", "function", "class", "value", "opaque", "missing"]
@@ -18,47 +18,66 @@ Kind = Literal["module", "function", "class", "value", "opaque", "missing"]
 
 @dataclass(frozen=True, eq=False)
 class Definition:
+    """The place where a module, function, class or value is defined."""
+
     source: Source
-    path: tuple[str, ...]
+    path: DottedName
+    """Its qualified name in the module; empty for the module itself."""
     kind: Kind
     """`opaque` has no Python source; `missing` is the place where a name would be created."""
     node: ast.stmt | None = None
     """The last statement that binds it."""
     holder: Definition | None = None
     """For an inherited member: the same member, in the base class that defines it."""
+    assumed: bool = False
+    """Whether nothing shows that it exists: a compiled module may have any name."""
 
     @property
     def module(self) -> str:
+        """The name of its module."""
         return self.source.name
 
     @property
     def qualname(self) -> str:
+        """Its dotted name inside the module."""
         return ".".join(self.path)
 
     @property
     def name(self) -> str:
+        """Its whole dotted name."""
         return ".".join((self.module, *self.path))
 
     @property
     def key(self) -> Key:
+        """What two definitions share if they are the same one."""
         return self.module, self.path
 
     @property
     def file(self) -> Path | None:
+        """The file of its module."""
         return self.source.file
 
     @property
     def root(self) -> Path:
+        """The import root of its module."""
         return self.source.root
 
     @property
     def function(self) -> Function | None:
+        """Its `def` statement, if that is what binds it."""
         return self.node if isinstance(self.node, Function) else None
 
 
-class Missing(Unbakeable):
-    """Only the last part of a name is absent, so a patch could create it."""
+class Missing(SourceError):
+    """Only the last part of a name is absent. `place` is where it would be defined."""
 
     def __init__(self, message: str, fix: str | None, place: Definition) -> None:
         super().__init__(message, fix)
         self.place = place
+
+
+def defined_by(source: Source, path: DottedName, binding: Binding) -> Definition:
+    """Make the definition for a binding that is not followed further."""
+    if binding.kind in ("function", "class"):
+        return Definition(source, path, binding.kind, binding.node)
+    return Definition(source, path, "value", binding.node)

@@ -9,15 +9,17 @@ from typing import Literal
 from weakref import WeakKeyDictionary
 
 from .bindings import (
+    DottedName,
     Function,
-    Path,
     Scope,
     child_statements,
+    import_bindings,
     is_main_guard,
     is_type_checking,
     own_expressions,
+    parameters,
 )
-from .source import Source
+from .source import Source, with_parents
 
 Role = Literal["call", "base", "mention"]
 
@@ -27,66 +29,82 @@ class Read:
     """A dotted name that is evaluated."""
 
     node: ast.expr
-    path: Path
+    path: DottedName
     role: Role
     statement: ast.stmt
     """The innermost statement of the module's own scope that holds it."""
 
 
 class ImportTime:
+    """The imports and the reads of globals that run when a module is imported, in source order."""
+
     def __init__(self, source: Source) -> None:
         self.imports: list[ast.Import | ast.ImportFrom] = []
         self.reads: list[Read] = []
-        self._annotations = not postpones_annotations(source)
+        self._evaluates_annotations = not postpones_annotations(source)
         for statement in source.tree.body:
             self._visit(statement, None, frozenset())
 
-    def _visit(self, node: ast.stmt, holder: ast.stmt | None, shadowed: frozenset[str]) -> None:
+    def _visit(self, node: ast.stmt, outer_class: ast.stmt | None, shadowed: frozenset[str]) -> None:
         if isinstance(node, ast.Import | ast.ImportFrom):
             self.imports.append(node)
             return
-        for part, role in self._evaluated(node):
-            found = reads_in(part, role)
-            self.reads += [Read(*each, holder or node) for each in found if each[1][0] not in shadowed]
+        statement = outer_class or node
+        for part, role_of_part in self._evaluated(node):
+            for expression, path, role in reads_in(part, role_of_part):
+                if path[0] not in shadowed:
+                    self.reads.append(Read(expression, path, role, statement))
         if isinstance(node, ast.ClassDef):
             for child in node.body:
-                self._visit(child, holder or node, shadowed)
+                self._visit(child, statement, shadowed)
                 shadowed |= set(Scope([child], "").names)
         elif isinstance(node, ast.If) and (is_type_checking(node.test) or is_main_guard(node)):
             for child in node.orelse:
-                self._visit(child, holder, shadowed)
+                self._visit(child, outer_class, shadowed)
         elif not isinstance(node, Function):
             for child in child_statements(node):
-                self._visit(child, holder, shadowed)
+                self._visit(child, outer_class, shadowed)
 
     def _evaluated(self, node: ast.stmt) -> Iterator[tuple[ast.AST, Role]]:
         for decorator in getattr(node, "decorator_list", ()):
             yield decorator, "call"
-        parts: Iterable[ast.AST | None]
+        parts: list[ast.AST | None] = []
         if isinstance(node, Function):
-            parts = [*defaults_of(node), *(annotations_of(node) if self._annotations else ())]
+            parts += defaults_of(node)
+            if self._evaluates_annotations:
+                parts += annotations_of(node)
         elif isinstance(node, ast.ClassDef):
             yield from ((base, "base") for base in node.bases)
-            parts = node.keywords
-        elif isinstance(node, ast.AnnAssign) and not self._annotations:
-            parts = [node.value]
+            parts += node.keywords
+        elif isinstance(node, ast.AnnAssign) and not self._evaluates_annotations:
+            parts.append(node.value)
         else:
-            parts = own_expressions(node)
+            parts += own_expressions(node)
         yield from ((part, "mention") for part in parts if part)
 
 
-_FACTS: WeakKeyDictionary[Source, ImportTime] = WeakKeyDictionary()
+_IMPORT_TIMES: WeakKeyDictionary[Source, ImportTime] = WeakKeyDictionary()
 _MENTIONS: WeakKeyDictionary[ast.AST, list[str]] = WeakKeyDictionary()
 
 
 def import_time(source: Source) -> ImportTime:
-    if source not in _FACTS:
-        _FACTS[source] = ImportTime(source)
-    return _FACTS[source]
+    """Give what a module does while it is imported, which is worked out once."""
+    if source not in _IMPORT_TIMES:
+        _IMPORT_TIMES[source] = ImportTime(source)
+    return _IMPORT_TIMES[source]
 
 
-def reads_in(node: ast.AST, role: Role = "mention") -> Iterator[tuple[ast.expr, Path, Role]]:
-    """The longest dotted names that evaluating an expression reads."""
+def loaded_modules(node: ast.Import | ast.ImportFrom, package: str) -> list[str]:
+    """List the names that an import statement loads if they are modules, outermost first."""
+    if isinstance(node, ast.Import):
+        names = [alias.name for alias in node.names]
+    else:
+        names = [binding.imported_name for binding in import_bindings(node, package)]
+    return list(dict.fromkeys(module for name in names for module in with_parents(name)))
+
+
+def reads_in(node: ast.AST, role: Role = "mention") -> Iterator[tuple[ast.expr, DottedName, Role]]:
+    """Give the longest dotted names that evaluating an expression reads."""
     if isinstance(node, ast.Constant):
         return
     if isinstance(node, ast.expr) and (path := read_path(node)):
@@ -99,15 +117,18 @@ def reads_in(node: ast.AST, role: Role = "mention") -> Iterator[tuple[ast.expr, 
         for argument in (*node.args, *node.keywords):
             yield from reads_in(argument)
     elif isinstance(node, ast.Subscript):
+        # `Base[T]` still derives from `Base`, but `table[key]()` does not call the table.
         yield from reads_in(node.value, role if role == "base" else "mention")
         yield from reads_in(node.slice)
+    elif isinstance(node, ast.Lambda):
+        yield from reads_in(node.args)
     else:
-        for child in ast.iter_child_nodes(node.args if isinstance(node, ast.Lambda) else node):
+        for child in ast.iter_child_nodes(node):
             yield from reads_in(child)
 
 
 def split_read(node: ast.AST) -> tuple[ast.expr, str] | None:
-    """The owner and the name in `a.b`, `getattr(a, "b")`, `a.__dict__["b"]` and `vars(a)["b"]`."""
+    """Give the owner and the name in `a.b`, `getattr(a, "b")`, `a.__dict__["b"]` and `vars(a)["b"]`."""
     match node:
         case (
             ast.Attribute(owner, str(name))
@@ -119,42 +140,50 @@ def split_read(node: ast.AST) -> tuple[ast.expr, str] | None:
     return None
 
 
-def read_path(node: ast.AST) -> Path:
+def read_path(node: ast.AST) -> DottedName:
+    """Give the dotted name that an expression reads, in any of the spellings of `split_read`."""
+    names: list[str] = []
+    while split := split_read(node):
+        node, name = split
+        names.insert(0, name)
     if isinstance(node, ast.Name):
-        return (node.id,)
-    split = split_read(node)
-    return (*owner, split[1]) if split and (owner := read_path(split[0])) else ()
+        return (node.id, *names)
+    return ()
 
 
 def defaults_of(function: Function) -> list[ast.expr]:
-    return [each for each in (*function.args.defaults, *function.args.kw_defaults) if each]
+    """List the default values of a function's parameters."""
+    return [default for default in (*function.args.defaults, *function.args.kw_defaults) if default]
 
 
 def annotations_of(function: Function) -> list[ast.expr]:
-    given = function.args
-    parameters = (*given.posonlyargs, *given.args, given.vararg, *given.kwonlyargs, given.kwarg)
-    return [each for each in (*(one and one.annotation for one in parameters), function.returns) if each]
+    """List the annotations of a function's parameters and of its result."""
+    annotations = [parameter.annotation for parameter in parameters(function)]
+    return [annotation for annotation in (*annotations, function.returns) if annotation]
 
 
 def postpones_annotations(source: Source) -> bool:
-    futures = (each for each in source.tree.body[:10] if isinstance(each, ast.ImportFrom))
-    return any(
-        each.module == "__future__" and "annotations" in [one.name for one in each.names] for each in futures
-    )
+    """Say whether a module has `from __future__ import annotations`."""
+    for statement in source.tree.body[:10]:
+        match statement:
+            case ast.ImportFrom("__future__", names) if any(alias.name == "annotations" for alias in names):
+                return True
+    return False
 
 
 def reached_statements(source: Source, start: Iterable[str]) -> dict[str, list[ast.stmt]]:
-    """The globals that code may touch if it starts from these, each with the statements that bind it."""
+    """Find the globals that code may touch if it starts from these, each with the statements that bind it."""
     reached: dict[str, list[ast.stmt]] = {}
     pending = list(start)
     while pending:
-        if (name := pending.pop()) not in reached:
-            reached[name] = [each.node for each in source.scope.names.get(name, ())]
+        name = pending.pop()
+        if name not in reached:
+            reached[name] = [binding.node for binding in source.scope.names.get(name, ())]
             pending += [mentioned for node in reached[name] for mentioned in _names_in(node)]
     return reached
 
 
-def _names_in(node: ast.AST) -> list[str]:
-    if node not in _MENTIONS:
-        _MENTIONS[node] = sorted({each.id for each in ast.walk(node) if isinstance(each, ast.Name)})
-    return _MENTIONS[node]
+def _names_in(statement: ast.AST) -> list[str]:
+    if statement not in _MENTIONS:
+        _MENTIONS[statement] = sorted({node.id for node in ast.walk(statement) if isinstance(node, ast.Name)})
+    return _MENTIONS[statement]

@@ -5,222 +5,284 @@ from __future__ import annotations
 import ast
 import importlib
 import importlib.util
-import re
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from dataclasses import replace
 from pathlib import Path
 
 from .. import files
 from ..errors import nearest
 from ..files import observed
 from . import classes, exports
-from .bindings import STAR, Binding, assigned_value, dotted, position
-from .definition import Definition, Key, Missing
-from .source import Finder, Source, Unbakeable, is_standard
+from .bindings import STAR, Binding, DottedName, assigned_value, dotted, position
+from .definition import Definition, Key, Missing, defined_by
+from .finder import Finder
+from .source import Source, SourceError, is_standard
 
-_STAR_IMPORT = re.compile(rb"import[\s\\]*\*")
 _ALIAS_DEPTH = 20
 
 
 class SourceIndex:
-    """The modules below `roots`, in import order. `substitutes` maps a file to the one to read instead."""
+    """Follows names through the imports, re-exports and base classes of the modules below `roots`.
 
-    def __init__(self, roots: Iterable[Path], substitutes: Mapping[Path, Path | None] | None = None) -> None:
-        self.finder = Finder(roots, substitutes or {})
+    The arguments are those of `Finder`. A module on the way that is unreadable raises `SourceError`.
+    """
+
+    def __init__(
+        self,
+        roots: Iterable[Path],
+        substitutes: Mapping[Path, Path | None] | None = None,
+        *,
+        read: Callable[[Path], bytes] = files.read_bytes,
+    ) -> None:
+        self.finder = Finder(roots, substitutes, read)
         self.find = self.finder.find
         self._following: set[Key] = set()
 
     def resolve(self, name: str) -> Definition:
-        """The definition that a dotted name means. Raises `Unbakeable`, with the nearest name."""
+        """Find the definition that a dotted name means, or raise `SourceError` with the nearest name."""
         source, path = self.split(name)
         found = Definition(source, (), "module")
-        for place, part in enumerate(path, 1):
-            try:
-                found = self.attribute(found, part) or self._missing(found, part)
-            except Missing as error:
-                raise (error if place == len(path) else Unbakeable(error.message, error.fix)) from None
+        for depth, part in enumerate(path, 1):
+            inner = self.attribute(found, part)
+            if inner is None:
+                missing = self._missing(found, part)
+                if depth == len(path):
+                    raise missing
+                raise SourceError(missing.message, missing.fix)
+            found = inner
         return found
 
-    def split(self, name: str) -> tuple[Source, tuple[str, ...]]:
-        """The module that a dotted name starts with, and the attributes after it."""
+    def split(self, name: str) -> tuple[Source, DottedName]:
+        """Split a dotted name into the module that it starts with, and the attributes after that."""
         first, *rest = name.split(".")
-        if (source := self.find(first)) is None:
-            alike = [each for each in self._submodules("") if each[0].lower() == first[:1].lower()]
-            fix = (
-                _did_you_mean(first, alike)
-                or "No Python source for it is on the path: add its root to `sources`."
-            )
-            raise Unbakeable(f"there is no module '{first}'", fix)
+        source = self.find(first)
+        if source is None:
+            alike = [module for module in self.finder.names_in("") if module[0].lower() == first[:1].lower()]
+            add_root = "No Python source for it is on the path: add its root to `sources`."
+            raise SourceError(f"there is no module '{first}'", _did_you_mean(first, alike) or add_root)
         while len(rest) > 1 and (child := self.find(f"{source.name}.{rest[0]}")):
             source, rest = child, rest[1:]
         return source, tuple(rest)
 
-    def attribute(self, owner: Definition, name: str) -> Definition | None:
-        owner = self.through_aliases(owner.holder or owner)
-        if owner.kind == "module":
-            return self.global_name(owner.source, name) or self._module(f"{owner.module}.{name}")
-        if owner.kind == "opaque":
-            return Definition(owner.source, (*owner.path, name), "opaque")
-        return classes.member(self, owner, name)
-
-    def global_name(self, source: Source, name: str, at: ast.stmt | None = None) -> Definition | None:
-        """What a global means when the statement `at` runs, or once the module is imported."""
-        if source.compiled:
-            return Definition(source, (name,), "opaque") if _may_have(source, name) else None
-        scope = source.scope
-        bound = [each for each in scope.names.get(name, ()) if _precedes(each, at)]
-        stars = [each for each in scope.names.get(STAR, ()) if _precedes(each, at)]
-        later = [each for each in stars if not bound or position(each.node) > position(bound[-1].node)]
-        starred = self._from_stars(source, name, reversed(later))
-        if starred and not (bound and starred.kind == "opaque"):
-            return starred
-        if bound:
-            return self._from_bindings(source, name, bound)
-        return self._from_hints(source, name) if at is None and source.is_lazy else None
-
-    def expression(self, source: Source, node: ast.AST, at: ast.stmt | None = None) -> Definition | None:
-        """What `a.b.c` means at the top level of a module; `None` if the source does not tell."""
-        path = dotted(node)
-        try:
-            return self.walk(self.global_name(source, path[0], at), path[1:]) if path else None
-        except Unbakeable:
-            return None
-
-    def walk(self, found: Definition | None, path: Iterable[str]) -> Definition | None:
-        for part in path:
-            found = found and self.attribute(found, part)
-        return found
-
-    def aliases(self, found: Definition) -> Iterator[Definition]:
-        """A definition, then whatever it is assigned from, as in `name = other.name`."""
-        following: Definition | None = found
-        for _ in range(_ALIAS_DEPTH):
-            if following is None:
-                return
-            yield following
-            value = assigned_value(following.node)
-            following = self.expression(following.source, value, following.node) if value else None
-
-    def through_aliases(self, found: Definition) -> Definition:
-        return list(self.aliases(found))[-1]
-
-    def imported(self, binding: Binding) -> Definition | None:
-        """What an import statement binds; `None` if its module or its name is not on the roots."""
-        module = self._module(binding.module)
-        if module is None or binding.attribute is None:
-            return module
-        key = (binding.module, (binding.attribute,))
-        if key in self._following:
-            return self._module(f"{binding.module}.{binding.attribute}")
-        self._following.add(key)
-        try:
-            return self.attribute(module, binding.attribute)
-        finally:
-            self._following.remove(key)
-
-    def _module(self, name: str) -> Definition | None:
+    def module(self, name: str) -> Definition | None:
+        """Find a module, as a definition."""
         source = self.find(name)
         return Definition(source, (), "module") if source else None
 
-    def _from_bindings(self, source: Source, name: str, bound: list[Binding]) -> Definition | None:
-        last = bound[-1]
-        if last.kind == "delete" and last.node is last.statement:
+    def attribute(self, owner: Definition, name: str) -> Definition | None:
+        """Find what `owner.name` means."""
+        owner = self.through_aliases(owner.holder or owner)
+        if owner.kind == "opaque":
+            return Definition(owner.source, (*owner.path, name), "opaque")
+        if owner.kind != "module":
+            return classes.member(self, owner, name)
+        found = self.global_name(owner.source, name)
+        if found is None or found.assumed:
+            return self.module(f"{owner.module}.{name}") or found
+        return found
+
+    def walk(self, found: Definition | None, path: Iterable[str]) -> Definition | None:
+        """Follow a chain of attributes from a definition."""
+        for part in path:
+            if found is None:
+                break
+            found = self.attribute(found, part)
+        return found
+
+    def global_name(self, source: Source, name: str, at: ast.stmt | None = None) -> Definition | None:
+        """Find what a global means when the statement `at` runs, or once the module is imported."""
+        if source.compiled:
+            return _compiled_name(source, name)
+        bindings = _before(at, source.scope.names.get(name, []))
+        stars = _before(at, source.scope.names.get(STAR, []))
+        if bindings:
+            stars = [star for star in stars if position(star.node) > position(bindings[-1].node)]
+        starred = self._from_stars(source, name, reversed(stars))
+        if starred and not (bindings and starred.kind == "opaque"):
+            return starred
+        if bindings:
+            return self._from_bindings(source, name, bindings)
+        if at is None and source.is_lazy:
+            return self._from_hints(source, name)
+        return None
+
+    def expression(self, source: Source, node: ast.AST, at: ast.stmt | None = None) -> Definition | None:
+        """Find what `a.b.c` means at the top level of a module; `None` if the source does not tell."""
+        path = dotted(node)
+        if not path:
             return None
-        # Any branch of an `if` or a `try` may be the one that binds the name, or none.
-        rivals = [last] if last.node is last.statement else [each for each in bound if each.kind != "delete"]
-        if all(each.kind == "import" for each in rivals):
-            found = [self.imported(each) for each in rivals]
-            if len({each and each.key for each in found}) == 1 and found[0] is not None:
-                return found[0]
-            if last.node is last.statement:
+        try:
+            return self.walk(self.global_name(source, path[0], at), path[1:])
+        except SourceError:
+            return None
+
+    def aliases(self, found: Definition) -> Iterator[Definition]:
+        """Give a definition, then whatever it is assigned from, as in `name = other.name`."""
+        for _ in range(_ALIAS_DEPTH):
+            yield found
+            value = assigned_value(found.node)
+            if value is None:
+                return
+            origin = self.expression(found.source, value, found.node)
+            if origin is None:
+                return
+            found = origin
+
+    def through_aliases(self, found: Definition) -> Definition:
+        """Follow assignments of one name to another, to their end."""
+        return list(self.aliases(found))[-1]
+
+    def imported(self, binding: Binding) -> Definition | None:
+        """Find what an import statement binds; `None` if its module or its name is not on the roots."""
+        if binding.attribute is None:
+            return self.module(binding.module)
+        return self._imported_from(binding.module, binding.attribute)
+
+    def exported(self, module: str, name: str) -> Definition | None:
+        """Find what `from module import *` binds to a name."""
+        source = self.find(module)
+        if source is None:
+            # A compiled module has submodules that no file shows.
+            parent = self.find(module.rpartition(".")[0])
+            if parent and parent.compiled:
+                return _compiled_name(parent, name)
+        elif exports.is_exported(source, name):
+            return self.global_name(source, name)
+        return None
+
+    def surely_lacks(self, name: str) -> bool:
+        """Say whether a dotted name is in a module whose source shows that it has no such name."""
+        parent, _, last = name.rpartition(".")
+        module = self.module(parent)
+        if module is None or module.file is None or module.source.is_lazy:
+            return False
+        names = module.source.scope.names
+        if "__getattr__" in names or not all(self.find(star.module) for star in names.get(STAR, ())):
+            return False
+        return self.attribute(module, last) is None
+
+    def _imported_from(self, module_name: str, name: str) -> Definition | None:
+        module = self.module(module_name)
+        if module is None:
+            return None
+        key = (module_name, (name,))
+        if key in self._following:
+            # As in a package's own `from . import name`.
+            return self.module(f"{module_name}.{name}")
+        self._following.add(key)
+        try:
+            found = self.attribute(module, name)
+        finally:
+            self._following.remove(key)
+        if found and found.assumed:
+            # To import it by name is to say that it exists.
+            return replace(found, assumed=False)
+        return found
+
+    def _from_bindings(self, source: Source, name: str, bindings: list[Binding]) -> Definition | None:
+        last = bindings[-1]
+        if last.is_nested:
+            # Any branch of an `if` or a `try` may be the one that binds the name, or none.
+            rivals = [binding for binding in bindings if binding.kind != "delete"]
+        elif last.kind == "delete":
+            return None
+        else:
+            rivals = [last]
+        if all(rival.kind == "import" for rival in rivals):
+            if agreed := _agreed([self.imported(rival) for rival in rivals]):
+                return agreed
+            if not last.is_nested:
                 return foreign(source, last)
-        own = next((each for each in reversed(rivals) if each.kind in ("function", "class")), last)
-        kind = own.kind if own.kind in ("function", "class") else "value"
-        return Definition(source, (name,), kind, own.node)
+        definitions = (rival for rival in reversed(rivals) if rival.kind in ("function", "class"))
+        return defined_by(source, (name,), next(definitions, last))
 
     def _from_stars(self, source: Source, name: str, stars: Iterable[Binding]) -> Definition | None:
-        key, opaque = (source.name, (STAR, name)), None
+        """The first that has source, or else the first that is known to exist, or else the first."""
+        key = (source.name, (STAR, name))
         if key in self._following:
             return None
         self._following.add(key)
+        opaque = []
         try:
             for star in stars:
-                found = self._exported(star, name)
-                if found and found.kind != "opaque":
-                    return found
-                opaque = opaque or found
+                if found := self.exported(star.module, name):
+                    if found.kind != "opaque":
+                        return found
+                    opaque.append(found)
         finally:
             self._following.remove(key)
-        return opaque
-
-    def _exported(self, star: Binding, name: str) -> Definition | None:
-        source = self.find(star.module)
-        if source is None:
-            parent = self.find(star.module.rpartition(".")[0])
-            return self.global_name(parent, name) if parent and parent.compiled else None
-        # A package may star-import hundreds of files, and most need no parsing.
-        if source.file and name.encode() not in source.data and not _STAR_IMPORT.search(source.data):
-            return None
-        if not exports.is_exported(source, name):
-            return None
-        return self.global_name(source, name)
+        return min(opaque, key=lambda found: found.assumed, default=None)
 
     def _from_hints(self, source: Source, name: str) -> Definition | None:
-        for hint in source.scope.hints.get(name, ()):
+        hints = source.scope.hints
+        for hint in hints.get(name, ()):
             if hint.kind == "import" and (found := self.imported(hint)):
                 return found
         for module in exports.lazy_homes(source, name):
-            if found := self.imported(Binding(name, "import", ast.Pass(), ast.Pass(), module, name)):
+            if found := self._imported_from(module, name):
                 return found
         if self.find(f"{source.name}.{name}"):
             return None
-        return self._from_stars(source, name, exports.likeliest_first(source.scope.hints.get(STAR, []), name))
+        return self._from_stars(source, name, exports.likeliest_first(hints.get(STAR, []), name))
 
-    def _missing(self, owner: Definition, name: str) -> Definition:
+    def _missing(self, owner: Definition, name: str) -> Missing:
         owner = self.through_aliases(owner.holder or owner)
         with observed.unobserved():
             choices = self._names_in(owner)
-        message = f"{owner.name} has no attribute '{name}'"
-        if owner.kind not in ("module", "class"):
+        if owner.kind in ("module", "class"):
+            message = f"{owner.name} has no attribute '{name}'"
+        else:
             message = f"{owner.name} is no module or class, so its source does not show '{name}'"
         place = Definition(owner.source, (*owner.path, name), "missing")
-        raise Missing(message, _did_you_mean(name, choices), place)
+        return Missing(message, _did_you_mean(name, choices), place)
 
     def _names_in(self, owner: Definition) -> list[str]:
         if owner.kind != "module":
             return classes.member_names(self, owner)
         scope = owner.source.scope
-        starred = (self.find(each.module) for each in scope.names.get(STAR, ()))
-        others = [name for source in starred if source for name in source.scope.names]
-        return [*scope.names, *scope.hints, *others, *self._submodules(owner.module)]
-
-    def _submodules(self, parent: str) -> list[str]:
-        with observed.unobserved():
-            entries = [
-                name for folder, _ in self.finder.folders_of(parent) for name in files.list_dir(folder)
-            ]
-        return [name for entry in entries if (name := entry.removesuffix(".py")).isidentifier()]
-
-
-def _precedes(binding: Binding, at: ast.stmt | None) -> bool:
-    return at is None or position(binding.node) < position(at)
+        names = [*scope.names, *scope.hints, *self.finder.names_in(owner.module)]
+        for star in scope.names.get(STAR, ()):
+            if starred := self.find(star.module):
+                names += starred.scope.names
+        return names
 
 
 def foreign(source: Source, binding: Binding) -> Definition:
-    """A name imported from where no source is."""
+    """Make the definition of a name that is imported from where no source is."""
     path = (binding.attribute,) if binding.attribute else ()
     return Definition(Source(binding.module, source.root), path, "opaque")
 
 
-def _may_have(source: Source, name: str) -> bool:
+def _before(at: ast.stmt | None, bindings: list[Binding]) -> list[Binding]:
+    if at is None:
+        return bindings
+    return [binding for binding in bindings if position(binding.node) < position(at)]
+
+
+def _agreed(definitions: list[Definition | None]) -> Definition | None:
+    """The one definition that they all are."""
+    first = next(iter(definitions), None)
+    if first and all(other and other.key == first.key for other in definitions):
+        return first
+    return None
+
+
+def _compiled_name(source: Source, name: str) -> Definition | None:
     """Only a compiled module of the standard library can be asked: importing it runs nobody's code."""
-    spec = (
-        importlib.util.find_spec(source.name) if is_standard(source.name) and "." not in source.name else None
-    )
-    if spec is None or not (spec.origin == "built-in" or str(spec.origin).endswith(".so")):
-        return True
-    return hasattr(importlib.import_module(source.name), name)
+    if not _is_standard_extension(source.name):
+        return Definition(source, (name,), "opaque", assumed=True)
+    if hasattr(importlib.import_module(source.name), name):
+        return Definition(source, (name,), "opaque")
+    return None
+
+
+def _is_standard_extension(module: str) -> bool:
+    if "." in module or not is_standard(module):
+        return False
+    spec = importlib.util.find_spec(module)
+    return spec is not None and (spec.origin == "built-in" or str(spec.origin).endswith(".so"))
 
 
 def _did_you_mean(name: str, choices: Iterable[str]) -> str | None:
     match = nearest(name, set(choices) - {name})
-    return match and f"Did you mean '{match}'?"
+    return f"Did you mean '{match}'?" if match else None

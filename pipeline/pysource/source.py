@@ -1,4 +1,4 @@
-"""Modules found on import roots, as the import system would find them, and parsed on demand."""
+"""One module: where it lies, its text, and its syntax tree, each read when it is first needed."""
 
 from __future__ import annotations
 
@@ -10,8 +10,8 @@ import re
 import sys
 import tokenize
 import warnings
-from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from .. import files
@@ -27,21 +27,40 @@ _CLASS_LEVEL = re.compile(rb"\n(?:    |\t)(?:@|\w+(?::[^=\n]*)? = )([^\n]*)")
 _IMPORT = re.compile(rb"\n(?:from|import) [^\n]*(?:\n+[ \t)][^\n]*)*")
 
 
-class Unbakeable(Exception):
-    """Why a patch cannot be honoured. It becomes that patch's `Failure`, and the others go on."""
+class SourceError(Exception):
+    """Why the source cannot give what was asked of it, and perhaps how to mend that."""
 
     def __init__(self, message: str, fix: str | None = None) -> None:
         super().__init__(message, fix)
-        self.message, self.fix = message, fix
+        self.message = message
+        self.fix = fix
 
 
-class NotInlined(Exception):
+class UnreadableSource(SourceError):
+    """A module's file cannot be read, decoded or parsed."""
+
+    def __init__(self, message: str, source: Source, cause: str, line: int | None = None) -> None:
+        super().__init__(message)
+        self.source = source
+        self.cause = cause
+        """What is wrong, without the file's name."""
+        self.line = line
+
+
+Unbakeable = SourceError  # transitional
+SourceError.__name__ = "Unbakeable"  # transitional: until tests/patches/test_api.py allows for an alias
+
+
+class NotInlined(Exception):  # transitional
     """Why a patch is bound by reference instead."""
 
 
 @dataclass(eq=False)
 class Source:
-    """A module. A namespace package and a compiled module have no `file`."""
+    """A module. A namespace package and a compiled module have no `file`.
+
+    Asking for its contents raises `UnreadableSource` if the file does not give them.
+    """
 
     name: str
     root: Path
@@ -50,88 +69,122 @@ class Source:
     """Where its submodules are, each folder with its import root."""
     content: Path | None = None
     """The file to read: `file`, or the saved original of a file that has been overwritten."""
+    read: Callable[[Path], bytes] = field(default=files.read_bytes, repr=False)
 
     @property
     def compiled(self) -> bool:
+        """Whether it has no source at hand: an extension, or a standard module that is not on the roots."""
         return self.file is None and not self.folders
 
     @property
     def shadowed(self) -> bool:
         """Whether a compiled twin is imported in place of its file, as Cython and mypyc leave one."""
-        return self.file is not None and _has_extension(self.file.with_suffix(""))
+        return self.file is not None and has_extension(self.file.with_suffix(""))
 
     @property
     def installed(self) -> bool:
+        """Whether it comes with the interpreter, as a package or as Python itself."""
         return is_environment_root(self.root)
 
     @property
     def package(self) -> str:
-        return self.name if self.folders else self.name.rpartition(".")[0]
+        """The package that its relative imports start from."""
+        if self.folders:
+            return self.name
+        return self.name.rpartition(".")[0]
 
     @property
     def label(self) -> str:
-        """Its path below the import root."""
-        return self.file.relative_to(self.root).as_posix() if self.file else self.name
+        """Its path below the import root, or its name if it has no file."""
+        if self.file is None:
+            return self.name
+        return self.file.relative_to(self.root).as_posix()
 
     @functools.cached_property
     def data(self) -> bytes:
+        """The bytes of its file."""
+        if self.content is None:
+            return b""
         try:
-            return files.read_bytes(self.content) if self.content else b""
+            return self.read(self.content)
         except InputError as error:
-            raise Unbakeable(f"{self.label} {error.problems[0].message}") from None
+            cause = error.problems[0].message
+            raise UnreadableSource(f"{self.label} {cause}", self, cause) from None
 
     @functools.cached_property
     def tree(self) -> ast.Module:
+        """Its syntax tree."""
+        place, line = self.label, None
         try:
             return parse_quietly(self.data)
-        except (SyntaxError, ValueError, RecursionError, MemoryError) as error:
-            line = f":{error.lineno}" if isinstance(error, SyntaxError) and error.lineno else ""
-            cause = error.msg if isinstance(error, SyntaxError) else str(error) or "it is nested too deeply"
-            raise Unbakeable(f"{self.label}{line} cannot be parsed: {cause}") from None
+        except SyntaxError as error:
+            cause, line = error.msg, error.lineno
+            if line:
+                place += f":{line}"
+        except ValueError as error:
+            cause = str(error)
+        except (RecursionError, MemoryError):
+            cause = "it is nested too deeply for Python's parser"
+        raise UnreadableSource(f"{place} cannot be parsed: {cause}", self, cause, line)
 
     @functools.cached_property
     def scope(self) -> Scope:
+        """The bindings of its top level."""
         return Scope(self.tree.body, self.package)
 
     @functools.cached_property
     def encoding(self) -> str:
-        return tokenize.detect_encoding(io.BytesIO(self.data.replace(b"\r", b"\n", 2)).readline)[0]
+        """The encoding that Python reads it in."""
+        lines = iter(self.data.splitlines(keepends=True))
+        return tokenize.detect_encoding(lines.__next__)[0]
 
     @functools.cached_property
     def lines(self) -> list[str]:
-        """With their own line ends, and split only where Python splits."""
+        """Its lines with their own line ends, split only where Python splits."""
         try:
-            return io.StringIO(self.data.decode(self.encoding), newline="").readlines()
-        except (SyntaxError, UnicodeError) as error:
-            raise Unbakeable(f"{self.label} cannot be decoded: {error}") from None
+            text = self.data.decode(self.encoding)
+        except (SyntaxError, UnicodeError, LookupError) as error:
+            raise UnreadableSource(f"{self.label} cannot be decoded: {error}", self, str(error)) from None
+        return io.StringIO(text, newline="").readlines()
+
+    def segment(self, node: ast.expr) -> str:
+        """Give the text of an expression, with `\\n` line ends."""
+        # `get_source_segment` splits all the text that it is given, so it is given only these lines.
+        lines = [line.rstrip("\r\n") for line in self.lines[node.lineno - 1 : node.end_lineno]]
+        span = ast.Pass(
+            lineno=1, end_lineno=len(lines), col_offset=node.col_offset, end_col_offset=node.end_col_offset
+        )
+        return ast.get_source_segment("\n".join(lines), span) or ""
 
     @functools.cached_property
     def rebound(self) -> frozenset[str]:
         """The globals that a function may bind anew."""
         if not re.search(rb"global\s", self.data):
             return frozenset()
-        statements = all_statements(self.tree)
-        return frozenset(name for each in statements if isinstance(each, ast.Global) for name in each.names)
+        declarations = (node for node in all_statements(self.tree) if isinstance(node, ast.Global))
+        return frozenset(name for declaration in declarations for name in declaration.names)
 
     @functools.cached_property
     def outer_words(self) -> frozenset[str]:
         """The names that its top level may use or rename. Finding them costs far less than parsing."""
         outside = _DEFINITION.sub(_outside_of, b"\n" + self.data.replace(b"\r", b"\n"))
-        renamed = b" ".join(line for line in _IMPORT.findall(outside) if b" as " in line)
-        return frozenset(
-            re.findall(r"\w+", (_IMPORT.sub(b"", outside) + b" " + renamed).decode("utf-8", "replace"))
-        )
+        renaming_imports = [statement for statement in _IMPORT.findall(outside) if b" as " in statement]
+        searched = b" ".join([_IMPORT.sub(b"", outside), *renaming_imports])
+        return frozenset(re.findall(r"\w+", searched.decode("utf-8", "replace")))
 
     @functools.cached_property
     def mentions(self) -> Callable[[str], bool]:
-        """Whether its text holds a string. Large modules are asked the same many times."""
+        """A test of whether its text holds a string. Large modules are asked the same many times."""
         return functools.cache(lambda text: text.encode() in self.data)
 
     @functools.cached_property
     def is_lazy(self) -> bool:
         """Whether it serves names on demand, as transformers' packages do."""
-        serves = b"__getattr__" in self.data and re.search(rb"(?m)^(def )?__getattr__\b", self.data)
-        return self.replaces_itself or bool(serves)
+        if self.replaces_itself:
+            return True
+        if b"__getattr__" not in self.data:
+            return False
+        return re.search(rb"(?m)^(def )?__getattr__\b", self.data) is not None
 
     @functools.cached_property
     def extends_path(self) -> bool:
@@ -140,96 +193,45 @@ class Source:
 
     @functools.cached_property
     def replaces_itself(self) -> bool:
+        """Whether it puts another object in its own place in `sys.modules`."""
         return re.search(rb"sys\.modules\[__name__\]\s*=[^=]", self.data) is not None
 
 
-class Finder:
-    def __init__(self, roots: Iterable[Path], substitutes: Mapping[Path, Path | None]) -> None:
-        self.roots = list(dict.fromkeys(roots))
-        self._substitutes = substitutes
-        self._found: dict[str, Source | None] = {}
-        self.packages: dict[str, list[Source]] = {}
-        """The modules of each package that has been listed."""
-
-    def find(self, name: str) -> Source | None:
-        if name not in self._found:
-            self._found[name] = self._search(name)
-        return self._found[name]
-
-    def known(self, name: str, root: Path, file: Path) -> Source | None:
-        """Like `find`, for a plain module whose file has just been listed, which spares the search."""
-        if name not in self._found and (content := self._substitutes.get(file, file)):
-            self._found[name] = Source(name, root, file, (), content)
-        return self._found.get(name)
-
-    def folders_of(self, parent: str) -> Sequence[tuple[Path, Path]]:
-        if not parent:
-            return [(root, root) for root in self.roots]
-        package = self.find(parent)
-        if package and package.folders and package.extends_path:
-            outer, _, last = parent.rpartition(".")
-            return [(folder / last, root) for folder, root in self.folders_of(outer)]
-        return package.folders if package else ()
-
-    def _search(self, name: str) -> Source | None:
-        parent, _, last = name.rpartition(".")
-        if not last.isidentifier():
-            return None
-        if name in sys.builtin_module_names:
-            return Source(name, Path())
-        portions = []
-        for folder, root in self.folders_of(parent):
-            package = folder / last
-            is_folder = files.is_dir(package)
-            if is_folder and (content := self.content(package / "__init__.py")):
-                return Source(name, root, package / "__init__.py", [(package, root)], content)
-            if content := self.content(folder / f"{last}.py"):
-                return Source(name, root, folder / f"{last}.py", (), content)
-            if _has_extension(folder / last):
-                return Source(name, root)
-            if is_folder:
-                portions.append((package, root))
-        if is_standard(name) and not parent:
-            return Source(name, Path())
-        return Source(name, portions[0][1], None, portions) if portions else None
-
-    def content(self, file: Path) -> Path | None:
-        """The file to read for one on the roots; `None` if it is absent."""
-        return self._substitutes.get(file, file) if files.is_file(file) else None
-
-
 def parse_quietly(text: str | bytes) -> ast.Module:
-    """Warnings about other people's source, such as an invalid escape, are not ours to show."""
+    """Parse source without the warnings, such as for an invalid escape, that are its author's to see."""
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")
         return ast.parse(text)
 
 
 def _outside_of(definition: re.Match[bytes]) -> bytes:
-    """Of a class: its bases, and the decorators and assignments of its body."""
+    """What runs at import: of a class, its bases and the decorators and assignments of its body."""
     if definition[1] is None:
         return b""
     return b" ".join([b"\n(", definition[1], *_CLASS_LEVEL.findall(definition[0])])
 
 
-def _has_extension(stem: Path) -> bool:
+def has_extension(stem: Path) -> bool:
+    """Say whether a compiled module lies at a path that is given without its suffix."""
     return any(kind_of(f"{stem}{suffix}") == "file" for suffix in _COMPILED_SUFFIXES)
 
 
 def is_standard(module: str) -> bool:
+    """Say whether a module belongs to the standard library."""
     return top_package(module) in sys.stdlib_module_names
 
 
 def is_foundation(module: str) -> bool:
-    """A patch may come from torch or the standard library, which neither import nor register its target."""
+    """Say whether a module is of the standard library or of torch, which never import a project's code."""
     return is_standard(module) or top_package(module) == "torch"
 
 
 def top_package(module: str) -> str:
+    """Give the first part of a dotted name."""
     return module.partition(".")[0]
 
 
 def with_parents(module: str) -> list[str]:
-    """The modules that importing one runs, outermost first."""
+    """List the modules that importing one runs, outermost first."""
     parts = module.split(".")
     return [".".join(parts[:end]) for end in range(1, len(parts) + 1)]

@@ -1,6 +1,7 @@
 """Names resolve to their definitions from source alone."""
 
 import importlib.util
+import runpy
 import sys
 from pathlib import Path
 
@@ -112,3 +113,33 @@ def test_substitutes_stand_for_files(tmp_path):
 def test_lazy_modules_of_transformers(name, module):
     root = Path(importlib.util.find_spec("transformers").origin).parents[1]
     assert SourceIndex([root]).resolve(name).module == module
+
+
+def test_a_submodule_is_not_taken_for_a_name_of_a_compiled_star_import(tmp_path):
+    write(tmp_path, {"pkg/__init__.py": "from ._C import *\n", "pkg/_C.so": "", "pkg/tools.py": ""})
+    index = SourceIndex([tmp_path])
+    assert (index.resolve("pkg.tools").kind, index.resolve("pkg.kernel").kind) == ("module", "opaque")
+
+
+def test_a_coding_line_counts_on_the_second_line_of_a_windows_file(tmp_path):
+    (tmp_path / "old.py").write_bytes("#!/bin/python\r\n# coding: latin-1\r\nx = 'é'\r\n".encode("latin-1"))
+    assert SourceIndex([tmp_path]).find("old").lines[2] == "x = 'é'\r\n"
+
+
+def test_a_member_is_inherited_from_where_python_takes_it(tmp_path):
+    text = """
+        class Base:
+            def shared(self): ...
+            def left(self): ...
+            def only(self): ...
+        class Left(Base):
+            def left(self): ...
+        class Right(Base):
+            def shared(self): ...
+            def left(self): ...
+        class Both(Left, Right): ...
+    """
+    write(tmp_path, {"diamond.py": text})
+    real, index = runpy.run_path(str(tmp_path / "diamond.py"))["Both"], SourceIndex([tmp_path])
+    for name in ("shared", "left", "only"):
+        assert index.resolve(f"diamond.Both.{name}").holder.qualname == getattr(real, name).__qualname__
