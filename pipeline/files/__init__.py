@@ -4,11 +4,13 @@ Reads made through this package are seen by the cache; reads that go around it a
 """
 
 from . import limits
+from . import reading as reading  # transitional
+from .filesystem import exists, find_files, is_dir, is_file, list_dir, read_bytes, show, track
 from .json_reader import parse_json, read_json
-from .located import LocatedDict, LocatedList, line_of, text_of
+from .locations import LocatedDict, LocatedList, line_of, text_of
 from .output import inside, write_bytes, write_json, write_text
 from .project import BUILTIN, InputFile, Project
-from .reading import decode, exists, find_files, is_dir, is_file, list_dir, read_bytes, read_text, show, track
+from .text import decode, read_text
 from .versions import refuse_other_format
 from .yaml_reader import parse_yaml, read_yaml
 from .yaml_writer import dump_yaml, write_yaml

@@ -9,46 +9,51 @@ from typing import Any
 
 from ..errors import InputError, Problem
 from . import limits
-from .located import LocatedDict, LocatedList
-from .reading import read_text, show
+from .filesystem import show
+from .locations import LocatedDict, LocatedList
+from .text import read_text
 
 _STRING = r'"[^"\\]*(?:\\.[^"\\]*)*"'
 _TOKEN = re.compile(rf'{_STRING}|[\[\]{{}}\n]|[^\s,:"\[\]{{}}]+')
+_CONTAINERS: dict[str, type[LocatedDict | LocatedList]] = {"{": LocatedDict, "[": LocatedList}
 
 
 def read_json(path: Path, *, lines: bool = True) -> Any:
+    """Read a JSON file, as `parse_json` reads text."""
     return parse_json(read_text(path), show(path), lines=lines)
 
 
 def parse_json(text: str, name: str, *, lines: bool = True) -> Any:
-    """The document as `LocatedDict` and `LocatedList`, or faster and as plain data with `lines=False`."""
+    """Parse a document into `LocatedDict` and `LocatedList`, or faster into plain data with `lines=False`."""
     if not text.strip():
         raise InputError(Problem("is empty", name))
     if text.count(",") > limits.VALUES and re.sub(_STRING, "", text).count(",") > limits.VALUES:
         raise InputError(Problem(f"holds more than the limit of {limits.VALUES:,} values", name))
-    duplicates: list[object] = []
+    has_duplicate = False
 
-    def mapping(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+    def mapping(pairs: list[tuple[str, object]]) -> dict[str, object]:
+        nonlocal has_duplicate
         result = dict(pairs)
         if len(result) != len(pairs):
-            duplicates.append(pairs)
+            has_duplicate = True
         return result
 
     try:
         data = json.loads(text, object_pairs_hook=mapping)
     except json.JSONDecodeError as error:
-        raise InputError(
-            Problem(f"is not valid JSON: {error.msg}", name, error.lineno, _fix(error))
-        ) from None
+        problem = Problem(f"is not valid JSON: {error.msg}", name, error.lineno, _syntax_fix(error))
+        raise InputError(problem) from None
     except RecursionError:
         raise _too_deep(name) from None
     except ValueError as error:
         raise InputError(Problem(f"is not valid JSON: {error}", name)) from None
     _check_depth(data, name)
-    return _locate(text, name) if lines or duplicates else data
+    if lines or has_duplicate:
+        return _with_lines(text, name)
+    return data
 
 
-def _fix(error: json.JSONDecodeError) -> str | None:
+def _syntax_fix(error: json.JSONDecodeError) -> str | None:
     rest = error.doc[error.pos :].strip()
     if not rest or error.msg.startswith("Unterminated"):
         return "Is the file cut short?"
@@ -63,46 +68,47 @@ def _too_deep(name: str) -> InputError:
     return InputError(Problem(f"is nested deeper than the limit of {limits.NESTING} levels", name))
 
 
-def _check_depth(data: Any, name: str) -> None:
+def _check_depth(data: object, name: str) -> None:
     level = [data]
     for _ in range(limits.NESTING + 1):
-        containers = [each for each in level if isinstance(each, list | dict)]
+        containers = [value for value in level if isinstance(value, (list, dict))]
         if not containers:
             return
-        level = [item for each in containers for item in (each.values() if isinstance(each, dict) else each)]
+        level = []
+        for container in containers:
+            level += container.values() if isinstance(container, dict) else container
     raise _too_deep(name)
 
 
-def _locate(text: str, name: str) -> Any:
-    """Rebuild a document that is known to be valid, noting lines."""
+def _with_lines(text: str, name: str) -> object:
+    """Rebuild a document that is known to be valid, since `json` tells no positions."""
     root = LocatedList()
     stack: list[LocatedDict | LocatedList] = [root]
-    line, key = 1, None
+    line = 1
+    key = None
     for match in _TOKEN.finditer(text):
-        token, top = match.group(), stack[-1]
+        token = match.group()
+        parent = stack[-1]
         if token == "\n":
             line += 1
-        elif token in "]}":
+        elif token in ("]", "}"):
             stack.pop()
-        elif isinstance(top, dict) and key is None:
+        elif isinstance(parent, dict) and key is None:
             key = json.loads(token)
-            if key in top:
-                message = f"duplicate key '{key}', first on line {top.lines[key]}"
+            if key in parent:
+                message = f"duplicate key '{key}', first on line {parent.lines[key]}"
                 raise InputError(Problem(message, name, line, "Keep one of them."))
-            top.lines[key] = line
+            parent.lines[key] = line
         else:
-            value = (
-                LocatedDict(line)
-                if token == "{"
-                else LocatedList(line)
-                if token == "["
-                else json.loads(token)
-            )
-            if isinstance(top, dict):
-                top[key], key = value, None
-            else:
-                top.lines[len(top)] = line
-                top.append(value)
-            if token in "[{":
+            if token in _CONTAINERS:
+                value = _CONTAINERS[token](line)
                 stack.append(value)
+            else:
+                value = json.loads(token)
+            if isinstance(parent, dict):
+                parent[key] = value
+                key = None
+            else:
+                parent.lines[len(parent)] = line
+                parent.append(value)
     return root[0]

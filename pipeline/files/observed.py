@@ -20,6 +20,7 @@ class Observations:
     searches: dict[tuple[str, str], list[str]] = field(default_factory=dict)
     """The files matching a pattern below a folder."""
     listings: dict[str, list[str]] = field(default_factory=dict)
+    """The names in each folder that was listed."""
     modules: dict[str, set[str]] = field(default_factory=dict)
     """The module names that imports looked for in a folder, found or not."""
     variables: set[str] = field(default_factory=set)
@@ -30,6 +31,7 @@ class Observations:
     """Why all this is not the whole of what the work depended on."""
 
     def add(self, other: Observations) -> None:
+        """Take in what another piece of work learned."""
         for path, digest in other.hashes.items():
             self.hashes[path] = self.hashes.get(path) or digest
         self.kinds.update(other.kinds)
@@ -46,6 +48,7 @@ _active: ContextVar[Observations | None] = ContextVar("observations", default=No
 
 
 def current() -> Observations | None:
+    """Return the observations that are being collected, if any are."""
     return _active.get()
 
 

@@ -5,7 +5,6 @@ from __future__ import annotations
 import json
 import os
 from pathlib import Path
-from typing import Any
 
 from ..errors import InputError
 
@@ -29,17 +28,19 @@ def write_bytes(path: Path, data: bytes, *, durable: bool = False) -> None:
 
 
 def write_text(path: Path, text: str) -> None:
+    """Replace a file atomically with text, in UTF-8."""
     write_bytes(path, text.encode("utf-8", "backslashreplace"))
 
 
-def write_json(path: Path, data: Any) -> None:
-    """Keys stay in the order given, and a dataclass is written as its fields."""
+def write_json(path: Path, data: object) -> None:
+    """Write indented JSON. Keys stay in the order given, and a dataclass is written as its fields."""
     write_text(path, json.dumps(data, indent=2, ensure_ascii=False, default=vars) + "\n")
 
 
 def inside(folder: Path, relative: str | os.PathLike[str]) -> Path:
-    """`folder / relative`, refused if `..`, an absolute path or a link would lead out of the folder."""
+    """Return `folder / relative`, or raise if `..`, an absolute path or a link leads out of the folder."""
     path = folder / relative
-    if "\0" in str(path) or not os.path.realpath(path).startswith(os.path.join(os.path.realpath(folder), "")):
+    prefix = os.path.join(os.path.realpath(folder), "")
+    if "\0" in str(path) or not os.path.realpath(path).startswith(prefix):
         raise InputError(f"the path {os.fspath(relative)!r} leads outside {folder}")
     return path

@@ -10,7 +10,7 @@ from pathlib import Path
 
 from ..errors import InputError, Problem
 from ..installation import installed_name
-from .reading import find_files, is_dir, kind_of, missing_file
+from .filesystem import find_files, is_dir, kind_of, missing_file
 
 BUILTIN = "builtin:"
 """Starts a path inside the installed torchkiln package, such as `builtin:starter`."""
@@ -20,6 +20,8 @@ PACKAGE_DIR = Path(os.path.abspath(__file__)).parents[1]
 
 @dataclass(frozen=True)
 class InputFile:
+    """A file that the configuration names."""
+
     path: Path
     label: str
     """Its name in output files: never an absolute path."""
@@ -27,24 +29,26 @@ class InputFile:
 
 @dataclass(frozen=True)
 class Project:
+    """The folder that configured paths start from, with the further folders that hold its source."""
+
     root: Path
     sources: Sequence[str] = ()
 
     def resolve(self, spec: str) -> Path:
-        """The absolute path that a configured one means."""
+        """Return the absolute path that a configured one means."""
         if spec.startswith(BUILTIN):
             return Path(os.path.normpath(PACKAGE_DIR / spec.removeprefix(BUILTIN)))
         return Path(os.path.normpath(self.root / os.path.expanduser(spec)))
 
     def source_roots(self) -> list[Path]:
-        """Where imports are searched before the environment: `sources`, the root, the shipped models."""
+        """List where imports are searched before the environment: `sources`, the root, the shipped models."""
         roots = [self.resolve(spec) for spec in self.sources]
         if missing := [root for root in roots if not is_dir(root)]:
             raise InputError(*map(missing_file, missing))
         return list(dict.fromkeys([*roots, self.root, PACKAGE_DIR / "models"]))
 
     def label(self, path: Path) -> str:
-        """A name for a file that stays the same when the project or the environment moves."""
+        """Name a file in a way that stays the same when the project or the environment moves."""
         path = Path(os.path.abspath(path))
         if path.is_relative_to(PACKAGE_DIR):
             return BUILTIN + path.relative_to(PACKAGE_DIR).as_posix()
@@ -54,20 +58,23 @@ class Project:
             if path.is_relative_to(base):
                 return path.relative_to(base).as_posix()
         # Elsewhere, as in an editable install, a module is known by its package.
-        top = next((each for each in path.parents if not (each / "__init__.py").is_file()), path.parent)
-        return path.relative_to(top).as_posix()
+        for folder in path.parents:
+            if not (folder / "__init__.py").is_file():
+                return path.relative_to(folder).as_posix()
+        return path.name
 
     def expand(self, specs: Iterable[str], *, key: str, pattern: str = "**/*") -> list[InputFile]:
-        """The files that paths, folders and globs name, each once, in listed order and sorted within one.
+        """Find the files that paths, folders and globs name, each once.
 
-        `pattern` picks a folder's files. An entry that gives no file is an error naming the config `key`.
+        They come in listed order, and sorted within one entry. `pattern` picks a folder's files.
+        An entry that gives no file is an error naming the config `key`.
         """
         found: dict[Path, InputFile] = {}
         problems = []
         for spec in specs:
             try:
-                for each in self._expand(spec, pattern):
-                    found.setdefault(each.path, each)
+                for file in self._expand(spec, pattern):
+                    found.setdefault(file.path, file)
             except InputError as error:
                 problems += [Problem(f"{key}: {problem}") for problem in error.problems]
         if problems:
@@ -86,7 +93,8 @@ class Project:
             paths = find_files(base, pattern)
         elif glob.has_magic(spec):
             parts = spec.removeprefix(BUILTIN).split("/")
-            wild = "/".join(parts[next(i for i, part in enumerate(parts) if glob.has_magic(part)) :])
+            first_wild = next(index for index, part in enumerate(parts) if glob.has_magic(part))
+            wild = "/".join(parts[first_wild:])
             base = self.resolve(spec.removesuffix(wild))
             paths = find_files(base, wild)
         else:

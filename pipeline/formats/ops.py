@@ -1,6 +1,6 @@
 """`ops.json`: the operators that a variant declares or calls, and its checkpointing figures."""
 
-# ruff: noqa: RUF009  # transitional: until pyproject.toml says that `optional` declares a field
+# transitional: until pyproject.toml says that `optional` declares a field
 
 from dataclasses import dataclass, field
 

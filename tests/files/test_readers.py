@@ -1,3 +1,4 @@
+import codecs
 import json
 import random
 import resource
@@ -36,15 +37,42 @@ def test_yaml_reads_as_pyyaml_does_with_lines_and_spellings():
     assert [files.text_of(data["base"], key) for key in data["base"]] == ["Yes", "1.10", "010", None]
 
 
-@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32"])
+def test_equal_text_is_typed_by_its_own_quotes_and_tag():
+    data = files.parse_yaml("[no, 'no', !!str no, no, 1, !!float 1, 1]", "file")
+    assert list(map(repr, data)) == ["False", "'no'", "'no'", "False", "1", "1.0", "1"]
+
+
+def test_an_alias_follows_the_latest_anchor_of_its_name_and_keeps_its_spelling():
+    data = files.parse_yaml("[&m 1.10, *m, &m [two], *m]", "file")
+    assert [files.text_of(data, index) for index in range(4)] == ["1.10", "1.10", ["two"], ["two"]]
+
+
+def test_nesting_is_counted_through_aliases():
+    half = "a: &a " + "[" * 50 + "]" * 50 + "\nb: "
+    text = half + "[" * 49 + "*a" + "]" * 49
+    assert files.parse_yaml(text, "file") == yaml.safe_load(text)
+    assert message(files.parse_yaml, half + "[" * 50 + "*a" + "]" * 50).startswith("file:2: is nested deeper")
+
+
+def test_values_are_counted_through_aliases():
+    text = "a: &a [" + "x," * 2000 + "]\nb:\n" + "".join(f"  k{index}: *a\n" for index in range(600))
+    assert message(files.parse_yaml, text).startswith("file:501: holds more than the limit of 1,000,000")
+
+
+@pytest.mark.parametrize(
+    "encoding", ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "utf-32-be"]
+)
 @pytest.mark.parametrize("newline", ["\n", "\r\n", "\r"])
 def test_text_is_the_same_however_it_was_saved(tmp_path, encoding, newline):
     (tmp_path / "a ä.yml").write_bytes(DOCUMENT.replace("\n", newline).encode(encoding))
     assert files.read_text(tmp_path / "a ä.yml") == DOCUMENT
 
 
-def test_a_legacy_code_page_is_refused_with_its_line():
-    assert message(files.decode, DOCUMENT.encode("cp1252")).startswith("file:8: byte 0xf6 is not valid UTF-8")
+@pytest.mark.parametrize("mark", [b"", codecs.BOM_UTF8])
+def test_a_legacy_code_page_is_refused_with_its_line(mark):
+    assert message(files.decode, mark + DOCUMENT.encode("cp1252")).startswith(
+        "file:8: byte 0xf6 is not valid UTF-8"
+    )
 
 
 @pytest.mark.parametrize(
