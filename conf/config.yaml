@@ -1,4 +1,4 @@
-# A project's conf/config.yaml takes this file's place, and is laid over the same base.
+# The pipeline is in torchkiln_base.yaml. A project's conf/config.yaml takes this file's place.
 defaults:
   - torchkiln_base
   - _self_

@@ -1,8 +1,9 @@
-# Keys, types and defaults come from the schema: torchkiln.runner.config.schema.Config.
+# The pipeline. A project's conf/config.yaml is laid over this file.
 defaults:
-  - torchkiln_schema
+  - torchkiln_schema  # the other top-level keys, with their types and defaults
   - _self_
-  - variant: default
+  - variant: default  # what is built: variant/NAME.yaml
+  # Each stage's class and settings are in STAGE/default.yaml. `STAGE=NAME` picks a preset beside it.
   - resolve_ops: default
   - merge_selective: default
   - merge_patches: default
@@ -14,6 +15,9 @@ defaults:
   - override hydra/hydra_help: null
   - override hydra/output: null
   - override hydra/env: null
+
+# The stages that run, in order. To add your own, write conf/NAME/default.yaml and list NAME here.
+stages: [resolve_ops, merge_selective, merge_patches, emit_registry]
 
 hydra:
   run:

@@ -11,10 +11,12 @@ from pathlib import Path
 
 import pytest
 
-from torchkiln.runner.config.schema import BUILTIN_STAGES, Config
+from torchkiln.runner.config.schema import Config
+from torchkiln.runner.config.stage_groups import builtin_groups
 from torchkiln.schema import field_types
 
 CHECKOUT = Path(__file__).parents[1]
+BUILTIN_STAGES = builtin_groups().names
 PAGES = [CHECKOUT / "README.md", *sorted((CHECKOUT / "docs").glob("*.md"))]
 ZSH_COMPLETION = """
     autoload -Uz compinit bashcompinit && compinit -D -u && bashcompinit
@@ -73,12 +75,12 @@ def test_links_lead_somewhere(path):
 
 def keys_of(cls):
     for name, hint in field_types(cls).items():
-        yield from keys_of(hint) if dataclasses.is_dataclass(hint) and name not in BUILTIN_STAGES else [name]
+        yield from keys_of(hint) if dataclasses.is_dataclass(hint) else [name]
 
 
 @pytest.mark.parametrize("name", ["configuration", *BUILTIN_STAGES])
 def test_every_config_key_is_documented(name):
-    schema = BUILTIN_STAGES[name].settings_type if name in BUILTIN_STAGES else Config
+    schema = builtin_groups().settings_type(name) if name in BUILTIN_STAGES else Config
     assert [key for key in keys_of(schema) if not re.search(rf"[`.]{key}`", page(f"{name}.md"))] == []
 
 

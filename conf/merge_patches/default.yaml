@@ -1,1 +1,14 @@
-# The defaults are those of the schema, MergePatchesSettings. A project's conf/merge_patches/default.yaml replaces this file.
+# Bake monkey patches into source, and check the baked model against the monkey-patched one.
+_target_: torchkiln.stages.merge_patches.MergePatches
+
+on_error: fail             # skip: bake the patches that work, and list the others in failed.yaml
+allow_packages: []         # packages that a target may resolve into, besides the one that it names
+verify: true               # compare the baked model with the monkey-patched one
+rtol: null                 # relative tolerance of that comparison; null: torch's default for the dtype
+atol: null                 # absolute tolerance, likewise
+match_unpatched: false     # the baked model must also give the results of the unpatched one
+unpatched_rtol: null       # relative tolerance against the unpatched model; null: rtol
+unpatched_atol: null       # absolute tolerance against the unpatched model; null: atol
+unpatched_gradients: true  # false: only the outputs must match the unpatched model's
+bisect: true               # when a comparison fails, try subsets of the patches to name the cause
+on_drift: warn             # an original differs from the manifest's lock: warn, fail or ignore

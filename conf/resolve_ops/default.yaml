@@ -1,1 +1,8 @@
-# The defaults are those of the schema, ResolveOpsSettings. A project's conf/resolve_ops/default.yaml replaces this file.
+# Find the operators that the model calls, and measure what activation checkpointing keeps.
+_target_: torchkiln.stages.resolve_ops.ResolveOps
+
+checkpoint:            # how variant.save_ops is measured
+  modules: []          # modules to checkpoint, by path or class name, with wildcards; none: the repeated blocks
+  budget: null         # propose the operators to save within this memory: 512MB, 2GiB or 40%
+  measure: true        # run the model to measure; the policy file is written either way
+  fail_on_dead: false  # fail, and not only warn, if an entry of variant.save_ops never takes effect

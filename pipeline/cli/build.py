@@ -62,7 +62,8 @@ def parser(verbs: Mapping[str, str]) -> argparse.ArgumentParser:
 
 
 def run(arguments: argparse.Namespace, console: Console, verbs: Collection[str]) -> int:
-    from ..runner.config.composer import Composer, composition_errors, hydra_errors
+    from ..runner.config.composer import Composer
+    from ..runner.config.hydra_errors import composition_errors, hydra_errors
 
     if arguments.config_dir is not None and not arguments.config_dir.is_dir():
         raise InputError(f"--config-dir: there is no folder {arguments.config_dir}")
@@ -79,11 +80,9 @@ def run(arguments: argparse.Namespace, console: Console, verbs: Collection[str])
             return _build(composer, overrides, sweep, console)
     with composition_errors():
         if arguments.cfg:
-            composer.hydra.show_cfg(
-                composer.name, overrides, arguments.cfg, arguments.package, arguments.resolve
-            )
+            composer.app.show_config(overrides, arguments.cfg, arguments.package, arguments.resolve)
         else:
-            composer.show_info(arguments.info, overrides)
+            composer.app.show_info(arguments.info, overrides)
     return 0
 
 
@@ -126,5 +125,5 @@ def _complete(composer: Composer, request: list[str], verbs: Collection[str]) ->
             os.environ["COMP_LINE"] = " ".join(
                 ["torchkiln", *(word for word in words if not word.startswith("-"))]
             )
-    composer.hydra.shell_completion(composer.name, request)
+    composer.app.complete_shell(request)
     return 0

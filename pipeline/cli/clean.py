@@ -5,7 +5,7 @@ from pathlib import Path
 
 from ..errors import InputError
 from ..files import Project, show
-from ..runner import housekeeping
+from ..runner import cleanup
 from ..runner.folders import OUTPUTS
 from ..runner.standalone import load_config
 from ..wording import byte_size, count
@@ -41,20 +41,20 @@ def run(arguments: argparse.Namespace, console: Console) -> int:
     root = Path.cwd()
     cache = Project(root).resolve(load_config(["variant=none", *arguments.overrides]).cache_dir)
     latest = set() if keep == 0 else {(root / OUTPUTS / "latest").resolve()}
-    litter = housekeeping.Litter(
-        housekeeping.old_runs(
+    garbage = cleanup.Garbage(
+        cleanup.old_runs(
             root,
             keep=(_KEEP if days is None else 0) if keep is None else keep,
             days=days or 0,
             protected=latest,
         ),
-        housekeeping.unused_cache_files(cache, days=_CACHE_DAYS if days is None else days),
+        cleanup.unused_cache_files(cache, days=_CACHE_DAYS if days is None else days),
     )
-    verb, size = "would remove" if arguments.dry_run else "removed", litter.size()
+    verb, size = "would remove" if arguments.dry_run else "removed", garbage.size()
     if not arguments.dry_run:
-        housekeeping.remove(litter, root)
-    for folder in litter.runs:
+        cleanup.remove(garbage, root)
+    for folder in garbage.runs:
         console.say(f"{verb} {show(folder)}")
-    runs, cache_files = count(len(litter.runs), "run"), count(len(litter.cache_files), "cache file")
+    runs, cache_files = count(len(garbage.runs), "run"), count(len(garbage.cache_files), "cache file")
     console.say(f"{verb} {runs} and {cache_files}: {byte_size(size)}")
     return 0

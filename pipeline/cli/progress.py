@@ -5,8 +5,8 @@ from __future__ import annotations
 from pathlib import Path
 
 from ..files import show
+from ..formats.run import RunRecord, StageRecord, SweepRecord
 from ..runner.listener import Listener
-from ..runner.record import RunRecord, StageRecord, SweepRecord
 from ..wording import count, listing
 from .console import Console, status_span
 
@@ -41,9 +41,9 @@ class ConsoleListener(Listener):
         for error in record.errors:
             self.console.error(error, "    ")
 
-    def stage_foreseen(self, stage: str, verdict: str, reason: str) -> None:
+    def stage_predicted(self, stage: str, prediction: str, reason: str) -> None:
         self.console.say(
-            f"  {stage.ljust(_NAME_WIDTH - 1)} ", status_span(verdict, 10), (f"({reason})", "dim")
+            f"  {stage.ljust(_NAME_WIDTH - 1)} ", status_span(prediction, 10), (f"({reason})", "dim")
         )
 
     def run_finished(self, record: RunRecord, folder: Path) -> None:
@@ -57,14 +57,16 @@ class ConsoleListener(Listener):
 
 
 def show_sweep(record: SweepRecord, folder: Path, console: Console) -> None:
-    shares = {each["name"]: each for each in (record.union or {}).get("variants", [])}
+    shares = {}
+    if record.union:
+        shares = {share.name: share for share in record.union.variants}
     rows = []
     for job in record.jobs:
         built = sum(status == "built" for status in job.stages.values())
         findings = job.cause or f"{built} built, {len(job.stages) - built} cached"
         if share := shares.get(job.name):
-            adds = f"adds {listing(share['adds'], 3)}" if share["adds"] else "adds none"
-            findings += f"; {count(share['operators'], 'operator')}, {adds}"
+            adds = f"adds {listing(share.adds, 3)}" if share.adds else "adds none"
+            findings += f"; {count(share.operators, 'operator')}, {adds}"
         rows.append([job.name, " ".join(job.overrides), job.status, f"{job.seconds:.1f}s", findings])
     headers = ["job", "overrides", "status", "time", "findings"]
     if all(row[1] in ("", f"variant={row[0]}") for row in rows):
@@ -75,7 +77,7 @@ def show_sweep(record: SweepRecord, folder: Path, console: Console) -> None:
         console.warn(note)
     if record.union:
         console.say(
-            f"merge_selective/ holds one selection for all: {count(record.union['operators'], 'operator')}"
+            f"{record.union_folder}/ holds one selection for all: {count(record.union.operators, 'operator')}"
         )
     _say_where(record.status, folder, console)
 

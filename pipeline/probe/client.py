@@ -248,12 +248,16 @@ def _value(answer: bytes, reply: dict[str, Any], printed: str, timeout: float | 
         names = {-each.value: each.name for each in signal.Signals}
         how = f"was killed by {names.get(status, -status)}" if status < 0 else f"exited with status {status}"
         raise _unanswered(f"the probe crashed: it {how} before it answered{last_words}") from None
-    observed.note_imports(data["seen"])
+    note_reads(data["seen"])
     if "bad_input" in data:
         raise InputError(data["bad_input"])
     if "failed" in data:
         raise ProbeError(data["failed"])
     return data["value"]
+
+
+def note_reads(report: Any) -> None:
+    observed.note_imports(report)
 
 
 def _unanswered(message: str) -> ProbeError:

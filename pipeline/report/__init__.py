@@ -15,20 +15,22 @@ if TYPE_CHECKING:
 __all__ = ["compare_runs", "explain_operator", "write_run_report", "write_sweep_report"]
 
 
-def write_run_report(folder: Path, record: dict[str, Any] | None = None) -> None:
+def write_run_report(folder: Path, record: Any = None) -> None:
     """Write `report.html` into a run's folder. `record` stands in for a `run.json` not yet written."""
+    from ..formats.codec import dump
     from .folders import read_run
     from .pages.run import write_page
 
-    write_page(read_run(folder, record, for_report=True))
+    write_page(read_run(folder, dump(record), for_report=True))
 
 
-def write_sweep_report(folder: Path, record: dict[str, Any] | None = None) -> None:
+def write_sweep_report(folder: Path, record: Any = None) -> None:
     """Write `report.html` into a sweep's folder. `record` stands in for `sweep.json`."""
+    from ..formats.codec import dump
     from .folders import read_sweep
     from .pages.sweep import write_page
 
-    write_page(read_sweep(folder, record))
+    write_page(read_sweep(folder, dump(record)))
 
 
 def compare_runs(a: Path, b: Path) -> Comparison:

@@ -2,31 +2,32 @@
 
 from __future__ import annotations
 
-import dataclasses
 import os
 import time
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-import yaml
-
 from .. import files
 from ..errors import KilnError
-from . import folders, provenance, steps
-from .config.schema import Config, check_config
-from .context import Workplace
-from .extensions import load_steps
+from ..formats import codec
+from ..formats.run import RunRecord, StageRecord
+from ..formats.storage import write_document
+from . import folders, provenance
+from .config.pipeline import Pipeline, check_config, with_typed_settings
+from .execution import describe_os_error, dry_run_stages, execute, order_warnings
 from .listener import Listener
-from .record import RunRecord, StageRecord, save_failure
 from .secrets import Secrets
 from .session import Session
+from .state import RunState, open_state
 
 INTERRUPTED = 130
 
 
 @dataclass(kw_only=True)
 class Job:
+    """One run to be made: its configuration, and where it goes."""
+
     name: str
     root: Path
     folder: Path
@@ -41,16 +42,19 @@ class Job:
 
 
 def build(job: Job, session: Session, listener: Listener) -> RunRecord:
-    """Failures are recorded and returned. Only a folder that cannot be had, and Ctrl-C, are raised."""
+    """Run the job's stages in order, and return its record.
+
+    Failures are recorded and returned. Only a folder that cannot be had, and Ctrl-C, are raised.
+    """
     with folders.claimed(job.folder):
         run = _Run(job, session, listener)
         try:
             run.start()
-            run.perform_stages()
+            run.run_stages()
         except KilnError as error:
             run.record.fail(str(error), error.exit_code)
         except OSError as error:
-            run.record.fail(steps.describe_os_error(error), 1)
+            run.record.fail(describe_os_error(error), 1)
         except KeyboardInterrupt:
             run.record.fail("interrupted", INTERRUPTED)
             raise
@@ -60,16 +64,10 @@ def build(job: Job, session: Session, listener: Listener) -> RunRecord:
 
 
 def dry_run(job: Job, session: Session, listener: Listener) -> None:
-    config = check_config(job.config)
-    place = Workplace.open(config, job.root, job.folder, session, lambda _: None)
-    listener.run_started(job.name)
-    with load_steps(config, place.project) as loaded:
-        steps.foresee(loaded, place, listener)
-
-
-def write_yaml(path: Path, data: Any) -> None:
-    dumper = getattr(yaml, "CSafeDumper", yaml.SafeDumper)
-    files.write_text(path, yaml.dump(data, Dumper=dumper, sort_keys=False, allow_unicode=True))
+    """Tell the listener which of the job's stages would run, and why. Nothing is built."""
+    with open_state(check_config(job.config), job.root, job.folder, session) as state:
+        listener.run_started(job.name)
+        dry_run_stages(state, listener)
 
 
 class _Run:
@@ -90,41 +88,25 @@ class _Run:
         self.listener.run_started(job.name)
         self._save()
         for name, data in job.hydra_files.items():
-            write_yaml(job.folder / ".hydra" / name, data)
+            files.write_yaml(job.folder / ".hydra" / name, data)
         if job.error is not None:
             raise job.error
-        write_yaml(job.folder / "run.yaml", job.secrets.hide(job.config))
+        files.write_yaml(job.folder / "run.yaml", job.secrets.hide(with_typed_settings(job.config)))
 
-    def perform_stages(self) -> None:
-        config = self._config()
-        place = Workplace.open(config, self.job.root, self.job.folder, self.session, self._log)
-        self.record.versions = provenance.versions(place.python)
-        self.record.stages = {
-            name: StageRecord(status="skipped", reason="not reached") for name in config.stages
-        }
-        files.write_text(self.job.folder / "inputs/requirements.txt", provenance.requirements(place.python))
-        inputs = provenance.InputLog(self.record, self.job.folder, self.job.config, self.session)
-        if config.variant.sources and not self.job.replay:
-            from ..patches.applying.places import remember_sources
+    def run_stages(self) -> None:
+        job = self.job
+        with open_state(self._config(), job.root, job.folder, self.session, self._log) as state:
+            self.record.versions = provenance.versions(state.python)
+            for name in state.config.stages:
+                self.record.stages[name] = StageRecord(status="skipped", reason="not reached")
+            files.write_text(job.folder / "inputs/requirements.txt", provenance.requirements(state.python))
+            if state.config.variant.sources and not job.replay:
+                from ..patches.applying.places import remember_sources
 
-            remember_sources(place.project)
-        failed = None
-        with load_steps(config, place.project) as loaded:
-            for step in loaded:
-                if failed is None:
-                    result = steps.perform(step, place, self.listener)
-                    result.record.installed_files = inputs.add(result.evidence)
-                    result.record.warnings += steps.order_warnings(step, loaded)
-                    self.record.exit_code, stage = result.exit_code, result.record
-                    failed = step.name if stage.status == "failed" else None
-                else:
-                    stage = StageRecord(status="skipped", reason=f"{failed} failed")
-                self.record.stages[step.name] = StageRecord(**self.job.secrets.hide(vars(stage)))
-                self.listener.stage_finished(step.name, self.record.stages[step.name])
-                if stage.status == "built" and step is not loaded[-1]:
-                    self._save()
-        place.cache.store.hashes.save()
-        self.record.status = "failed" if failed else "ok"
+                remember_sources(state.project)
+            succeeded = self._run_in_order(state)
+        state.cache.store.hashes.save()
+        self.record.status = "ok" if succeeded else "failed"
 
     def finish(self) -> None:
         """The report comes first: once `run.json` says `ok`, the folder is whole."""
@@ -133,25 +115,52 @@ class _Run:
         self.record.seconds = round(time.monotonic() - self.started, 3)
         if self.record.status == "running":
             self.record.fail("stopped by an internal error", 1)
-        self.record.error = self.record.error and self.job.secrets.scrub(self.record.error)
+        if self.record.error:
+            self.record.error = self.job.secrets.scrub(self.record.error)
         try:
-            write_run_report(self.job.folder, dataclasses.asdict(self.record))
+            write_run_report(self.job.folder, self.record)
             self._save()
         except OSError as error:
-            self.record.fail(self.record.error or steps.describe_os_error(error), 1)
-            save_failure(self.job.folder / "run.json", self.record)
+            self.record.fail(self.record.error or describe_os_error(error), 1)
+            folders.save_failure(self.job.folder, self.record)
         self.listener.run_finished(self.record, self.job.folder)
 
-    def _config(self) -> Config:
+    def _run_in_order(self, state: RunState) -> bool:
+        """A failed stage skips the rest."""
+        inputs = provenance.InputLog(self.record, self.job.folder, self.job.config, self.session)
+        stages = state.stages.listed()
+        failed = None
+        for stage in stages:
+            if failed is not None:
+                self._add_stage(stage.name, StageRecord(status="skipped", reason=f"{failed} failed"))
+                continue
+            execution = execute(stage, state, self.listener)
+            record = execution.record
+            record.installed_files = inputs.add(execution.evidence)
+            record.warnings += order_warnings(stage, state.config.stages)
+            self.record.exit_code = execution.exit_code
+            self._add_stage(stage.name, record)
+            if record.status == "failed":
+                failed = stage.name
+            elif record.status == "built" and stage is not stages[-1]:
+                self._save()
+        return failed is None
+
+    def _add_stage(self, name: str, record: StageRecord) -> None:
+        self.record.stages[name] = codec.restore(StageRecord, self.job.secrets.hide(codec.dump(record)))
+        self.listener.stage_finished(name, self.record.stages[name])
+
+    def _config(self) -> Pipeline:
         config = check_config(self.job.config)
         if self.job.replay:
-            config.cache, config.cache_dir = False, str(self.job.folder / folders.WORK / ".cache")
+            config.cache = False
+            config.cache_dir = str(self.job.folder / folders.WORK / ".cache")
         if config.python and os.sep in config.python:
             config.python = str(files.Project(self.job.root).resolve(config.python))
         return config
 
     def _save(self) -> None:
-        files.write_json(self.job.folder / "run.json", self.record)
+        write_document(self.job.folder, self.record)
 
     def _log(self, text: str) -> None:
         with open(self.job.folder / "probe.log", "a", encoding="utf-8") as stream:

@@ -2,23 +2,17 @@
 
 from __future__ import annotations
 
-import functools
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, TypeVar, cast
 
 from ..errors import KilnError
-from ..files import Project
 from ..formats.codec import dump, restore
 from ..formats.request import Request, answer_type
-from ..probe.interpreter import Interpreter
 from ..stages import Variant
-from .cache.keys import environment_key
-from .cache.lookup import Cache
-from .config.schema import Config
-from .extensions import Step
-from .session import Session, warm_probe
+from .session import warm_probe
+from .stage_loader import LoadedStage
+from .state import RunState
 
 T = TypeVar("T")
 
@@ -33,79 +27,42 @@ _TRANSFORMERS = (
 )
 
 
-@dataclass
-class Finished:
-    """What an earlier stage left."""
+class CheckedContext:
+    """A `StageContext`, whose methods that protocol describes. It holds the stage to what it declares."""
 
-    kind: type | None
-    data: Any
-    """Its result as it was stored, so that a cached run and a built one cannot differ."""
-    digest: str
-
-
-@dataclass
-class Workplace:
-    """What the stages of one run share."""
-
-    config: Config
-    project: Project
-    python: Interpreter
-    cache: Cache
-    folder: Path
-    log: Callable[[str], None]
-    finished: dict[str, Finished] = field(default_factory=dict)
-
-    @classmethod
-    def open(
-        cls, config: Config, root: Path, folder: Path, session: Session, log: Callable[[str], None]
-    ) -> Workplace:
-        project = Project(root, config.variant.sources)
-        python = session.interpreter(config.python)
-        store = session.store(project.resolve(config.cache_dir))
-        key = environment_key(root, python, session.interpreter(None))
-        cache = Cache(store, project, key, enabled=config.cache, run_folder=folder)
-        return cls(config, project, python, cache, folder, log)
-
-    def value(self, key: str) -> Any:
-        try:
-            return functools.reduce(_child, key.split("."), self.config)
-        except (AttributeError, KeyError):
-            raise KilnError(f"a stage reads '{key}', which is not in the configuration") from None
-
-
-def _child(holder: Any, name: str) -> Any:
-    return holder[name] if isinstance(holder, dict) else getattr(holder, name)
-
-
-class Context:
-    def __init__(self, step: Step, place: Workplace, work: Path, progress: Callable[[str], None]) -> None:
-        self._step, self._place = step, place
+    def __init__(
+        self, stage: LoadedStage, state: RunState, work: Path, progress: Callable[[str], None]
+    ) -> None:
+        self._stage = stage
+        self._state = state
         self.progress = progress
-        self.project, self.python = place.project, place.python
-        self.out, self.scratch = work / "out", work / "scratch"
+        self.project = state.project
+        self.python = state.python
+        self.stages = state.order_seen_by(stage)
         self.variant = cast(Variant, _DeclaredKeys(self))
+        self.out = work / "out"
+        self.scratch = work / "scratch"
         self.out.mkdir(parents=True)
         self.scratch.mkdir()
 
     def setting(self, key: str) -> Any:
-        declared = (*self._step.stage.reads, self._step.name)
-        if not any(key == each or key.startswith(f"{each}.") for each in declared):
+        declared = (*self._stage.cls.reads, self._stage.name)
+        if not any(key == name or key.startswith(f"{name}.") for name in declared):
             raise self._undeclared(key, "reads")
-        return self._place.value(key)
+        return self._state.value(key)
 
     def result(self, kind: type[T]) -> T | None:
-        for name, earlier in self._place.finished.items():
-            if earlier.kind is kind and earlier.data is not None:
-                self.folder(name)
-                return restore(kind, earlier.data)
+        for name, earlier in self._state.outputs.items():
+            if earlier.result_type is kind and earlier.result is not None:
+                self._check_used(name)
+                return restore(kind, earlier.result)
         return None
 
     def folder(self, stage: str) -> Path | None:
-        if stage not in self._place.finished:
+        if stage not in self._state.outputs:
             return None
-        if stage not in self._step.stage.uses:
-            raise self._undeclared(stage, "uses")
-        return self._place.folder / stage
+        self._check_used(stage)
+        return self._state.folder / stage
 
     def import_roots(self) -> list[Path]:
         return list(dict.fromkeys([*self.project.source_roots(), *map(Path, self.python.path)]))
@@ -116,8 +73,10 @@ class Context:
     def probe(self, job: str, request: Mapping[str, Any], *, overlay: Path | None = None) -> Any:
         from ..patches.applying.journal import originals
 
-        config = self._place.config
-        shipped = "model" in request and (config.variant.model.factory or "").startswith(_SHIPPED_FACTORY)
+        config = self._state.config
+        preload = list(config.probe.preload)
+        if "model" in request and (config.variant.model.factory or "").startswith(_SHIPPED_FACTORY):
+            preload[:0] = _TRANSFORMERS
         return warm_probe(config.python).call(
             job,
             request,
@@ -125,24 +84,28 @@ class Context:
             cwd=self.project.root,
             overlay=overlay,
             substitutes={path: saved for path, saved in originals(self.project.root).items() if saved},
-            preload=[*(_TRANSFORMERS if shipped else ()), *config.probe.preload],
+            preload=preload,
             timeout=config.probe.timeout,
-            bytecode=self._place.cache.store.folder / "bytecode" if config.cache else None,
-            log=self._place.log,
+            bytecode=self._state.cache.store.folder / "bytecode" if config.cache else None,
+            log=self._state.log,
         )
 
     def memo(self, name: str, key: Any, compute: Callable[[], Any], *, always: bool = False) -> Any:
-        return self._place.cache.memo(name, [key, list(self.project.sources)], compute, always=always)
+        return self._state.cache.memo(name, [key, list(self.project.sources)], compute, always=always)
+
+    def _check_used(self, stage: str) -> None:
+        if stage not in self._stage.cls.uses:
+            raise self._undeclared(stage, "uses")
 
     def _undeclared(self, what: str, attribute: str) -> KilnError:
-        stage = self._step.stage.__name__
+        stage = self._stage.cls.__name__
         return KilnError(f"{stage} reads '{what}' without declaring it. Add it to {stage}.{attribute}.")
 
 
 class _DeclaredKeys:
     """The variant, as far as the stage declared it: the cache knows of nothing else."""
 
-    def __init__(self, context: Context) -> None:
+    def __init__(self, context: CheckedContext) -> None:
         self._context = context
 
     def __getattr__(self, name: str) -> Any:

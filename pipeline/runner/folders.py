@@ -1,4 +1,4 @@
-"""Run folders: claiming one, telling whether its run is alive, and `outputs/latest`."""
+"""Run folders: who owns one, whether its run is alive, and `outputs/latest`."""
 
 from __future__ import annotations
 
@@ -13,6 +13,8 @@ from pathlib import Path
 
 from ..errors import InputError, Problem
 from ..files import show
+from ..formats.run import RunRecord, SweepRecord
+from ..formats.storage import write_document
 
 OUTPUTS = "outputs"
 ELSEWHERE = ".elsewhere"
@@ -23,12 +25,14 @@ DEFAULT_NAME = re.compile(r"\d\d-\d\d-\d\d-([0-9a-f]{6})")
 
 
 def new_id(folder: Path) -> str:
-    match = DEFAULT_NAME.fullmatch(folder.name)
-    return match[1] if match else os.urandom(3).hex()
+    """Give a new run the id in its folder's name, or else a random one."""
+    if match := DEFAULT_NAME.fullmatch(folder.name):
+        return match[1]
+    return os.urandom(3).hex()
 
 
 def named(text: str, key: str) -> Path:
-    """The folder that a setting names for a new run."""
+    """Give the folder that a setting names for a new run."""
     folder = Path(os.path.abspath(os.path.expanduser(text)))
     nearest = next(path for path in (folder, *folder.parents) if os.path.lexists(path))
     if not nearest.is_dir():
@@ -61,6 +65,7 @@ def claimed(folder: Path) -> Iterator[None]:
 
 
 def is_alive(folder: Path) -> bool:
+    """Say whether a process still owns a run's folder."""
     try:
         with open(folder / LOCK, "rb") as stream:
             fcntl.flock(stream, fcntl.LOCK_SH | fcntl.LOCK_NB)
@@ -82,12 +87,24 @@ def publish(root: Path, folder: Path, run_id: str, warn: Callable[[str], None]) 
         warn(f"{OUTPUTS}/latest cannot be made to lead to this run: {error.strerror}")
 
 
+def save_failure(folder: Path, record: RunRecord | SweepRecord) -> None:
+    """Write a failed record. With no room for it, the old one is made to say `failed`, in the same bytes."""
+    try:
+        write_document(folder, record)
+    except OSError:
+        with contextlib.suppress(OSError, ValueError), open(folder / record.file_name, "r+b") as stream:
+            stream.seek(stream.read().index(b'"status": "running"'))
+            stream.write(b'"status":  "failed"')
+
+
 def _link(link: Path, target: Path, root: Path) -> None:
     if link.exists() and not link.is_symlink():
         raise FileExistsError(errno.EEXIST, "it is not a link")
     link.parent.mkdir(parents=True, exist_ok=True)
     # Relative inside the project, so that it survives a move.
-    text = os.path.relpath(target.resolve(), link.parent.resolve()) if target.is_relative_to(root) else target
+    text = str(target)
+    if target.is_relative_to(root):
+        text = os.path.relpath(target.resolve(), link.parent.resolve())
     partial = link.with_name(f".{link.name}.{os.urandom(4).hex()}")
     partial.symlink_to(text)
     partial.replace(link)

@@ -2,26 +2,26 @@
 
 from pathlib import Path
 
-from .record import RunRecord, StageRecord
+from ..formats.run import RunRecord, StageRecord
 
 
 class Listener:
     """Hears nothing by default, as suits a job on another machine."""
 
     def run_started(self, name: str) -> None:
-        pass
+        """Hear that the run of this variant or job begins."""
 
     def progress(self, stage: str, text: str) -> None:
-        pass
+        """Hear what a stage is doing now."""
 
     def stage_finished(self, stage: str, record: StageRecord) -> None:
-        pass
+        """Hear how a stage ended."""
 
-    def stage_foreseen(self, stage: str, verdict: str, reason: str) -> None:
-        """A dry run's answer."""
+    def stage_predicted(self, stage: str, prediction: str, reason: str) -> None:
+        """Hear from a dry run whether a stage would run."""
 
     def run_finished(self, record: RunRecord, folder: Path) -> None:
-        pass
+        """Hear how the run ended."""
 
     def warn(self, text: str) -> None:
-        pass
+        """Hear a warning that belongs to no stage."""

@@ -10,17 +10,17 @@ from typing import Any
 
 from .. import __version__, files
 from ..files.project import PACKAGE_DIR
+from ..formats.run import InputRecord, RunRecord, SearchRecord
 from ..installation import is_environment
 from ..probe.interpreter import Interpreter
 from .cache.evidence import Evidence
 from .cache.hashes import digest
-from .record import InputRecord, RunRecord, SearchRecord
 from .secrets import leaves, looks_secret
 from .session import Session
 
 
 def versions(python: Interpreter) -> dict[str, str]:
-    """The main ones. `inputs/requirements.txt` has them all."""
+    """Give the versions of the main packages. `inputs/requirements.txt` has them all."""
     main: dict[str, str] = {
         name: python.packages[name]
         for name in ("torch", "transformers", "executorch")
@@ -30,10 +30,12 @@ def versions(python: Interpreter) -> dict[str, str]:
 
 
 def requirements(python: Interpreter) -> str:
+    """List every installed package, as `pip freeze` does."""
     return "".join(f"{name}=={version}\n" for name, version in python.packages.items())
 
 
 def spelt_python_path() -> list[str]:
+    """List the entries of `PYTHONPATH`, relative ones as they are."""
     return [entry for entry in os.environ.get("PYTHONPATH", "").split(os.pathsep) if entry]
 
 
@@ -46,10 +48,10 @@ class InputLog:
         # Outside the root, a file moves with the project only if it is reached by `..`.
         spelt = [*(value for _, value in leaves(config)), *record.python_path]
         upward = [value for value in spelt if isinstance(value, str) and value.startswith("..")]
-        self._beside = tuple(os.path.normpath(os.path.join(self._root, _fixed_part(each))) for each in upward)
+        self._beside = tuple(os.path.normpath(os.path.join(self._root, _fixed_part(spec))) for spec in upward)
 
     def add(self, evidence: Evidence) -> str | None:
-        """Returns one digest over the installed files, which are too many to list."""
+        """Record what a stage read, and return one digest over the installed files, which are too many."""
         own = os.path.join(PACKAGE_DIR, "")
         installed = []
         documents = set(evidence.documents)
@@ -68,14 +70,16 @@ class InputLog:
         self._record.variables.update(
             (name, value) for name, value in evidence.variables.items() if not looks_secret(name, value)
         )
-        return digest(installed) if installed else None
+        if not installed:
+            return None
+        return digest(installed)
 
     def _add_file(self, path: str, sha256: str | None, is_document: bool) -> None:
         name = self._name(path)
         if name not in self._record.inputs:
-            commit = (
-                None if name.startswith(files.BUILTIN) else self._session.commit(Path(os.path.dirname(path)))
-            )
+            commit = None
+            if not name.startswith(files.BUILTIN):
+                commit = self._session.commit(Path(path).parent)
             self._record.inputs[name] = InputRecord(sha256=sha256, commit=commit)
         if is_document and self._record.inputs[name].copy is None:
             self._record.inputs[name].copy = self._copy(path, name, sha256)
@@ -88,10 +92,13 @@ class InputLog:
             return None
         parts = name.replace(files.BUILTIN, "_builtin/").split("/")
         parts = ["_outside" if part in ("", "..") else part for part in parts]
-        copy = "/".join(["inputs", *(["_project"] if name == "requirements.txt" else []), *parts])
-        os.makedirs(os.path.dirname(target := os.path.join(self._folder, copy)), exist_ok=True)
-        with open(target, "wb") as stream:
-            stream.write(data)
+        if name == "requirements.txt":
+            # The run has a file of its own by that name.
+            parts.insert(0, "_project")
+        copy = "/".join(["inputs", *parts])
+        target = self._folder / copy
+        target.parent.mkdir(parents=True, exist_ok=True)
+        target.write_bytes(data)
         return copy
 
     def _name(self, path: str) -> str:
@@ -99,7 +106,9 @@ class InputLog:
         for base, prefix in ((str(PACKAGE_DIR), files.BUILTIN), (self._root, "")):
             if (path + os.sep).startswith(base + os.sep):
                 return prefix + (path[len(base) + 1 :] or ".")
-        return os.path.relpath(path, self._root) if self._beside and path.startswith(self._beside) else path
+        if path.startswith(self._beside):
+            return os.path.relpath(path, self._root)
+        return path
 
 
 def _fixed_part(spec: str) -> str:

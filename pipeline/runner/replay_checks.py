@@ -3,43 +3,50 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 from .. import files
 from ..errors import KilnError, Problem
 from ..files.reading import search
+from ..formats.run import InputRecord
 from ..probe.interpreter import Interpreter
 from ..wording import listing
 from . import provenance
 from .cache.hashes import digest, hash_file
 from .listener import Listener
-from .record import InputRecord
 from .saved import SavedRun
 
 
 def check_inputs(runs: Iterable[SavedRun], root: Path, listener: Listener, force: bool) -> None:
+    """Raise if an input is not as the runs read it; with `force`, only warn."""
     project = files.Project(root)
-    problems: dict[str, Problem] = {}
+    problems: dict[str | None, Problem] = {}
     for run in runs:
-        for name, recorded in run.record.inputs.items():
-            path = project.resolve(name)
-            now = hash_file(path) if path.is_file() else None
-            if now != recorded.sha256:
-                message = "has changed since the run" if now else "is missing"
-                problems.setdefault(name, Problem(message, name, fix=_way_back(name, recorded, run)))
-        for each in run.record.searches:
-            for match in sorted(
-                set(search(str(project.resolve(each.folder)), each.pattern)) - set(each.matches)
-            ):
-                name = os.path.normpath(os.path.join(each.folder, match))
-                problems.setdefault(
-                    name, Problem(f"is new, and matches '{each.pattern}'", name, fix="Move it away.")
-                )
+        for problem in (*_changed_files(run, project), *_new_matches(run, project)):
+            problems.setdefault(problem.file, problem)
     if problems and not force:
         raise KilnError(*problems.values(), "nothing was built. Restore the inputs, or pass --force.")
     for problem in problems.values():
         listener.warn(str(problem))
+
+
+def _changed_files(run: SavedRun, project: files.Project) -> Iterator[Problem]:
+    for name, recorded in run.record.inputs.items():
+        path = project.resolve(name)
+        now = hash_file(path) if path.is_file() else None
+        if now == recorded.sha256:
+            continue
+        message = "has changed since the run" if now else "is missing"
+        yield Problem(message, name, fix=_way_back(name, recorded, run))
+
+
+def _new_matches(run: SavedRun, project: files.Project) -> Iterator[Problem]:
+    for recorded in run.record.searches:
+        matches = search(str(project.resolve(recorded.folder)), recorded.pattern)
+        for match in sorted(set(matches) - set(recorded.matches)):
+            name = os.path.normpath(os.path.join(recorded.folder, match))
+            yield Problem(f"is new, and matches '{recorded.pattern}'", name, fix="Move it away.")
 
 
 def _way_back(name: str, recorded: InputRecord, run: SavedRun) -> str:
@@ -54,6 +61,7 @@ def _way_back(name: str, recorded: InputRecord, run: SavedRun) -> str:
 
 
 def changed_versions(run: SavedRun, python: Interpreter) -> list[str]:
+    """Say which of Python and its packages are not as in the run."""
     before, now = dict(run.record.versions), {**python.packages, **provenance.versions(python)}
     main = list(before)
     if (listed := run.folder / "inputs/requirements.txt").is_file():
@@ -64,12 +72,14 @@ def changed_versions(run: SavedRun, python: Interpreter) -> list[str]:
         if now.get(name) != old
     }
     others = [text for name, text in changed.items() if name not in main]
-    return [changed[name] for name in main if name in changed] + (
-        [f"other packages differ: {listing(others)}"] if others else []
-    )
+    warnings = [changed[name] for name in main if name in changed]
+    if others:
+        warnings.append(f"other packages differ: {listing(others)}")
+    return warnings
 
 
 def changed_variables(run: SavedRun) -> list[str]:
+    """Say which environment variables are not as in the run."""
     return [
         f"${name}, which the project's code names, is not as it was in the run"
         for name, before in run.record.variables.items()

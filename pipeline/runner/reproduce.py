@@ -12,21 +12,23 @@ from typing import Any
 
 from .. import files
 from ..errors import InputError, Problem
+from ..formats.run import JobRecord, RunRecord, SweepRecord
 from ..probe.interpreter import Interpreter
 from ..probe.watching import python_path
 from . import folders, secrets, sweep_folder
 from .build import Job, build
 from .cache.hashes import hash_tree
-from .config.schema import check_config
+from .config.pipeline import check_config, with_builtin_stages
 from .listener import Listener
-from .record import JobRecord, RunRecord, SweepRecord
 from .replay_checks import changed_variables, changed_versions, check_inputs
 from .saved import SavedRun, SavedSweep
 from .session import Session
 
 
 @dataclass
-class Comparison:
+class Reproduction:
+    """The new folder, and how its files compare with the saved ones."""
+
     folder: Path
     same: list[str] = field(default_factory=list)
     differences: list[str] = field(default_factory=list)
@@ -41,7 +43,8 @@ def reproduce(
     out: Path | None,
     python: str | None,
     force: bool,
-) -> Comparison:
+) -> Reproduction:
+    """Build a saved run or sweep again, without the cache, and compare every stage file."""
     if saved.record.status == "running":
         raise InputError(f"{files.show(saved.folder)} did not finish, so there is nothing to compare with")
     folder = folders.named(str(out), "--out") if out else _new_folder(root)
@@ -61,30 +64,34 @@ def _replay_all(
     root: Path,
     folder: Path,
     listener: Listener,
-) -> Comparison:
-    session, comparison, warnings = Session(), Comparison(folder), []
+) -> Reproduction:
+    session, reproduction, warnings = Session(), Reproduction(folder), []
     for name, run in runs.items():
         warnings += changed_versions(run, _interpreter(jobs[name], session)) + changed_variables(run)
     for warning in dict.fromkeys(warnings):
         listener.warn(warning)
     if isinstance(saved, SavedRun):
-        record = _replay(saved, jobs[""], session, listener, comparison, "")
+        record = _replay(saved, jobs[""], session, listener, reproduction, "")
         folders.publish(root, folder, record.id, listener.warn)
-        return comparison
+        return reproduction
     planned = [
         JobRecord(name=job.name, variant=job.variant, overrides=job.overrides) for job in saved.record.jobs
     ]
-    with sweep_folder.sweeping(
+    with sweep_folder.open_sweep(
         root, folder, [job for job in planned if job.name in runs]
-    ) as comparison.sweep:
+    ) as reproduction.sweep:
         for name, run in runs.items():
-            _replay(run, jobs[name], session, listener, comparison, f"{name}/")
+            _replay(run, jobs[name], session, listener, reproduction, f"{name}/")
     if saved.record.status == "ok":
-        union = sweep_folder.UNION
+        union = saved.record.union_folder
         _compare(
-            saved.record.outputs, comparison.sweep.outputs, saved.folder / union, f"{union}/", comparison
+            saved.record.outputs,
+            reproduction.sweep.outputs,
+            files.inside(saved.folder, union),
+            f"{union}/",
+            reproduction,
         )
-    return comparison
+    return reproduction
 
 
 def _interpreter(job: Job, session: Session) -> Interpreter:
@@ -102,7 +109,9 @@ def _replayable(saved: SavedRun | SavedSweep, listener: Listener) -> dict[str, S
     if isinstance(saved, SavedRun):
         return {"": saved}
     runs = {name: run for name, run in saved.runs().items() if (run.folder / "run.yaml").exists()}
-    for job in (each for each in saved.record.jobs if each.name not in runs):
+    for job in saved.record.jobs:
+        if job.name in runs:
+            continue
         if job.status == "ok":
             raise InputError(
                 Problem("this job's files are missing from the sweep", files.show(saved.folder / job.name))
@@ -116,14 +125,18 @@ def _replayable(saved: SavedRun | SavedSweep, listener: Listener) -> dict[str, S
 def _moved(value: Any, run: SavedRun, root: Path) -> Any:
     """An absolute path into the project follows it."""
     old = run.record.root
-    is_inside = isinstance(value, str) and old and os.path.join(value, "").startswith(os.path.join(old, ""))
-    return str(root) + value[len(old) :] if is_inside else value
+    if isinstance(value, str) and old and os.path.join(value, "").startswith(os.path.join(old, "")):
+        return str(root) + value[len(old) :]
+    return value
 
 
 def _job(run: SavedRun, name: str, root: Path, folder: Path, python: str | None) -> Job:
     values = _read_secrets(run, root)
     config = secrets.reveal(secrets.map_leaves(run.config, lambda _, value: _moved(value, run, root)), values)
-    config.update(cache=False, dry_run=False, **({"python": python} if python else {}))
+    config = with_builtin_stages(config)
+    config.update(cache=False, dry_run=False)
+    if python:
+        config["python"] = python
     check_config(config, files.show(run.folder / "run.yaml"))
     hidden = secrets.Secrets(config)
     hidden.variables.update(run.record.secrets)
@@ -171,37 +184,40 @@ def _recorded_python_path(runs: Iterable[SavedRun], root: Path) -> Iterator[None
 
 
 def _replay(
-    run: SavedRun, job: Job, session: Session, listener: Listener, comparison: Comparison, prefix: str
+    run: SavedRun, job: Job, session: Session, listener: Listener, reproduction: Reproduction, prefix: str
 ) -> RunRecord:
     record = build(job, session, listener)
     if record.status != run.record.status:
-        comparison.differences.append(f"{job.name} was {run.record.status}, and is now {record.status}")
+        reproduction.differences.append(f"{job.name} was {run.record.status}, and is now {record.status}")
     for name in dict.fromkeys([*run.record.stages, *record.stages]):
-        before, now = run.record.stages.get(name), record.stages.get(name)
         saved_files = files.inside(run.folder, name)
         _compare(
-            before.outputs if before else {},
-            now.outputs if now else {},
-            saved_files,
-            f"{prefix}{name}/",
-            comparison,
+            _outputs(run.record, name), _outputs(record, name), saved_files, f"{prefix}{name}/", reproduction
         )
     return record
 
 
+def _outputs(record: RunRecord, stage: str) -> dict[str, str]:
+    if stage not in record.stages:
+        return {}
+    return record.stages[stage].outputs
+
+
 def _compare(
-    before: dict[str, str], now: dict[str, str], saved: Path, prefix: str, comparison: Comparison
+    before: dict[str, str], now: dict[str, str], saved: Path, prefix: str, reproduction: Reproduction
 ) -> None:
     """Against the recorded hashes, and against the saved files too, which may have been edited since."""
     on_disk = hash_tree(saved)
     for name in sorted({*before, *now}):
-        if name not in now or name not in before:
-            comparison.differences.append(
-                f"{prefix}{name} is {'new' if name in now else 'no longer written'}"
-            )
+        if name not in now:
+            reproduction.differences.append(f"{prefix}{name} is no longer written")
+        elif name not in before:
+            reproduction.differences.append(f"{prefix}{name} is new")
         elif before[name] != now[name]:
-            comparison.differences.append(f"{prefix}{name} differs")
+            reproduction.differences.append(f"{prefix}{name} differs")
         elif on_disk.get(name, now[name]) != now[name]:
-            comparison.differences.append(f"{prefix}{name} differs: the saved file was edited after its run")
+            reproduction.differences.append(
+                f"{prefix}{name} differs: the saved file was edited after its run"
+            )
         else:
-            comparison.same.append(prefix + name)
+            reproduction.same.append(prefix + name)

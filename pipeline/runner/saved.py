@@ -9,26 +9,32 @@ from typing import Any, TypeVar
 
 from .. import files
 from ..errors import InputError, Problem, suggest
+from ..formats.document import FORMAT
+from ..formats.run import RunRecord, SweepRecord
+from ..formats.storage import load_document
 from ..schema import from_data
 from ..stages import Variant
 from ..wording import listing
 from . import folders
-from .record import FORMAT, RunRecord, SweepRecord
 
 Record = TypeVar("Record", RunRecord, SweepRecord)
 
 
 @dataclass
 class SavedRun:
+    """A run's folder, with its record."""
+
     folder: Path
     record: RunRecord
 
     @property
     def status(self) -> str:
+        """The recorded status, or `killed` for one that says `running` with no process left."""
         return _status(self.folder, self.record.status)
 
     @functools.cached_property
     def config(self) -> dict[str, Any]:
+        """The contents of `run.yaml`."""
         path = self.folder / "run.yaml"
         if not path.exists():
             raise InputError(
@@ -41,11 +47,13 @@ class SavedRun:
 
     @functools.cached_property
     def variant(self) -> Variant:
+        """The variant that was built."""
         name = files.show(self.folder / "run.yaml")
         return from_data(Variant, self.config.get("variant"), file=name, key="variant")
 
     @property
     def project(self) -> files.Project:
+        """The project in the working directory, with the run's import roots."""
         return files.Project(Path.cwd(), self.variant.sources)
 
     def read_json(self, name: str) -> Any:
@@ -55,20 +63,24 @@ class SavedRun:
 
 @dataclass
 class SavedSweep:
+    """A sweep's folder, with its record."""
+
     folder: Path
     record: SweepRecord
 
     @property
     def status(self) -> str:
+        """The recorded status, or `killed` for one that says `running` with no process left."""
         return _status(self.folder, self.record.status)
 
     def runs(self) -> dict[str, SavedRun]:
-        """The jobs that were started, by name."""
+        """Read the jobs that were started, by name."""
         places = {job.name: files.inside(self.folder, job.name) for job in self.record.jobs}
         return {name: read_run(place) for name, place in places.items() if (place / "run.json").exists()}
 
 
 def open_run(reference: str) -> SavedRun:
+    """Open a run as `open_saved` does, and refuse a sweep."""
     saved = open_saved(reference)
     if isinstance(saved, SavedSweep):
         names = listing(f"{reference.rstrip('/')}/{job.name}" for job in saved.record.jobs)
@@ -77,7 +89,7 @@ def open_run(reference: str) -> SavedRun:
 
 
 def open_saved(reference: str) -> SavedRun | SavedSweep:
-    """By path, by id or as `latest`. A sweep's job is also `ID/NAME` or `latest/NAME`."""
+    """Open a run or a sweep by path, by id or as `latest`. A job is also `ID/NAME` or `latest/NAME`."""
     path = Path(reference).expanduser()
     if path.name in ("run.json", "run.yaml", "sweep.json", "report.html"):
         path = path.parent
@@ -87,17 +99,19 @@ def open_saved(reference: str) -> SavedRun | SavedSweep:
 
 
 def read_saved(folder: Path) -> SavedRun | SavedSweep:
+    """Read the run or the sweep in a folder."""
     if (folder / "sweep.json").exists():
         return SavedSweep(folder, _read_record(SweepRecord, folder / "sweep.json"))
     return read_run(folder)
 
 
 def read_run(folder: Path) -> SavedRun:
+    """Read the run in a folder."""
     return SavedRun(folder, _read_record(RunRecord, folder / "run.json"))
 
 
 def known_folders(root: Path) -> dict[Path, str]:
-    """Every run and sweep of a project, with its id."""
+    """Find every run and sweep of a project, with its id."""
     outputs = root / folders.OUTPUTS
     dated = {path: folders.DEFAULT_NAME.fullmatch(path.name) for path in sorted(outputs.glob("????-??-??/*"))}
     found = {path: match[1] for path, match in dated.items() if match and not path.is_symlink()}
@@ -113,11 +127,10 @@ def _by_name(reference: str) -> Path:
         raise InputError(
             Problem("there is no finished run in this project", fix="Build one with `torchkiln`.")
         )
-    matches = (
-        [latest]
-        if name == "latest"
-        else [path for path, run_id in known.items() if name in (run_id, path.name)]
-    )
+    if name == "latest":
+        matches = [latest]
+    else:
+        matches = [path for path, run_id in known.items() if name in (run_id, path.name)]
     if len(matches) > 1:
         raise InputError(
             Problem(f"'{name}' names several runs", fix=f"Use a path: {listing(map(files.show, matches))}.")
@@ -136,14 +149,16 @@ def _holds_record(folder: Path) -> bool:
 
 
 def _status(folder: Path, recorded: str) -> str:
-    return "killed" if recorded == "running" and not folders.is_alive(folder) else recorded
+    if recorded == "running" and not folders.is_alive(folder):
+        return "killed"
+    return recorded
 
 
 def _read_record(kind: type[Record], path: Path) -> Record:
     data = _read_versioned(path)
     if not isinstance(data, dict) or "format" not in data:
         raise InputError(Problem("was not written by torchkiln: it names no format", files.show(path)))
-    return from_data(kind, data, file=files.show(path))
+    return load_document(kind, data, files.show(path))
 
 
 def _read_versioned(path: Path) -> Any:

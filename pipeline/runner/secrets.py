@@ -48,6 +48,7 @@ _SHORTEST_TO_SEARCH = 6
 
 
 def looks_secret(key: str, value: Any) -> bool:
+    """Say whether a key's name marks its value as a secret."""
     words = re.findall(r"[a-z0-9]+", re.sub(r"(?<=[a-z])(?=[A-Z])", "_", key).lower())
     if value is None or value == "" or isinstance(value, bool | dict | list) or not words:
         return False
@@ -62,41 +63,51 @@ def looks_secret(key: str, value: Any) -> bool:
 
 
 def placeholder(key: str) -> str:
+    """Give the text that is saved in place of a secret."""
     return f"<secret {key}>"
 
 
 def leaves(data: Any, key: str = "") -> Iterator[tuple[str, Any]]:
-    """Each scalar with its dotted key."""
-    if isinstance(data, dict | list):
-        for name, value in data.items() if isinstance(data, dict) else enumerate(data):
-            yield from leaves(value, f"{key}.{name}" if key else str(name))
+    """Yield each scalar with its dotted key."""
+    if isinstance(data, dict):
+        for name, value in data.items():
+            yield from leaves(value, _below(key, name))
+    elif isinstance(data, list):
+        for index, value in enumerate(data):
+            yield from leaves(value, _below(key, index))
     else:
         yield key, data
 
 
 def map_leaves(data: Any, change: Callable[[str, Any], Any], key: str = "") -> Any:
-    prefix = f"{key}." if key else ""
+    """Copy data, with each scalar replaced by what `change` makes of its dotted key and its value."""
     if isinstance(data, dict):
-        return {name: map_leaves(value, change, f"{prefix}{name}") for name, value in data.items()}
+        return {name: map_leaves(value, change, _below(key, name)) for name, value in data.items()}
     if isinstance(data, list):
-        return [map_leaves(value, change, f"{prefix}{index}") for index, value in enumerate(data)]
+        return [map_leaves(value, change, _below(key, index)) for index, value in enumerate(data)]
     return change(key, data)
 
 
 def hide_override(text: str) -> str:
+    """Take the value out of an override that sets a secret."""
     key, _, value = text.partition("=")
     key = key.lstrip("+~")
-    # The value may be a mapping with a secret somewhere inside.
-    names = [key, *re.findall(r"(\w+)\s*:", value if "{" in value and "${" not in value else "")]
-    secret = any(looks_secret(name, value) for name in names) and not _FROM_ENVIRONMENT.fullmatch(value)
-    return f"{text.partition('=')[0]}={placeholder(key)}" if secret else text
+    names = [key]
+    if "{" in value and "${" not in value:
+        # A mapping may have a secret somewhere inside.
+        names += re.findall(r"(\w+)\s*:", value)
+    if any(looks_secret(name, value) for name in names) and not _FROM_ENVIRONMENT.fullmatch(value):
+        return f"{text.partition('=')[0]}={placeholder(key)}"
+    return text
 
 
 class Secrets:
+    """The secrets of one configuration."""
+
     def __init__(self, resolved: Mapping[str, Any], written: Mapping[str, Any] | None = None) -> None:
         """`written` is the configuration before interpolation, which shows where each secret came from."""
         self.values = {key: value for key, value in leaves(resolved) if _is_secret(key, value)}
-        spelt = dict(leaves(written)) if self.values else {}
+        spelt = dict(leaves(written))
         self.variables = {key: _variable(key, spelt.get(key)) for key in self.values}
         texts = {
             str(value): key for key, value in self.values.items() if len(str(value)) >= _SHORTEST_TO_SEARCH
@@ -104,29 +115,38 @@ class Secrets:
         self._texts = sorted(texts.items(), key=lambda pair: -len(pair[0]))
 
     def scrub(self, text: str) -> str:
-        """A secret may have been interpolated into another value, or quoted in an error."""
+        """Take the secrets out of a text: one may be interpolated into a value, or quoted in an error."""
         for secret, key in self._texts:
             text = text.replace(secret, placeholder(key))
         return text
 
     def hide(self, data: Any) -> Any:
+        """Copy data, with a placeholder for each secret."""
+        if not self.values:
+            return data
+
         def change(key: str, value: Any) -> Any:
             if key in self.values and not re.fullmatch(r"\$\{[^,]*\}", str(value)):
                 return placeholder(key)
             return self.scrub(value) if isinstance(value, str) else value
 
-        return map_leaves(data, change) if self.values else data
+        return map_leaves(data, change)
 
 
 def reveal(data: Any, values: Mapping[str, Any]) -> Any:
     """Undo `Secrets.hide`."""
 
     def change(key: str, value: Any) -> Any:
-        for name, secret in values.items() if isinstance(value, str) else ():
-            value = value.replace(placeholder(name), str(secret))
+        if isinstance(value, str):
+            for name, secret in values.items():
+                value = value.replace(placeholder(name), str(secret))
         return values.get(key, value)
 
     return map_leaves(data, change)
+
+
+def _below(key: str, name: object) -> str:
+    return f"{key}.{name}" if key else str(name)
 
 
 def _is_secret(key: str, value: Any) -> bool:
@@ -135,5 +155,6 @@ def _is_secret(key: str, value: Any) -> bool:
 
 
 def _variable(key: str, written: Any) -> str:
-    match = _FROM_ENVIRONMENT.fullmatch(written) if isinstance(written, str) else None
-    return match[1] if match else "TORCHKILN_" + re.sub(r"\W", "_", key).upper()
+    if isinstance(written, str) and (match := _FROM_ENVIRONMENT.fullmatch(written)):
+        return match[1]
+    return "TORCHKILN_" + re.sub(r"\W", "_", key).upper()

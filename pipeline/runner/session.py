@@ -14,7 +14,7 @@ _probes: dict[str, Probe] = {}
 
 
 def warm_probe(python: str | None) -> Probe:
-    """The process's probe for an interpreter. It notices by itself when it is out of date."""
+    """Give the process's probe for an interpreter. It notices by itself when it is out of date."""
     executable = find_python(python)
     if executable not in _probes:
         _probes[executable] = Probe(executable)
@@ -31,22 +31,26 @@ class Session:
         self._commits: dict[Path, str | None] = {}
 
     def interpreter(self, python: str | None) -> Interpreter:
+        """Describe an interpreter; `None` is this one."""
         if python not in self._interpreters:
             self._interpreters[python] = warm_probe(python).interpreter
         return self._interpreters[python]
 
     def store(self, folder: Path) -> Store:
+        """Open a cache folder."""
         if folder not in self._stores:
             self._stores[folder] = Store(folder)
         return self._stores[folder]
 
     def commit(self, folder: Path) -> str | None:
-        """The commit that is checked out in the git repository around a folder."""
+        """Find the commit that is checked out in the git repository around a folder."""
         if folder not in self._commits:
             if (folder / ".git").exists():
                 self._commits[folder] = _head(folder)
+            elif folder == folder.parent:
+                self._commits[folder] = None
             else:
-                self._commits[folder] = None if folder == folder.parent else self.commit(folder.parent)
+                self._commits[folder] = self.commit(folder.parent)
         return self._commits[folder]
 
 
@@ -55,4 +59,6 @@ def _head(repository: Path) -> str | None:
         done = subprocess.run(["git", "-C", repository, "rev-parse", "--verify", "HEAD"], capture_output=True)
     except OSError:
         return None
-    return done.stdout.decode().strip() if done.returncode == 0 else None
+    if done.returncode != 0:
+        return None
+    return done.stdout.decode().strip()

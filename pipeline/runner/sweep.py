@@ -3,53 +3,56 @@
 from __future__ import annotations
 
 import functools
+import itertools
 import re
 from collections import Counter
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
+from hydra.core.utils import JobReturn
 from omegaconf import DictConfig
 
 from ..errors import InputError, KilnError, Problem
 from ..files import inside
-from . import folders, launching, sweep_folder
+from ..formats.run import JobRecord
+from . import folders, launchers, sweep_folder
 from .build import Job, build, dry_run
-from .config.composer import Composer, as_current, job_value, literal, raw_data
+from .config.composer import Composer
+from .config.hydra_internals import job_value
 from .config.overrides import quoted
+from .config.values import as_current, literal, raw_data
 from .listener import Listener
-from .record import JobRecord
 from .saved import SavedSweep
 from .secrets import hide_override
 from .session import Session
-from .task import STOP_FILE, Task, preview
+from .task import STOP_FILE, Task, preview, variant_name
+from .union import uniting_stages
 
 _DEFAULT_SUBDIR = "${variant.name}"
 
 
 @dataclass
-class _Planned:
+class _PlannedJob:
     record: JobRecord
     overrides: list[str]
 
 
 def run_sweep(composer: Composer, config: DictConfig, root: Path, listener: Listener) -> SavedSweep | None:
-    """Returns `None` for a dry run."""
-    plan = _plan(composer.expand(config), config.hydra.runtime.choices.get("variant"))
+    """Run every job of a sweep, and return the finished sweep; `None` for a dry run."""
+    plan = _plan(composer.expand(config), variant_name(config))
     if config.dry_run:
-        _foresee(composer, config, plan, root, listener)
+        _dry_run(composer, config, plan, root, listener)
         return None
     with as_current(config):
         folder = folders.named(config.hydra.sweep.dir, "hydra.sweep.dir")
     config.hydra.sweep.dir = literal(str(folder))
     context = composer.context(config)
     task = Task(root, listener, sweep_folder=folder)
-    launcher = (
-        None
-        if launching.is_local(config)
-        else composer.launcher(config, context, Task(root, sweep_folder=folder))
-    )
-    with sweep_folder.sweeping(root, folder, [job.record for job in plan]) as record:
+    launcher = None
+    if not launchers.is_local(config):
+        launcher = composer.launcher(config, context, Task(root, sweep_folder=folder))
+    with sweep_folder.open_sweep(root, folder, [job.record for job in plan]) as record:
         context.callbacks.on_multirun_start(config=config, config_name=composer.name)
         composed = _composed(composer, config, plan, task)
         if launcher is None:
@@ -57,36 +60,41 @@ def run_sweep(composer: Composer, config: DictConfig, root: Path, listener: List
                 _run_here(job, functools.partial(task.run_here, job_config, context))
         else:
             batch = {job.record.name: job.overrides for job, _ in composed}
-            record.notes += launching.launch(launcher, batch, folder, listener)
+            record.notes += launchers.launch(launcher, batch, folder, listener)
         context.callbacks.on_multirun_end(config=config, config_name=composer.name)
     return SavedSweep(folder, record)
 
 
-def _plan(jobs: list[list[str]], default_variant: str | None) -> list[_Planned]:
+def _plan(jobs: list[list[str]], default_variant: str) -> list[_PlannedJob]:
     """Each job's folder is named after its variant, and numbered if the variant comes more than once."""
     if not jobs:
         raise InputError(Problem("the sweep has no job", fix="A glob or a range in it matches nothing."))
-    chosen = [[each.partition("=")[2] for each in job if each.startswith("variant=")] for job in jobs]
-    variants = [each[-1].strip("'\"") if each else default_variant or "none" for each in chosen]
+    variants = [_chosen_variant(job) or default_variant for job in jobs]
     stems = [re.sub(r"^[. ]|[^\w .+-]+|^$", "_", variant) for variant in variants]
-    totals = Counter([*stems, sweep_folder.UNION, "sweep.json", "report.html"])
+    totals = Counter([*stems, *uniting_stages(), "sweep.json", "report.html"])
     taken, common = set(stems), set(jobs[0]).intersection(*jobs)
     plan = []
     for overrides, variant, stem in zip(jobs, variants, stems, strict=True):
         name = stem
         if totals[stem] > 1:
-            name = next(
-                each for number in range(1, 2 * len(jobs) + 2) if (each := f"{stem}-{number}") not in taken
-            )
+            numbered = (f"{stem}-{number}" for number in itertools.count(1))
+            name = next(candidate for candidate in numbered if candidate not in taken)
             taken.add(name)
-        varying = [hide_override(each).removeprefix("++") for each in overrides if each not in common]
-        plan.append(_Planned(JobRecord(name=name, variant=variant, overrides=varying), overrides))
+        varying = [hide_override(text).removeprefix("++") for text in overrides if text not in common]
+        plan.append(_PlannedJob(JobRecord(name=name, variant=variant, overrides=varying), overrides))
     return plan
 
 
+def _chosen_variant(overrides: list[str]) -> str | None:
+    for text in reversed(overrides):
+        if text.startswith("variant="):
+            return text.removeprefix("variant=").strip("'\"")
+    return None
+
+
 def _composed(
-    composer: Composer, sweep: DictConfig, plan: list[_Planned], task: Task
-) -> Iterator[tuple[_Planned, DictConfig]]:
+    composer: Composer, sweep: DictConfig, plan: list[_PlannedJob], task: Task
+) -> Iterator[tuple[_PlannedJob, DictConfig]]:
     """Each job that composes. One that does not gets a failed run of its own."""
     folder = task.sweep_folder
     assert folder is not None
@@ -100,7 +108,9 @@ def _composed(
         try:
             config = composer.compose_job(sweep, job.overrides, number)
             if own_subdir:
-                job.record.name = _own_name(config, folder, {each.record.name for each in plan[:number]})
+                job.record.name = _own_name(
+                    config, folder, {earlier.record.name for earlier in plan[:number]}
+                )
         except KilnError as error:
             failed = Job(name=job.record.name, root=task.root, folder=folder / job.record.name, error=error)
             build(failed, task.session, task.listener)
@@ -119,7 +129,7 @@ def _own_name(config: DictConfig, folder: Path, taken: set[str]) -> str:
     return name
 
 
-def _run_here(job: _Planned, run: Callable[[], object]) -> None:
+def _run_here(job: _PlannedJob, run: Callable[[], JobReturn]) -> None:
     """What a job returns is known here even if it could not be written to its folder."""
     try:
         record = job_value(run())
@@ -130,8 +140,8 @@ def _run_here(job: _Planned, run: Callable[[], object]) -> None:
             job.record.take(record)
 
 
-def _foresee(
-    composer: Composer, sweep: DictConfig, plan: list[_Planned], root: Path, listener: Listener
+def _dry_run(
+    composer: Composer, sweep: DictConfig, plan: list[_PlannedJob], root: Path, listener: Listener
 ) -> None:
     session = Session()
     problems: list[Problem] = []

@@ -2,31 +2,27 @@
 
 from __future__ import annotations
 
-import dataclasses
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from .. import files
-from ..errors import KilnError
+from ..formats.run import JobRecord, RunRecord, SweepRecord
+from ..formats.storage import write_document
 from . import folders
-from .cache.hashes import hash_tree
-from .record import JobRecord, SweepRecord, save_failure
+from .execution import describe_os_error
 from .saved import read_run
-from .steps import describe_os_error
 from .task import STOP_FILE
-
-UNION = "merge_selective"
+from .union import write_union
 
 
 @contextmanager
-def sweeping(root: Path, folder: Path, jobs: list[JobRecord]) -> Iterator[SweepRecord]:
+def open_sweep(root: Path, folder: Path, jobs: list[JobRecord]) -> Iterator[SweepRecord]:
     """Own the folder while the jobs run. However they end, what they left on disk is the truth."""
     started = time.monotonic()
     with folders.claimed(folder):
         record = SweepRecord(id=folders.new_id(folder), jobs=jobs)
-        files.write_json(folder / "sweep.json", record)
+        write_document(folder, record)
         try:
             yield record
         except KeyboardInterrupt:
@@ -45,40 +41,25 @@ def _conclude(record: SweepRecord, folder: Path, started: float) -> None:
     for job in record.jobs:
         if job.status == "pending":
             _read_job(job, folder / job.name, stopped)
-    record.status = "ok" if all(job.status == "ok" for job in record.jobs) else "failed"
+    record.status = "failed"
     try:
-        if record.status == "ok":
-            _unite(record, folder)
+        if all(job.status == "ok" for job in record.jobs):
+            record.status = "ok"
+            write_union(record, folder)
         record.seconds = round(time.monotonic() - started, 3)
-        write_sweep_report(folder, dataclasses.asdict(record))
-        files.write_json(folder / "sweep.json", record)
+        write_sweep_report(folder, record)
+        write_document(folder, record)
     except OSError as error:
         record.status = "failed"
         record.notes.append(f"the sweep's own files could not be written: {describe_os_error(error)}")
-        save_failure(folder / "sweep.json", record)
+        folders.save_failure(folder, record)
 
 
 def _read_job(job: JobRecord, folder: Path, stopped: bool) -> None:
-    if not (folder / "run.json").exists():
+    if not (folder / RunRecord.file_name).exists():
         job.status = "skipped"
-        job.cause = "not started: another job failed, and fail_fast is set" if stopped else "not started"
+        job.cause = "not started"
+        if stopped:
+            job.cause += ": another job failed, and fail_fast is set"
         return
     job.take(read_run(folder).record)
-
-
-def _unite(record: SweepRecord, folder: Path) -> None:
-    stages = {job.name: folder / job.name / UNION for job in record.jobs}
-    selections = {name: path for name, path in stages.items() if (path / "selected_operators.yaml").exists()}
-    if not selections:
-        return
-    from ..stages.merge_selective.union import merge_sweep
-
-    work = folder / folders.WORK / UNION
-    work.mkdir(parents=True)
-    try:
-        record.union = merge_sweep(selections, work)
-    except KilnError as error:
-        record.notes.append(f"there is no union of the selections: {error}")
-        return
-    record.outputs = hash_tree(work)
-    work.rename(folder / UNION)

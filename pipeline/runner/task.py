@@ -11,17 +11,19 @@ from pathlib import Path
 from typing import Any
 
 from hydra.core.hydra_config import HydraConfig
-from hydra.core.utils import run_job
+from hydra.core.utils import JobReturn, run_job
 from hydra.types import HydraContext
 from omegaconf import DictConfig
 
 from ..errors import KilnError
+from ..formats.run import RunRecord
 from . import folders
 from .build import Job, build, dry_run
-from .config.composer import Composer, as_current, job_value, literal, raw_data, resolved_data
-from .config.schema import check_config
+from .config.composer import Composer
+from .config.hydra_internals import job_value
+from .config.pipeline import check_config
+from .config.values import as_current, literal, raw_data, resolved_data
 from .listener import Listener
-from .record import RunRecord
 from .secrets import Secrets, hide_override
 from .session import Session
 
@@ -31,6 +33,8 @@ STOP_FILE = ".stop"
 
 @dataclass
 class Task:
+    """Builds one composed config. Launchers pickle it, and call it in their workers."""
+
     root: Path
     listener: Listener = field(default_factory=Listener)
     session: Session = field(default_factory=Session)
@@ -44,7 +48,7 @@ class Task:
             return None
         hydra = raw_data(HydraConfig.get())
         job = Job(
-            name=hydra["runtime"]["choices"].get("variant") or "none",
+            name=variant_name(config),
             root=self.root,
             folder=Path(hydra["runtime"]["output_dir"]),
         )
@@ -59,20 +63,19 @@ class Task:
             (self.sweep_folder / STOP_FILE).touch()
         return record
 
-    def run_here(self, config: DictConfig, context: HydraContext) -> Any:
-        """Through Hydra's `run_job`, for its callbacks and `hydra.job.env_set`. Returns its `JobReturn`."""
-        folder, below = (
-            ("hydra.run.dir", None)
-            if self.sweep_folder is None
-            else ("hydra.sweep.dir", "hydra.sweep.subdir")
+    def run_here(self, config: DictConfig, context: HydraContext) -> JobReturn:
+        """Build in this process, through Hydra's `run_job`, for its callbacks and `hydra.job.env_set`."""
+        if self.sweep_folder is None:
+            return run_job(self, config, "hydra.run.dir", None, context, configure_logging=False)
+        return run_job(
+            self, config, "hydra.sweep.dir", "hydra.sweep.subdir", context, configure_logging=False
         )
-        return run_job(self, config, folder, below, context, configure_logging=False)
 
     def _configure(self, job: Job, config: DictConfig, record: dict[str, Any]) -> None:
         job.config, written = resolved_data(config), raw_data(config)
         job.secrets = Secrets(job.config, written)
         record["overrides"] = {
-            kind: list(map(hide_override, each)) for kind, each in record["overrides"].items()
+            kind: list(map(hide_override, texts)) for kind, texts in record["overrides"].items()
         }
         record["job"]["override_dirname"] = ",".join(sorted(record["overrides"]["task"]))
         record = job.secrets.hide(Secrets({"hydra": record}).hide({"hydra": record}))
@@ -95,8 +98,14 @@ def _end_with_parent(parent: int) -> None:
     threading.Thread(target=watch, daemon=True).start()
 
 
+def variant_name(config: DictConfig) -> str:
+    """Name a config's variant without resolving anything: by its file, or as a saved config has it."""
+    hydra = config.hydra if "hydra" in config else HydraConfig.get()
+    return str(hydra.runtime.choices.get("variant") or raw_data(config.variant)["name"])
+
+
 def preview(config: DictConfig, root: Path, name: str | None = None) -> Job:
-    """The job that a composed config stands for, checked, with nothing written."""
+    """Make and check the job that a composed config stands for, with nothing written."""
     with as_current(config):
         data = resolved_data(config)
     variant = check_config(data).variant.name

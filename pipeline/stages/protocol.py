@@ -10,6 +10,8 @@ from typing import Any, ClassVar, Generic, Protocol, TypeVar
 
 from ..files import Project
 from ..formats.request import Answer, Request
+from ..formats.run import ReportSection
+from ..formats.selection import SelectionUnion
 from ..probe.interpreter import Interpreter
 from .variant import Variant
 
@@ -24,6 +26,8 @@ class NoSettings:
 
 @dataclass(kw_only=True)
 class Outcome(Generic[Result]):
+    """What a stage returns."""
+
     summary: str
     """One line of findings."""
     result: Result | None = None
@@ -33,20 +37,30 @@ class Outcome(Generic[Result]):
     """Checks that failed. The stage's files are kept, and the run fails. A raised error keeps no file."""
     measurements: dict[str, Any] = field(default_factory=dict)
     """Figures that may vary between runs, such as float differences. They go to `run.json` alone."""
+    section: ReportSection | None = None
+    """A section of its own in `report.html`."""
+    facts: dict[str, Any] | None = None
+    """JSON values by name, which `torchkiln diff` compares between two runs."""
 
 
 class StageContext(Protocol):
     """A stage's view of the run. Reading a key or a result that the stage did not declare is an error."""
 
     @property
-    def variant(self) -> Variant: ...
+    def variant(self) -> Variant:
+        """The variant's keys, as far as the stage's `reads` names them."""
 
     @property
-    def project(self) -> Project: ...
+    def project(self) -> Project:
+        """The project's root and import roots, which give configured paths their meaning."""
 
     @property
     def python(self) -> Interpreter:
         """The interpreter that holds the model."""
+
+    @property
+    def stages(self) -> tuple[str, ...]:
+        """This stage and those in its `reads_order_of`, as far as they run, in the run's order."""
 
     @property
     def out(self) -> Path:
@@ -57,16 +71,16 @@ class StageContext(Protocol):
         """A folder that is deleted after the stage."""
 
     def setting(self, key: str) -> Any:
-        """Another part of the configuration, by dotted key."""
+        """Look up another part of the configuration, by dotted key."""
 
     def result(self, kind: type[Result]) -> Result | None:
-        """The result of this type from an earlier stage, or `None` if no such stage ran."""
+        """Return the result of this type from an earlier stage, or `None` if no such stage ran."""
 
     def folder(self, stage: str) -> Path | None:
-        """The files of an earlier stage, or `None` if it did not run."""
+        """Return the folder of an earlier stage, or `None` if it did not run."""
 
     def import_roots(self) -> list[Path]:
-        """Where the model's imports are searched, in order, the environment included."""
+        """List where the model's imports are searched, in order, the environment included."""
 
     def ask(self, request: Request[Answer], *, overlay: Path | None = None) -> Answer:
         """Run one of the probe's own jobs in a new process, and return its answer."""
@@ -88,13 +102,27 @@ class Stage(ABC, Generic[Settings, Result]):
     """One step of a build. Files read through `torchkiln.files` or by the probe are tracked for the cache."""
 
     settings_type: ClassVar[type] = NoSettings
+    """The dataclass that the other keys beside `_target_` fill."""
     result_type: ClassVar[type | None] = None
     reads: ClassVar[tuple[str, ...]] = ()
     """Dotted config keys beyond its own settings, such as `variant.model`."""
     uses: ClassVar[tuple[str, ...]] = ()
     """Stages whose results and files it reads, if they ran before it."""
+    may_precede: ClassVar[tuple[str, ...]] = ()
+    """Those of `uses` that may as well run after it. For any other, that order gets a warning."""
+    reads_order_of: ClassVar[tuple[str, ...]] = ()
+    """Stages of which it needs to know only whether they run before or after it."""
     writes: ClassVar[tuple[str, ...]] = ()
     """Patterns for the files that it may leave in its folder. `*` also matches `/`."""
 
     @abstractmethod
-    def run(self, settings: Settings, context: StageContext) -> Outcome[Result]: ...
+    def run(self, settings: Settings, context: StageContext) -> Outcome[Result]:
+        """Do the stage's work, writing its files into `context.out`."""
+
+
+class UnitingStage(Stage[Settings, Result]):
+    """A stage that also makes one selection for all the jobs of a sweep."""
+
+    @abstractmethod
+    def unite(self, folders: Mapping[str, Path], out: Path) -> SelectionUnion:
+        """Write the union of this stage's folders, given by job, into `out`."""

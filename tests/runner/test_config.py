@@ -42,7 +42,7 @@ def test_a_projects_config_chooses_the_variant(project, text):
 
 def test_a_stage_has_a_config_group(project):
     project.write({"conf/merge_patches/lenient.yaml": "on_error: skip"})
-    assert load_config(["merge_patches=lenient"]).merge_patches.on_error == "skip"
+    assert load_config(["merge_patches=lenient"]).definitions["merge_patches"].values["on_error"] == "skip"
 
 
 @pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16", "utf-16-be"])

@@ -61,7 +61,7 @@ def gather(seen: observed.Observations, hashes: FileHashes, ignored: Iterable[Pa
 
 
 def edited_since(seen: observed.Observations, evidence: Evidence, started_ns: int) -> str | None:
-    """A file that was hashed only after the work, and may then have differed from what the work read."""
+    """Find a file that was hashed only after the work, and may then have differed from what the work read."""
     for path in evidence.hashes:
         try:
             if seen.hashes[path] is None and os.stat(path).st_ctime_ns > started_ns:
@@ -71,7 +71,7 @@ def edited_since(seen: observed.Observations, evidence: Evidence, started_ns: in
     return None
 
 
-class Checker:
+class EvidenceChecker:
     """Asks the file system again. One checker serves one run, so stages share its answers."""
 
     def __init__(self, hashes: FileHashes) -> None:
@@ -79,7 +79,7 @@ class Checker:
         self._answers: dict[str, str | None] = {}
 
     def changes(self, evidence: Evidence) -> Iterator[tuple[str, str]]:
-        """Each difference, as a path or variable and what became of it."""
+        """Yield each difference, as a path or variable and what became of it."""
         for path, before in evidence.hashes.items():
             if path not in self._answers:
                 self._answers[path] = self._hashes.of(path)
@@ -104,7 +104,9 @@ class Checker:
 
 
 def _differences(folder: str, before: list[str], now: list[str]) -> list[tuple[str, str]]:
-    changed = sorted(set(before) ^ set(now)) if before != now else []
+    if before == now:
+        return []
+    changed = sorted(set(before) ^ set(now))
     return [(os.path.join(folder, name), "is new" if name in now else "is gone") for name in changed]
 
 

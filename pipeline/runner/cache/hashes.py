@@ -18,11 +18,14 @@ _SETTLED_NS = 2_000_000_000
 
 
 def digest(data: Any) -> str:
-    return hashlib.sha256(data if isinstance(data, bytes) else json.dumps(data).encode()).hexdigest()
+    """Hash bytes, or any JSON value."""
+    if not isinstance(data, bytes):
+        data = json.dumps(data).encode()
+    return hashlib.sha256(data).hexdigest()
 
 
 def hash_file(path: str | os.PathLike[str]) -> str | None:
-    """`None` if the file cannot be read."""
+    """Hash a file, or return `None` if it cannot be read."""
     hasher = hashlib.sha256()
     try:
         with open(path, "rb", buffering=0) as stream:
@@ -34,21 +37,24 @@ def hash_file(path: str | os.PathLike[str]) -> str | None:
 
 
 def hash_tree(folder: Path) -> dict[str, str]:
-    """Every file below a folder, by relative path, sorted."""
+    """Hash every file below a folder, by relative path, sorted."""
     names = sorted(path.relative_to(folder).as_posix() for path in folder.rglob("*") if path.is_file())
     return {name: hash_file(folder / name) or "" for name in names}
 
 
 def read_sealed(path: Path) -> Any:
-    """JSON written by `write_sealed`, or `None` if it is absent or damaged in any way."""
+    """Read what `write_sealed` wrote, or return `None` if it is absent or damaged in any way."""
     try:
         seal, _, body = path.read_bytes().partition(b"\n")
     except OSError:
         return None
-    return json.loads(body) if digest(body).encode() == seal else None
+    if digest(body).encode() != seal:
+        return None
+    return json.loads(body)
 
 
 def write_sealed(path: Path, data: Any) -> None:
+    """Write JSON below its own hash."""
     body = json.dumps(data).encode()
     write_bytes(path, digest(body).encode() + b"\n" + body)
 
@@ -62,6 +68,7 @@ class FileHashes:
         self._changed = False
 
     def of(self, path: str) -> str | None:
+        """Give a file's hash, or `None` if it cannot be read."""
         identity, known = _identity(path), self._known.get(path)
         if identity is None:
             return None
@@ -73,7 +80,7 @@ class FileHashes:
         return value
 
     def search(self, folder: str, pattern: str) -> list[str]:
-        """`files.search`, spared for a whole tree while no folder in it has gained or lost a name."""
+        """Expand a glob. A whole tree is searched again only if a folder has gained or lost a name."""
         if "**" not in pattern or ".." in pattern or "/." in f"/{pattern}":
             return search(folder, pattern)
         key = f"{folder}\0{pattern}"
@@ -88,6 +95,7 @@ class FileHashes:
         return names
 
     def save(self) -> None:
+        """Keep what was learned for the next command."""
         if self._changed:
             # Losing this file only costs a rehash.
             with contextlib.suppress(OSError):

@@ -28,7 +28,7 @@ _HARMLESS = re.compile(
 
 @functools.cache
 def product_digest() -> str:
-    """torchkiln's own code. The shipped models count only for the stages that import them."""
+    """Hash torchkiln's own code. The shipped models count only for the stages that import them."""
     hashes = []
     for folder, children, names in os.walk(PACKAGE_DIR):
         children[:] = sorted(set(children) - {"__pycache__", "starter", "models", "conf"})
@@ -37,6 +37,7 @@ def product_digest() -> str:
 
 
 def environment_key(root: Path, python: Interpreter, own: Interpreter) -> Key:
+    """Give the parts that every result depends on."""
     variables = {name: value for name, value in startup_variables().items() if not _HARMLESS.fullmatch(name)}
     return {
         "the project's location": digest(str(root)),
@@ -48,13 +49,11 @@ def environment_key(root: Path, python: Interpreter, own: Interpreter) -> Key:
 
 
 def config_key(values: Mapping[str, Any]) -> Key:
-    """One part for each key, down to single flags, so that a change can be named."""
-    plain = {
-        name: dataclasses.asdict(value)
-        if dataclasses.is_dataclass(value) and not isinstance(value, type)
-        else value
-        for name, value in values.items()
-    }
+    """Give one part for each key, down to single flags, so that a change can be named."""
+    plain = dict(values)
+    for name, value in values.items():
+        if dataclasses.is_dataclass(value) and not isinstance(value, type):
+            plain[name] = dataclasses.asdict(value)
     return {**dict(_parts(plain, "")), LAYOUT: digest(repr(plain))}
 
 

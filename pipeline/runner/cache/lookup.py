@@ -14,13 +14,15 @@ from ...wording import listing
 from . import evidence
 from .hashes import digest
 from .keys import LAYOUT
-from .store import Entry, Key, Store
+from .store import CacheEntry, Key, Store
 
 EARLIER_RESULT = "the result of "
 
 
 @dataclass
 class Miss:
+    """Why there is no result to take."""
+
     reasons: list[str]
 
     def __str__(self) -> str:
@@ -28,27 +30,30 @@ class Miss:
 
 
 class Cache:
+    """A cache folder, as one run uses it."""
+
     def __init__(
         self, store: Store, project: Project, base_key: Key, *, enabled: bool, run_folder: Path
     ) -> None:
         self.store, self.enabled, self.base_key = store, enabled, base_key
         self._project = project
         self._ignored = (run_folder, run_folder.resolve(), *store.parts)
-        self._checker = evidence.Checker(store.hashes)
+        self._checker = evidence.EvidenceChecker(store.hashes)
 
-    def find(self, key: Key, name: Any = None) -> tuple[Path, Entry] | Miss:
-        """`name` stands for the same work under earlier keys."""
+    def find(self, key: Key, name: Any = None) -> tuple[Path, CacheEntry] | Miss:
+        """Find the entry for a key that still holds. `name` stands for the same work under earlier keys."""
         miss = None
         for path, entry in self.store.candidates(key):
-            changes = [] if entry is None else list(self._checker.changes(entry.evidence))
-            if entry is not None and not changes and self.store.is_whole(entry):
-                return path, entry
+            changes = []
+            if entry is not None:
+                changes = list(self._checker.changes(entry.evidence))
+                if not changes and self.store.is_whole(entry):
+                    return path, entry
             miss = miss or Miss(self._words(changes) or ["its cache entry was damaged"])
-        return miss or self.changes_since_last(key, name) or Miss(["not built before"])
+        return miss or self._changes_since_last(key, name) or Miss(["not built before"])
 
-    def changes_since_last(self, key: Key, name: Any) -> Miss | None:
-        last = self.store.last_used(name) if name is not None else None
-        if last is None:
+    def _changes_since_last(self, key: Key, name: Any) -> Miss | None:
+        if name is None or (last := self.store.last_used(name)) is None:
             return None
         parts = [part for part in {**key, **last.key} if key.get(part) != last.key.get(part)]
         earlier = [part for part in parts if part.startswith(EARLIER_RESULT)]
@@ -59,10 +64,11 @@ class Cache:
         return Miss(causes) if causes else None
 
     def gather(self, seen: observed.Observations) -> evidence.Evidence:
+        """Turn what some work read into the evidence that its entry keeps."""
         return evidence.gather(seen, self.store.hashes, self._ignored)
 
     def keep(
-        self, entry: Entry, seen: observed.Observations, started_ns: int, source: Path | None, name: Any
+        self, entry: CacheEntry, seen: observed.Observations, started_ns: int, source: Path | None, name: Any
     ) -> str | None:
         """Store an entry, or return why that cannot be done."""
         if seen.gap:
@@ -76,6 +82,7 @@ class Cache:
         return None
 
     def memo(self, name: str, key: Any, compute: Callable[[], Any], *, always: bool) -> Any:
+        """Take a JSON value from the cache, or compute and keep it."""
         if not (self.enabled or always):
             return compute()
         full_key = {**self.base_key, name: digest(key)}
@@ -88,7 +95,7 @@ class Cache:
         started = time.time_ns()
         with observed.observing() as seen:
             value = compute()
-        self.keep(Entry(full_key, self.gather(seen), value, {}), seen, started, None, None)
+        self.keep(CacheEntry(full_key, self.gather(seen), value, {}), seen, started, None, None)
         return value
 
     def _words(self, changes: Iterable[tuple[str, str]]) -> list[str]:

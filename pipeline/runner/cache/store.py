@@ -26,7 +26,9 @@ Key = dict[str, str]
 
 
 @dataclass
-class Entry:
+class CacheEntry:
+    """One result, with what it depends on and the hashes of its files."""
+
     key: Key
     evidence: Evidence
     value: Any
@@ -34,10 +36,13 @@ class Entry:
 
     @property
     def place(self) -> str:
+        """Its path below the cache folder."""
         return f"entries/{digest(self.key)[:32]}/{digest(vars(self.evidence))[:32]}"
 
 
 class Store:
+    """The files of one cache folder."""
+
     def __init__(self, folder: Path) -> None:
         self.folder = folder
         self.hashes = FileHashes(folder / "hashes")
@@ -47,17 +52,19 @@ class Store:
         """What is the cache's own. Its folder may hold other things too, even the project."""
         return [self.folder / name for name in ("entries", "blobs", "latest", "bytecode", "hashes")]
 
-    def candidates(self, key: Key) -> Iterator[tuple[Path, Entry | None]]:
-        """The entries under a key, last used first. A damaged one is `None`."""
+    def candidates(self, key: Key) -> Iterator[tuple[Path, CacheEntry | None]]:
+        """Yield the entries under a key, last used first. A damaged one is `None`."""
         folder = self.folder / "entries" / digest(key)[:32]
         dated = []
         with contextlib.suppress(OSError):
             dated = [(path.stat().st_mtime_ns, path) for path in folder.glob("[!.]*")]
         for _, path in sorted(dated, reverse=True):
             entry = read_entry(path)
-            yield path, entry if entry is not None and entry.key == key else None
+            if entry is not None and entry.key != key:
+                entry = None
+            yield path, entry
 
-    def add(self, entry: Entry, source: Path | None = None) -> Path:
+    def add(self, entry: CacheEntry, source: Path | None = None) -> Path:
         """Keep an entry, with copies of its files: through a link, editing a run would alter them."""
         for name, expected in entry.files.items():
             blob = self.folder / "blobs" / expected
@@ -73,10 +80,11 @@ class Store:
         write_sealed(path, {**vars(entry), "evidence": vars(entry.evidence)})
         return path
 
-    def is_whole(self, entry: Entry) -> bool:
-        return all(self.hashes.of(f"{self.folder}/blobs/{each}") == each for each in entry.files.values())
+    def is_whole(self, entry: CacheEntry) -> bool:
+        """Say whether all of an entry's files are there and undamaged."""
+        return all(self.hashes.of(f"{self.folder}/blobs/{blob}") == blob for blob in entry.files.values())
 
-    def restore(self, entry: Entry, target: Path) -> bool:
+    def restore(self, entry: CacheEntry, target: Path) -> bool:
         """Copy an entry's files out. `False` if one turns out to be damaged or gone."""
         for name, expected in entry.files.items():
             path = inside(target, name)
@@ -88,6 +96,7 @@ class Store:
         return True
 
     def mark_used(self, path: Path, name: Any = None) -> None:
+        """Note that an entry was used now, for `clean`, and last used under `name`."""
         # A read-only cache is still of use.
         with contextlib.suppress(OSError):
             os.utime(path)
@@ -95,7 +104,8 @@ class Store:
             if name is not None and read_sealed(pointer) != place:
                 write_sealed(pointer, place)
 
-    def last_used(self, name: Any) -> Entry | None:
+    def last_used(self, name: Any) -> CacheEntry | None:
+        """Read the entry that was last used under a name."""
         place = read_sealed(self._pointer(name))
         return read_entry(self.folder / place) if place else None
 
@@ -103,9 +113,10 @@ class Store:
         return self.folder / "latest" / digest(name)[:32]
 
 
-def read_entry(path: Path) -> Entry | None:
+def read_entry(path: Path) -> CacheEntry | None:
+    """Read an entry, or return `None` if it is damaged."""
     data = read_sealed(path)
     try:
-        return Entry(**{**data, "evidence": Evidence(**data["evidence"])})
+        return CacheEntry(**{**data, "evidence": Evidence(**data["evidence"])})
     except (TypeError, KeyError):
         return None

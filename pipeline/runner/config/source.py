@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import builtins
+import functools
 import os
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -14,13 +15,13 @@ from omegaconf import OmegaConf
 from omegaconf.errors import OmegaConfBaseException
 
 from ... import files
-from ...errors import InputError, Problem
+from ...errors import InputError, Problem, suggest
 from ...schema import check_partial, field_types
 from . import documents
-from .schema import BUILTIN_STAGES, GROUPS, Config
+from .primary import BASE, PrimaryConfig, defaults_key, primary_defaults, read_primary
+from .schema import Config, is_stage_key, target_of
+from .stage_groups import StageGroups, check_stage_keys
 from .variants import load_variant
-
-BASE = "torchkiln_base"
 
 
 @dataclass(kw_only=True)
@@ -38,13 +39,14 @@ class ConfFolders(ConfigSource):
 
     @staticmethod
     def address(folders: list[Path], primary: str) -> str:
-        """The search path entry. It holds all the state, since Hydra rebuilds sources from it."""
+        """Spell the search path entry. It holds all the state, since Hydra rebuilds sources from it."""
         return "torchkiln://" + "\n".join([primary, *map(str, folders)])
 
     def __init__(self, provider: str, path: str) -> None:
         super().__init__(provider, path)
         self.primary, *folders = self.path.split("\n")
         self.folders = [Path(folder) for folder in folders]
+        self.groups = StageGroups(self.folders)
 
     def available(self) -> bool:
         return True
@@ -53,11 +55,11 @@ class ConfFolders(ConfigSource):
         return any(os.path.isdir(folder / config_path) for folder in self.folders)
 
     def is_config(self, config_path: str) -> bool:
-        return self._find(config_path) is not None
+        return documents.find_first(self.folders, config_path) is not None
 
     def list(self, config_path: str, results_filter: ObjectType | None) -> builtins.list[str]:
         names: set[str] = set()
-        for folder in (each / config_path for each in self.folders):
+        for folder in (root / config_path for root in self.folders):
             if results_filter != ObjectType.GROUP:
                 names.update(documents.names_in(folder))
             if results_filter != ObjectType.CONFIG:
@@ -65,52 +67,65 @@ class ConfFolders(ConfigSource):
         return sorted(names)
 
     def load_config(self, config_path: str) -> ConfigResult:
-        path = self._find(config_path)
+        path = documents.find_first(self.folders, config_path)
         assert path is not None
-        group, _, option = config_path.removesuffix(".yaml").removesuffix(".yml").partition("/")
+        name = config_path.removesuffix(".yaml").removesuffix(".yml")
+        group, _, option = name.partition("/")
         header: dict[str, str | None] = {"package": None}
         try:
             if group == "variant" and option:
                 data = load_variant(path, option, self.folders)
+            elif option:
+                file = documents.read(path)
+                header, data = file.header, self._check_option(file, path, group)
             else:
-                text, data = documents.read(path)
-                header = self._get_header_dict(text)
-                data = self._checked(data, path, group if option else "", header["package"])
+                file = read_primary(path)
+                header, data = file.header, self._check_root(file, path)
             return ConfigResult(self.provider, files.show(path), OmegaConf.create(data), header)
         except (OmegaConfBaseException, ValueError) as error:
             raise InputError(Problem(str(error).splitlines()[0], files.show(path))) from None
 
-    def _find(self, config_path: str) -> Path | None:
-        return next(filter(None, (documents.find(folder, config_path) for folder in self.folders)), None)
+    def _check_root(self, file: documents.ConfigFile, path: Path) -> Any:
+        """A file that lies in no group."""
+        data = file.data
+        if file.package not in (None, "_global_"):
+            return check_partial(Any, data)
+        if path.stem == BASE:
+            # Hydra chooses only among the groups that a defaults list has, and overrides stand last there.
+            place = sum(not defaults_key(entry).startswith("override ") for entry in data["defaults"])
+            data["defaults"][place:place] = [{name: None} for name in self.groups.project_names]
+        elif path.stem in ("config", Path(self.primary).stem):
+            data["defaults"] = primary_defaults(data, path.stem, ["variant", *self.groups.names])
+        return self._check_top_level(data, files.show(path))
 
-    def _checked(self, data: dict[str, Any], path: Path, group: str, package: str | None) -> Any:
-        name = files.show(path)
-        if package == "_global_" or not (group or package):
-            if not group and path.stem in ("config", Path(self.primary).stem):
-                data["defaults"] = _primary_defaults(data, path.stem)
-            return check_partial(_TopLevelFile, data, file=name)
-        if group in BUILTIN_STAGES and package is None:
-            defaults = {"defaults": check_partial(Any, data.pop("defaults"))} if "defaults" in data else {}
-            return {**defaults, **check_partial(field_types(Config)[group], data, file=name, key=group)}
-        return check_partial(Any, data)
+    def _check_option(self, file: documents.ConfigFile, path: Path, group: str) -> Any:
+        """A file of a config group."""
+        data, name = file.data, files.show(path)
+        if file.package == "_global_":
+            return self._check_top_level(data, name)
+        if file.package is not None or group not in self.groups.names:
+            return check_partial(Any, data)
+        checked = {}
+        if "defaults" in data:
+            checked["defaults"] = check_partial(Any, data.pop("defaults"))
+        return checked | check_stage_keys(data, self._settings_type(group), name=group, file=name)
 
+    def _check_top_level(self, data: files.LocatedDict, file: str) -> Any:
+        stages = {}
+        for key in list(data):
+            if not is_stage_key(key):
+                continue
+            if key in self.groups.names or key in self._own_targets or target_of(data[key]):
+                stages[key] = check_stage_keys(data.pop(key), self._settings_type(key), name=key, file=file)
+            else:
+                self.groups.refuse_broken(key)
+                fix = suggest(key, [*field_types(_TopLevelFile), *self.groups.names])
+                raise InputError(Problem(f"unknown key '{key}'", file, files.line_of(data, key), fix))
+        return check_partial(_TopLevelFile, data, file=file) | stages
 
-def _primary_defaults(data: dict[str, Any], name: str) -> list[Any]:
-    """A project's `config.yaml` needs no defaults list, and picks a group's option by `variant: llama`."""
-    listed = data.get("defaults") or []
-    listed = list(listed) if isinstance(listed, list) else [listed]
-    for group in GROUPS:
-        if group in data and isinstance(option := files.text_of(data, group), str):
-            listed.append({group: option})
-            del data[group]
-    entries, overrides = [], []
-    for entry in listed:
-        key = str(next(iter(entry), "")) if isinstance(entry, dict) else ""
-        if key in GROUPS:
-            overrides.append({f"override {key}": entry[key]})
-        elif key.startswith("override "):
-            overrides.append(entry)
-        elif entry not in (BASE, "config"):
-            entries.append(entry)
-    base = "config" if "config" in listed and name != "config" else BASE
-    return [base, *entries, *([] if "_self_" in entries else ["_self_"]), *overrides]
+    @functools.cached_property
+    def _own_targets(self) -> dict[str, str]:
+        return PrimaryConfig.find(self.folders, self.primary).targets
+
+    def _settings_type(self, stage: str) -> Any:
+        return self.groups.settings_type(stage, self._own_targets.get(stage))

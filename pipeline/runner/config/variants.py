@@ -21,7 +21,10 @@ class _VariantFile(Variant):
 
 
 def load_variant(path: Path, name: str, folders: Sequence[Path]) -> dict[str, Any]:
-    """Mappings merge and lists append. An ancestor that is reached twice counts once."""
+    """Read a variant over those that it extends.
+
+    Mappings merge and lists append. An ancestor that is reached twice counts once.
+    """
     layers: dict[Path, dict[str, Any]] = {}
     _collect(path, [folder / "variant" for folder in folders], (), layers)
     merged: dict[str, Any] = {}
@@ -39,9 +42,11 @@ def load_variant(path: Path, name: str, folders: Sequence[Path]) -> dict[str, An
 
 
 def written_values(conf: Path, name: str) -> dict[str, Any]:
-    """A project's variant as its files have it now, unresolved; nothing if it has no such file."""
+    """Read a project's variant as its files have it now, unresolved; nothing if it has no such file."""
     path = documents.find(conf / "variant", name)
-    return load_variant(path, name, [conf, documents.BUILTIN_CONF]) if path else {}
+    if path is None:
+        return {}
+    return load_variant(path, name, [conf, documents.BUILTIN_CONF])
 
 
 def _collect(
@@ -49,18 +54,21 @@ def _collect(
 ) -> None:
     if path in layers:
         return
-    _, data = documents.read(path)
+    data = documents.read(path).data
     where = files.show(path), files.line_of(data, "extends")
     if path in chain or len(chain) > files.limits.NESTING:
-        circle = " -> ".join(each.stem for each in (*chain, path)[-10:])
+        circle = " -> ".join(file.stem for file in (*chain, path)[-10:])
         raise InputError(Problem(f"extends: these variants extend each other without end: {circle}", *where))
     _refuse_misplaced_keys(data, where[0])
     layer = check_partial(_VariantFile, data, file=where[0])
     parents = layer.pop("extends", [])
-    for parent in [parents] if isinstance(parents, str) else parents:
+    if isinstance(parents, str):
+        parents = [parents]
+    for parent in parents:
         # A project's variant may extend the built-in one whose name it takes.
-        found = [each for folder in folders if (each := documents.find(folder, parent)) not in (None, path)]
-        if not found or found[0] is None:
+        candidates = [documents.find(folder, parent) for folder in folders]
+        found = [file for file in candidates if file is not None and file != path]
+        if not found:
             known = {name for folder in folders for name in documents.names_in(folder)} - {path.stem}
             raise InputError(
                 Problem(f"extends: there is no other variant '{parent}'", *where, suggest(parent, known))
@@ -70,9 +78,8 @@ def _collect(
 
 
 def _refuse_misplaced_keys(data: files.LocatedDict, name: str) -> None:
-    fixes = dict.fromkeys(
-        [*field_types(Config), "hydra"], "Set it in conf/config.yaml or on the command line."
-    )
+    top_level = [*field_types(Config), *documents.groups_in(documents.BUILTIN_CONF)]
+    fixes = dict.fromkeys(top_level, "Set it in conf/config.yaml or on the command line.")
     fixes["variant"] = "Write its keys at the top of the file, which needs no header."
     fixes["defaults"] = "Build on other variants with `extends: [NAME]`."
     misplaced = [key for key in data if key in fixes]
@@ -94,4 +101,6 @@ def _merge(base: Any, layer: Any, file: Path) -> Any:
             raise InputError(
                 Problem(f"extends: nothing can be merged with '{whole}'", files.show(file), fix=fix)
             )
-    return base + layer if isinstance(base, list) and isinstance(layer, list) else layer
+    if isinstance(base, list) and isinstance(layer, list):
+        return base + layer
+    return layer

@@ -1,10 +1,14 @@
 """Merge the model's operators with other selections, and write what builds include."""
 
-from ..protocol import Outcome, Stage, StageContext
+from collections.abc import Mapping
+from pathlib import Path
+
+from ...formats.selection import SelectionUnion
+from ..protocol import Outcome, StageContext, UnitingStage
 from .schema import MergeSelectiveResult, MergeSelectiveSettings
 
 
-class MergeSelective(Stage[MergeSelectiveSettings, MergeSelectiveResult]):
+class MergeSelective(UnitingStage[MergeSelectiveSettings, MergeSelectiveResult]):
     settings_type = MergeSelectiveSettings
     result_type = MergeSelectiveResult
     reads = (
@@ -22,3 +26,8 @@ class MergeSelective(Stage[MergeSelectiveSettings, MergeSelectiveResult]):
         from .build import build
 
         return build(settings, context)
+
+    def unite(self, folders: Mapping[str, Path], out: Path) -> SelectionUnion:
+        from .union import write_union
+
+        return write_union(folders, out)

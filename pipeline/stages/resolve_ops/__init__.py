@@ -10,6 +10,7 @@ class ResolveOps(Stage[ResolveOpsSettings, ResolveOpsResult]):
     result_type = ResolveOpsResult
     reads = (*MODEL_KEYS, "variant.ops", "variant.save_ops", "variant.optional_ops", "variant.runtime")
     uses = ("merge_patches",)
+    may_precede = ("merge_patches",)
     writes = ("ops.json", "checkpoint_policy.py", "model.pte")
 
     def run(self, settings: ResolveOpsSettings, context: StageContext) -> Outcome[ResolveOpsResult]:

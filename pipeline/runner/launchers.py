@@ -7,19 +7,21 @@ from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
+from hydra.plugins.launcher import Launcher
 from omegaconf import DictConfig
 
 from ..wording import count
-from .config.composer import job_value
+from .config.hydra_internals import job_value
 from .listener import Listener
 from .task import STOP_FILE
 
 
 def is_local(config: DictConfig) -> bool:
+    """Say whether the jobs run one after another in this process."""
     return bool(config.hydra.launcher._target_.endswith(".BasicLauncher"))
 
 
-def launch(launcher: Any, jobs: Mapping[str, list[str]], folder: Path, listener: Listener) -> list[str]:
+def launch(launcher: Launcher, jobs: Mapping[str, list[str]], folder: Path, listener: Listener) -> list[str]:
     """Run the jobs, given by folder name. Returns notes on what went wrong with the launcher itself."""
     notes, waiting, launched = [], dict(jobs), 0
     while waiting and not (folder / STOP_FILE).exists():
@@ -36,12 +38,14 @@ def launch(launcher: Any, jobs: Mapping[str, list[str]], folder: Path, listener:
         # joblib drops its whole queue when one worker is killed. Go on for as long as that makes progress.
         launched += len(waiting)
         unstarted = {name: job for name, job in waiting.items() if not (folder / name / "run.json").exists()}
-        waiting = unstarted if len(unstarted) < len(waiting) else {}
+        if len(unstarted) == len(waiting):
+            break
+        waiting = unstarted
     return notes
 
 
 @contextlib.contextmanager
-def _outlasting_submitted_jobs(launcher: Any) -> Iterator[None]:
+def _outlasting_submitted_jobs(launcher: Launcher) -> Iterator[None]:
     """Hydra's submitit launcher leaves at the first dead job, or at Ctrl-C, while the others still run."""
     if "submitit" not in type(launcher).__module__:
         yield

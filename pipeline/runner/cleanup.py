@@ -20,11 +20,14 @@ _GRACE_SECONDS = 600
 
 
 @dataclass
-class Litter:
+class Garbage:
+    """What `clean` is to remove."""
+
     runs: list[Path] = field(default_factory=list)
     cache_files: list[Path] = field(default_factory=list)
 
     def size(self) -> int:
+        """Count its bytes."""
         paths = [
             Path(parent, name) for run in self.runs for parent, _, names in os.walk(run) for name in names
         ]
@@ -32,7 +35,7 @@ class Litter:
 
 
 def old_runs(root: Path, *, keep: int, days: float, protected: set[Path]) -> list[Path]:
-    """Runs in dated folders beyond the newest `keep`, older than `days`. A folder that a user named stays."""
+    """List the dated runs beyond the newest `keep` that are older than `days`. A named folder stays."""
     outputs = root / folders.OUTPUTS
     dated = [
         path
@@ -51,34 +54,34 @@ def old_runs(root: Path, *, keep: int, days: float, protected: set[Path]) -> lis
 
 
 def unused_cache_files(cache: Path, *, days: float) -> list[Path]:
-    """Entries and bytecode not used for `days`, damaged entries, and the blobs that no other entry names."""
+    """List what was not used for `days`, damaged entries, and the blobs that no other entry names."""
     now = time.time()
     cutoff = now - days * 86400
     unused = []
     needed: set[str] = set()
     for path in _cache_files(cache, "entries/*/*"):
-        entry = read_entry(path) if _status(path).st_mtime > cutoff else None
-        if entry is None:
-            unused.append(path)
-        else:
+        if _status(path).st_mtime > cutoff and (entry := read_entry(path)):
             needed.update(entry.files.values())
+        else:
+            unused.append(path)
     settled = max(cutoff, now - _GRACE_SECONDS)
-    unused += [
-        p for p in _cache_files(cache, "blobs/*") if p.name not in needed and _status(p).st_mtime <= settled
-    ]
+    for blob in _cache_files(cache, "blobs/*"):
+        if blob.name not in needed and _status(blob).st_mtime <= settled:
+            unused.append(blob)
     aged = [*_cache_files(cache, "bytecode/*"), *_cache_files(cache, "latest/*")]
     return unused + [path for path in aged if _status(path).st_mtime <= cutoff]
 
 
-def remove(litter: Litter, root: Path) -> None:
-    for run in litter.runs:
+def remove(garbage: Garbage, root: Path) -> None:
+    """Delete it, with the links and the folders that are then left over."""
+    for run in garbage.runs:
         # The record goes first, so that a half-removed run cannot pass for whole.
         for name in ("run.json", "sweep.json"):
             (run / name).unlink(missing_ok=True)
         shutil.rmtree(run)
-    for path in litter.cache_files:
+    for path in garbage.cache_files:
         path.unlink(missing_ok=True)
-    for parent in {path.parent for path in (*litter.runs, *litter.cache_files)}:
+    for parent in {path.parent for path in (*garbage.runs, *garbage.cache_files)}:
         with contextlib.suppress(OSError):
             parent.rmdir()
     outputs = root / folders.OUTPUTS

@@ -1,24 +1,36 @@
-"""The contents of `run.json` and `sweep.json`."""
+"""The records of a run and of a sweep: `run.json` and `sweep.json`."""
 
-from __future__ import annotations
-
-import contextlib
 from dataclasses import dataclass, field
 from datetime import datetime, timezone
-from pathlib import Path
 from typing import Any, Literal
 
-from ..files import write_json
+from .codec import optional
+from .document import Document
+from .selection import SelectionUnion
 
-FORMAT = 1
+RunStatus = Literal["ok", "failed", "running"]
 
 
-def now() -> str:
+def _now() -> str:
     return datetime.now(timezone.utc).isoformat(timespec="milliseconds")
 
 
 @dataclass(kw_only=True)
+class ReportSection:
+    """A stage's own part of `report.html`. All of it is shown as plain text."""
+
+    title: str
+    text: str = ""
+    """Paragraphs, parted by empty lines. Words between backticks are shown as code."""
+    columns: list[str] = field(default_factory=list)
+    rows: list[list[Any]] = field(default_factory=list)
+    """A table below the text, with one value in a row for each column."""
+
+
+@dataclass(kw_only=True)
 class StageRecord:
+    """What became of one stage in one run."""
+
     status: Literal["built", "cached", "failed", "skipped"]
     reason: str
     """Why it ran, or did not; for a failed stage, the first line of its error."""
@@ -28,31 +40,47 @@ class StageRecord:
     errors: list[str] = field(default_factory=list)
     measurements: dict[str, Any] = field(default_factory=dict)
     outputs: dict[str, str] = field(default_factory=dict)
+    """The SHA-256 of each file in its folder."""
     installed_files: str | None = None
     """One digest over the files of installed packages that it read."""
+    section: ReportSection | None = optional()
+    facts: dict[str, Any] | None = optional()
+    """The values that `diff` compares, by name."""
+
+    @property
+    def succeeded(self) -> bool:
+        return self.status in ("built", "cached")
 
 
 @dataclass(kw_only=True)
 class InputRecord:
+    """A file that a run read."""
+
     sha256: str | None
     copy: str | None = None
+    """Where in the run's folder it is kept."""
     commit: str | None = None
 
 
 @dataclass(kw_only=True)
 class SearchRecord:
+    """A glob that a run expanded."""
+
     folder: str
     pattern: str
     matches: list[str]
 
 
 @dataclass(kw_only=True)
-class RunRecord:
-    format: int = FORMAT
-    status: Literal["ok", "failed", "running"] = "running"
+class RunRecord(Document):
+    """What one run did, and what it read."""
+
+    file_name = "run.json"
+
+    status: RunStatus = "running"
     id: str
     variant: str
-    started: str = field(default_factory=now)
+    started: str = field(default_factory=_now)
     seconds: float = 0.0
     exit_code: int = 0
     error: str | None = None
@@ -72,18 +100,25 @@ class RunRecord:
 
     @property
     def cause(self) -> str | None:
-        """Why it failed, in one line."""
-        failed = [
-            f"{name}: {stage.reason}" for name, stage in self.stages.items() if stage.status == "failed"
-        ]
-        return failed[0] if failed else self.error and self.error.splitlines()[0]
+        """Say in one line why the run failed."""
+        for name, stage in self.stages.items():
+            if stage.status == "failed":
+                return f"{name}: {stage.reason}"
+        if self.error:
+            return self.error.splitlines()[0]
+        return None
 
     def fail(self, error: str, exit_code: int) -> None:
-        self.status, self.error, self.exit_code = "failed", error, exit_code
+        """Mark the run as failed outside any stage."""
+        self.status = "failed"
+        self.error = error
+        self.exit_code = exit_code
 
 
 @dataclass(kw_only=True)
 class JobRecord:
+    """One job of a sweep."""
+
     name: str
     """Its folder, below the sweep's."""
     variant: str
@@ -92,34 +127,37 @@ class JobRecord:
     cause: str | None = None
     seconds: float = 0.0
     stages: dict[str, str] = field(default_factory=dict)
+    """The status of each."""
 
     def take(self, run: RunRecord) -> None:
         """Note how its run ended."""
-        self.status, self.seconds = "ok" if run.status == "ok" else "failed", run.seconds
-        unexplained = {"running": "its process was killed", "failed": "its record could not be written"}
-        self.cause = run.cause or unexplained.get(run.status)
+        self.seconds = run.seconds
         self.stages = {name: stage.status for name, stage in run.stages.items()}
+        if run.status == "ok":
+            self.status = "ok"
+        elif run.status == "running":
+            self.status = "failed"
+            self.cause = run.cause or "its process was killed"
+        else:
+            self.status = "failed"
+            self.cause = run.cause or "its record could not be written"
 
 
 @dataclass(kw_only=True)
-class SweepRecord:
-    format: int = FORMAT
-    status: Literal["ok", "failed", "running"] = "running"
+class SweepRecord(Document):
+    """What the jobs of one sweep did."""
+
+    file_name = "sweep.json"
+
+    status: RunStatus = "running"
     id: str
-    started: str = field(default_factory=now)
+    started: str = field(default_factory=_now)
     seconds: float = 0.0
     jobs: list[JobRecord] = field(default_factory=list)
-    union: dict[str, Any] | None = None
+    union: SelectionUnion | None = None
     """What each job adds to the one selection for all."""
     outputs: dict[str, str] = field(default_factory=dict)
+    """The SHA-256 of each file of that selection."""
     notes: list[str] = field(default_factory=list)
-
-
-def save_failure(path: Path, record: RunRecord | SweepRecord) -> None:
-    """On a disk with no room for the new record, the old one is made to say `failed`, in the same bytes."""
-    try:
-        write_json(path, record)
-    except OSError:
-        with contextlib.suppress(OSError, ValueError), open(path, "r+b") as stream:
-            stream.seek(stream.read().index(b'"status": "running"'))
-            stream.write(b'"status":  "failed"')
+    union_folder: str = "merge_selective"
+    """Where those files are: the name of the stage that wrote them."""
