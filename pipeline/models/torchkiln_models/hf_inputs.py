@@ -5,38 +5,46 @@ from __future__ import annotations
 import inspect
 import math
 from collections.abc import Mapping
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import torch
 
-from .mistakes import Mistake, did_you_mean
+from .errors import BadArgument, did_you_mean
+
+if TYPE_CHECKING:
+    from transformers import PreTrainedConfig, PreTrainedModel
 
 _TEXT_HEADS = ("ForCausalLM", "LMHeadModel", "ForMaskedLM", "ForConditionalGeneration")
 _CLASS_HEADS = ("ForSequenceClassification", "ForImageClassification", "ForAudioClassification")
 
 
-def make_inputs(module: Any, batch: int, length: int, given: Mapping[str, Any]) -> dict[str, Any]:
-    """`given` adds, replaces or removes inputs."""
+def make_inputs(
+    module: PreTrainedModel, batch: int, length: int, given: Mapping[str, object]
+) -> dict[str, object]:
+    """Make the keyword arguments for one call of the model. `given` adds, replaces or removes some."""
     accepted = inspect.signature(module.forward).parameters
-    inputs = {
+    samples = {
         name: _sample(name, module, batch, length) for name in _needed(module, accepted) if name not in given
     }
-    if "labels" in accepted and (labels := _labels(module, inputs, batch)) is not None:
+    inputs: dict[str, object] = dict(samples)
+    if "labels" in accepted and (labels := _labels(module, samples, batch)) is not None:
         inputs["labels"] = labels
-    open_ended = any(each.kind is each.VAR_KEYWORD for each in accepted.values())
+    open_ended = any(parameter.kind is parameter.VAR_KEYWORD for parameter in accepted.values())
     for name, value in given.items():
-        hint = did_you_mean(name, accepted)
         if name not in accepted and (isinstance(value, Mapping) or not open_ended):
-            raise Mistake("inputs", f"{type(module).__name__} takes no input '{name}'.{hint}")
-        inputs[name] = _described(name, value, module.dtype) if isinstance(value, Mapping) else value
+            hint = did_you_mean(name, accepted)
+            raise BadArgument("inputs", f"{type(module).__name__} takes no input '{name}'.{hint}")
+        if isinstance(value, Mapping):
+            value = _described(name, value, module.dtype)
+        inputs[name] = value
     return {name: value for name, value in inputs.items() if value is not None}
 
 
-def _needed(module: Any, accepted: Mapping[str, inspect.Parameter]) -> list[str]:
+def _needed(module: PreTrainedModel, accepted: Mapping[str, inspect.Parameter]) -> list[str]:
     required = [
         name
-        for name, each in accepted.items()
-        if each.default is each.empty and each.kind is each.POSITIONAL_OR_KEYWORD
+        for name, parameter in accepted.items()
+        if parameter.default is parameter.empty and parameter.kind is parameter.POSITIONAL_OR_KEYWORD
     ]
     names = [name for name in (module.main_input_name, *required) if name in accepted]
     # Two towers, as in CLIP, need both inputs. A generator needs images only where the text asks for them.
@@ -47,15 +55,19 @@ def _needed(module: Any, accepted: Mapping[str, inspect.Parameter]) -> list[str]
     return list(dict.fromkeys(names or list(accepted)[:1]))
 
 
-def _setting(config: Any, *names: str, default: Any = None) -> Any:
-    """The first of the names that the config, or one of its parts, has."""
+def _setting(config: PreTrainedConfig, *names: str, default: int | None = None) -> Any:
+    """Read the first of the names that the config, or one of its parts, has."""
     parts = ("vision_config", "text_config", "audio_config", "encoder", "decoder")
     owners = [config, *filter(None, (getattr(config, part, None) for part in parts))]
-    values = (getattr(owner, name, None) for name in names for owner in owners)
-    return next((value for value in values if value is not None), default)
+    for name in names:
+        for owner in owners:
+            value = getattr(owner, name, None)
+            if value is not None:
+                return value
+    return default
 
 
-def _sample(name: str, module: Any, batch: int, length: int) -> torch.Tensor:
+def _sample(name: str, module: PreTrainedModel, batch: int, length: int) -> torch.Tensor:
     config = module.config
     if name in ("input_ids", "decoder_input_ids"):
         return _tokens(config, batch, length)
@@ -64,7 +76,7 @@ def _sample(name: str, module: Any, batch: int, length: int) -> torch.Tensor:
     return torch.randn(batch, *_shape(name, config, length), dtype=module.dtype)
 
 
-def _tokens(config: Any, batch: int, length: int) -> torch.Tensor:
+def _tokens(config: PreTrainedConfig, batch: int, length: int) -> torch.Tensor:
     # The lowest ids are special tokens, and so are the highest.
     size = _setting(config, "vocab_size", default=4)
     tokens = torch.randint(min(3, size // 4), max(size // 2, 1), (batch, length))
@@ -75,15 +87,9 @@ def _tokens(config: Any, batch: int, length: int) -> torch.Tensor:
     return tokens
 
 
-def _shape(name: str, config: Any, length: int) -> tuple[int, ...]:
+def _shape(name: str, config: PreTrainedConfig, length: int) -> tuple[int, ...]:
     if name in ("pixel_values", "pixel_values_videos"):
-        size = _setting(config, "image_size", default=224)
-        frames = _setting(config, "num_frames")
-        image = (
-            _setting(config, "num_channels", default=3),
-            *((size, size) if isinstance(size, int) else size),
-        )
-        return (frames, *image) if frames else image
+        return _image_shape(config)
     if name == "input_features":
         if bins := _setting(config, "num_mel_bins"):
             return bins, 2 * _setting(config, "max_source_positions", default=length)
@@ -94,11 +100,21 @@ def _shape(name: str, config: Any, length: int) -> tuple[int, ...]:
             return _setting(config, "max_length", default=length), bins
         if strides := _setting(config, "conv_stride"):
             return ((length + 1) * math.prod(strides),)
-    raise Mistake("inputs", f"the shape of '{name}' is not known. Give it as {name}: {{shape: [2, 16]}}.")
+    raise BadArgument("inputs", f"the shape of '{name}' is not known. Give it as {name}: {{shape: [2, 16]}}.")
 
 
-def _labels(module: Any, inputs: Mapping[str, torch.Tensor], batch: int) -> torch.Tensor | None:
-    """With labels a model computes its own loss, as it does in training."""
+def _image_shape(config: PreTrainedConfig) -> tuple[int, ...]:
+    size = _setting(config, "image_size", default=224)
+    if isinstance(size, int):
+        size = (size, size)
+    image = (_setting(config, "num_channels", default=3), *size)
+    if frames := _setting(config, "num_frames"):
+        return (frames, *image)
+    return image
+
+
+def _labels(module: PreTrainedModel, inputs: Mapping[str, torch.Tensor], batch: int) -> torch.Tensor | None:
+    """Make labels, with which a model computes its own loss, as it does in training."""
     kind = type(module).__name__
     if kind.endswith(_TEXT_HEADS):
         text = inputs.get("decoder_input_ids", inputs.get("input_ids"))
@@ -109,11 +125,17 @@ def _labels(module: Any, inputs: Mapping[str, torch.Tensor], batch: int) -> torc
 
 
 def _described(name: str, value: Mapping[str, Any], dtype: torch.dtype) -> torch.Tensor:
-    """Normal floats of a `shape`, or whole numbers from `low` to below `high`."""
+    """Make normal floats of a `shape`, or whole numbers from `low` to below `high`."""
     shape = value.get("shape")
-    numbers = [*shape, value.get("low", 0), value.get("high", 1)] if isinstance(shape, list) else [None]
-    if set(value) - {"shape", "low", "high"} or not all(type(each) is int for each in numbers):
-        raise Mistake(f"inputs.{name}", "write {shape: [2, 16]}, and for whole numbers add `high` and `low`.")
+    low = value.get("low", 0)
+    high = value.get("high", 1)
+    if (
+        not set(value) <= {"shape", "low", "high"}
+        or not isinstance(shape, list)
+        or not all(type(number) is int for number in (*shape, low, high))
+    ):
+        message = "write {shape: [2, 16]}, and for whole numbers add `high` and `low`."
+        raise BadArgument(f"inputs.{name}", message)
     if "high" in value:
-        return torch.randint(value.get("low", 0), value["high"], value["shape"])
-    return torch.randn(value["shape"], dtype=dtype)
+        return torch.randint(low, high, shape)
+    return torch.randn(shape, dtype=dtype)
