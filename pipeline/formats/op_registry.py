@@ -49,7 +49,7 @@ class NodeGroup:
     status: InductorStatus
     reason: str
     graphs: list[NodeCount]
-    """None for an operator that is decomposed away."""
+    """Empty for an operator that is decomposed away."""
     places: list[StackFrame]
     """The user's lines, unless it is lowered."""
 

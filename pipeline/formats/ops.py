@@ -1,7 +1,5 @@
 """`ops.json`: the operators that a variant declares or calls, and its checkpointing figures."""
 
-# transitional: until pyproject.toml says that `optional` declares a field
-
 from dataclasses import dataclass, field
 
 from .codec import optional, stored_as

@@ -1,14 +1,18 @@
 """Operator names, in any spelling, to real operators. Importing this does not import torch."""
 
+from ..formats.catalog import Operator, dotted_name
 from .budget import Budget, parse_budget
-from .catalog import Catalog, Operator, dotted_name
+from .catalog import Catalog
 from .dead_entries import DeadEntry, find_dead_entries
 from .diagnosis import Diagnosis, diagnose
-from .lists import Entry, Listing, read_list, read_listing
-from .live import current_catalog, resolve
+from .lists import ListEntry, Listing, read_list, read_listing
+from .names import is_optional
 from .policy import policy_source
 from .resolution import Match, Resolution, check_patterns, may_come_later, resolve_listing
-from .spelling import is_optional
+from .torch_objects import current_catalog, resolve
+
+Entry = ListEntry
+"""The earlier name of `ListEntry`."""
 
 __all__ = [
     "Budget",
@@ -16,6 +20,7 @@ __all__ = [
     "DeadEntry",
     "Diagnosis",
     "Entry",
+    "ListEntry",
     "Listing",
     "Match",
     "Operator",

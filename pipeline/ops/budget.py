@@ -15,7 +15,7 @@ _BUDGET = re.compile(
 
 @dataclass(frozen=True)
 class Budget:
-    """One of the two is set."""
+    """An amount of memory: either a number of bytes or a share."""
 
     bytes: int | None = None
     share: float | None = None
@@ -23,7 +23,7 @@ class Budget:
 
 
 def parse_budget(text: str, key: str = "budget") -> Budget:
-    """`65536`, `1.5 GB`, `512MiB` or `40%`."""
+    """Read an amount such as `65536`, `1.5 GB`, `512MiB` or `40%`. `key` names it in an error."""
     match = _BUDGET.fullmatch(text.strip().replace("_", ""))
     if match is None:
         fix = "Write bytes, a size such as 1.5GB or 512MiB, or a share such as 40%."
@@ -31,8 +31,11 @@ def parse_budget(text: str, key: str = "budget") -> Budget:
     number, percent, prefix, binary = match.groups()
     if percent:
         return Budget(share=float(number) / 100)
-    if not prefix and Decimal(number) != int(Decimal(number)):
+    amount = Decimal(number)
+    if prefix:
+        base = 1024 if binary else 1000
+        amount *= base ** ("kmgt".index(prefix.lower()) + 1)
+    elif amount != int(amount):
         fix = f"Add a unit, as in {number}GB, or write a share, as in 40%."
         raise InputError(Problem(f"{key}: '{text}' is not a whole number of bytes", fix=fix))
-    power = "kmgt".index(prefix.lower()) + 1 if prefix else 0
-    return Budget(bytes=int(Decimal(number) * (1024 if binary else 1000) ** power))
+    return Budget(bytes=int(amount))

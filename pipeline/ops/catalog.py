@@ -3,63 +3,26 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Iterator, Mapping
-from dataclasses import dataclass
-from typing import Any, Literal
+from typing import Any
 
-
-@dataclass(frozen=True, order=True)
-class Operator:
-    """One overload."""
-
-    name: str
-    """As a selection spells it: `aten::add.Tensor`, and `aten::mm` for a default overload."""
-    kind: Literal["dispatcher", "torchscript", "higher_order"] = "dispatcher"
-    """`torchscript`: known to the TorchScript interpreter alone."""
-    schema: str = ""
-
-    @property
-    def packet(self) -> str:
-        """`aten::add`."""
-        return self.name.partition(".")[0]
-
-    @property
-    def namespace(self) -> str:
-        return self.name.partition("::")[0]
-
-    @property
-    def base(self) -> str:
-        """`add`."""
-        return self.packet.partition("::")[2]
-
-    @property
-    def overload(self) -> str:
-        return self.name.partition(".")[2] or "default"
-
-    @property
-    def dotted(self) -> str:
-        """Its path below `torch.ops`."""
-        return dotted_name(self.name)
-
-
-def dotted_name(name: str) -> str:
-    """`aten.mm.default` for `aten::mm`."""
-    suffix = "" if "." in name or name.startswith("higher_order::") else ".default"
-    return name.replace("::", ".") + suffix
+from ..formats.catalog import Operator
 
 
 class Catalog:
-    """Operators by name. Iterating gives them sorted."""
+    """The operators of one torch, by name. Iterating gives them sorted."""
 
     def __init__(self, operators: Iterable[Operator], torch_version: str) -> None:
         self.torch_version = torch_version
-        self._by_name = {each.name: each for each in sorted(operators, key=lambda each: each.name)}
+        ordered = sorted(operators, key=lambda operator: operator.name)
+        self._by_name = {operator.name: operator for operator in ordered}
         self._packets: dict[str, dict[str, list[Operator]]] = {}
-        for each in self._by_name.values():
-            self._packets.setdefault(each.namespace, {}).setdefault(each.base, []).append(each)
+        """By namespace, then by base."""
+        for operator in self._by_name.values():
+            self._packets.setdefault(operator.namespace, {}).setdefault(operator.base, []).append(operator)
 
     @classmethod
     def from_json(cls, data: Mapping[str, Any]) -> Catalog:
-        """From the probe's answer."""
+        """Build a catalog from `{"torch": version, "operators": [[name, kind, schema], ...]}`."""
         return cls((Operator(*row) for row in data["operators"]), data["torch"])
 
     def __iter__(self) -> Iterator[Operator]:
@@ -72,22 +35,23 @@ class Catalog:
         return name in self._by_name
 
     def get(self, name: str) -> Operator | None:
-        """The overload with exactly this name."""
+        """Find the overload with exactly this name."""
         return self._by_name.get(name)
 
     @property
     def namespaces(self) -> list[str]:
+        """The namespaces that hold an operator."""
         return list(self._packets)
 
     def bases(self, namespace: str) -> list[str]:
-        """The names of a namespace's packets, such as `add`."""
+        """List the names of a namespace's packets, such as `add`."""
         return list(self._packets.get(namespace, ()))
 
     def overloads(self, packet: str) -> list[Operator]:
-        """Every overload of a packet such as `aten::add`, TorchScript's included."""
+        """List every overload of a packet such as `aten::add`, TorchScript's included."""
         namespace, _, base = packet.partition("::")
         return list(self._packets.get(namespace, {}).get(base, ()))
 
     def tensor_overloads(self, packet: str) -> list[Operator]:
-        """The overloads that a call with tensors can reach."""
-        return [each for each in self.overloads(packet) if each.kind != "torchscript"]
+        """List the overloads that a call with tensors can reach."""
+        return [operator for operator in self.overloads(packet) if operator.kind != "torchscript"]

@@ -8,10 +8,11 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Literal
 
+from ..formats.catalog import Operator
 from ..wording import listing
-from .catalog import Catalog, Operator
-from .matching import is_decoy, match, split
-from .spelling import parse
+from .catalog import Catalog
+from .matcher import is_scripted_default, match_operators, split_name
+from .names import parse_name
 
 Cause = Literal["syntax", "spelling", "overload", "version", "extension"]
 
@@ -21,6 +22,8 @@ _TORCH_NAMESPACES = ("aten", "prim", "prims", "quantized", "higher_order", "c10d
 
 @dataclass(frozen=True)
 class Diagnosis:
+    """The likely cause of a bad name, and how to mend it."""
+
     cause: Cause
     message: str
     fix: str
@@ -29,19 +32,24 @@ class Diagnosis:
 
 
 def diagnose(text: str, catalog: Catalog) -> Diagnosis:
-    """For a name that matches nothing in the catalog."""
-    if (call := _PYTHON_CALL.fullmatch(text.strip())) and catalog.overloads(f"aten::{call[1]}"):
+    """Explain why a name matches nothing in the catalog."""
+    call = _PYTHON_CALL.fullmatch(text.strip())
+    if call and catalog.overloads(f"aten::{call[1]}"):
         return _did_you_mean("syntax", f"'{text}' is a Python function, not an operator", f"aten.{call[1]}")
-    if (spelling := parse(text)) is None:
+    name = parse_name(text)
+    if name is None:
         return _malformed(text, catalog)
     if text in catalog.namespaces:
         return _did_you_mean("syntax", f"'{text}' is a namespace, not an operator", f"{text}.*")
-    if (lowered := parse(text.lower())) and match(lowered, catalog):
+    lowered = parse_name(text.lower())
+    if lowered and match_operators(lowered, catalog):
         return _did_you_mean("spelling", f"no operator '{text}': names are case-sensitive", text.lower())
-    namespace, base, overload = split(spelling, catalog)
+    namespace, base, overload = split_name(name, catalog)
     if catalog.overloads(f"{namespace}::{base}"):
         return _bad_overload(text, f"{namespace}::{base}", overload or "default", catalog)
-    subject = f"the pattern '{text}' matches no operator" if spelling.is_pattern else f"no operator '{text}'"
+    subject = f"no operator '{text}'"
+    if name.is_pattern:
+        subject = f"the pattern '{text}' matches no operator"
     if namespace in catalog.namespaces:
         return _bad_base(subject, namespace, base, overload, catalog)
     return _bad_namespace(subject, namespace, base, overload, catalog)
@@ -62,28 +70,30 @@ def _malformed(text: str, catalog: Catalog) -> Diagnosis:
 
 def _bad_overload(text: str, packet: str, overload: str, catalog: Catalog) -> Diagnosis:
     real = catalog.tensor_overloads(packet) or catalog.overloads(packet)
-    usual, default = _usual(real), catalog.get(packet)
-    if overload == "default" and default is not None and is_decoy(default, catalog):
+    default = catalog.get(packet)
+    if overload == "default" and default is not None and is_scripted_default(default, catalog):
         message = f"'{text}' is TorchScript's {default.schema}, which no tensor operation reaches"
-        return _did_you_mean("overload", message, usual.dotted)
-    names = [each.overload for each in real]
-    close = _closest(overload, names)
-    meant = next((each for each in real if each.overload == close), usual)
+        return _did_you_mean("overload", message, _pick(real).dotted)
+    names = [operator.overload for operator in real]
     message = (
         f"no operator '{text}': in torch {catalog.torch_version} the overloads of "
         f"{packet.replace('::', '.')} are {listing(names, 12)}"
     )
-    return _did_you_mean(
-        "spelling" if close and _is_typo(overload, close) else "version", message, meant.dotted
-    )
+    close = _closest(overload, names)
+    meant = _pick(real, close).dotted
+    if close and _is_typo(overload, close):
+        return _did_you_mean("spelling", message, meant)
+    return _did_you_mean("version", message, meant)
 
 
-def _usual(overloads: list[Operator]) -> Operator:
-    """The overload that a plain call with tensors reaches."""
-    return min(
-        overloads,
-        key=lambda each: (each.overload != "default", each.overload != "Tensor", "(a!)" in each.schema),
-    )
+def _pick(operators: list[Operator], overload: str | None = None) -> Operator:
+    """Choose the overload of that name, or else the one that a plain call with tensors reaches."""
+    for wanted in (overload, "default", "Tensor"):
+        for operator in operators:
+            if operator.overload == wanted:
+                return operator
+    # The first that does not write to an argument, if there is one.
+    return min(operators, key=lambda operator: "(a!)" in operator.schema)
 
 
 def _bad_base(subject: str, namespace: str, base: str, overload: str | None, catalog: Catalog) -> Diagnosis:
@@ -91,10 +101,13 @@ def _bad_base(subject: str, namespace: str, base: str, overload: str | None, cat
     if close and _is_typo(base, close):
         nearest = _respell(namespace, close, overload, catalog)
         return _did_you_mean("spelling", f"{subject}: probably a spelling mistake", nearest)
-    if homes := [each for each in catalog.namespaces if catalog.overloads(f"{each}::{base}")]:
-        nearest = _respell("aten" if "aten" in homes else homes[0], base, overload, catalog)
+    if homes := _namespaces_with(base, catalog):
+        home = "aten" if "aten" in homes else homes[0]
+        nearest = _respell(home, base, overload, catalog)
         return _did_you_mean("spelling", f"{subject}: probably the wrong namespace", nearest)
-    owner = "torch" if namespace in _TORCH_NAMESPACES else f"the library that registers '{namespace}'"
+    owner = f"the library that registers '{namespace}'"
+    if namespace in _TORCH_NAMESPACES:
+        owner = "torch"
     message = f"{subject} in torch {catalog.torch_version}: probably it belongs to another version of {owner}"
     fix = "If it may be absent, add it to `optional_ops`."
     if close is None:
@@ -106,8 +119,9 @@ def _bad_base(subject: str, namespace: str, base: str, overload: str | None, cat
 def _bad_namespace(
     subject: str, namespace: str, base: str, overload: str | None, catalog: Catalog
 ) -> Diagnosis:
-    homes = [each for each in catalog.namespaces if "*" in base or catalog.overloads(f"{each}::{base}")]
-    if (close := _closest(namespace, homes)) and _is_typo(namespace, close):
+    homes = catalog.namespaces if "*" in base else _namespaces_with(base, catalog)
+    close = _closest(namespace, homes)
+    if close and _is_typo(namespace, close):
         nearest = _respell(close, base, overload, catalog)
         return _did_you_mean("spelling", f"{subject}: probably a spelling mistake", nearest)
     message = f"{subject}: nothing has registered the namespace '{namespace}', probably a missing extension"
@@ -118,21 +132,27 @@ def _bad_namespace(
     return Diagnosis("extension", message, f"{fix} The nearest name is '{nearest}'.", nearest)
 
 
+def _namespaces_with(base: str, catalog: Catalog) -> list[str]:
+    return [namespace for namespace in catalog.namespaces if catalog.overloads(f"{namespace}::{base}")]
+
+
 def _respell(namespace: str, base: str, overload: str | None, catalog: Catalog) -> str:
-    """A name that resolves, with the overload as written if the packet has it."""
+    """Write a name that resolves, with the overload as written if the packet has it."""
     packet = f"{namespace}::{base}"
     real = catalog.tensor_overloads(packet) or catalog.overloads(packet)
     if overload is None or not real:
         return f"{namespace}.{base}"
-    return next((each for each in real if each.overload == overload), _usual(real)).dotted
+    return _pick(real, overload).dotted
 
 
 def _closest(word: str, choices: Iterable[str]) -> str | None:
     by_folded = {choice.lower(): choice for choice in choices}
     word = word.lower().strip("*")[:100]
-    # difflib rates a swap of two letters poorly in a short name, so its best few are ranked again.
     matches = difflib.get_close_matches(word, by_folded, n=10, cutoff=0.5)
-    return by_folded[min(matches, key=lambda each: min(_distance(word, each), 3))] if matches else None
+    if not matches:
+        return None
+    # difflib rates a swap of two letters poorly in a short name, so its best few are ranked again.
+    return by_folded[min(matches, key=lambda match: min(_distance(word, match), 3))]
 
 
 def _is_typo(word: str, meant: str) -> bool:
@@ -140,17 +160,21 @@ def _is_typo(word: str, meant: str) -> bool:
     # `_scaled_mm_v3` beside `_scaled_mm_v2` is a newer operator.
     if word != meant and re.sub(r"_v\d+$", "", word) == re.sub(r"_v\d+$", "", meant):
         return False
-    return _distance(word, meant) <= (1 if len(meant) < 6 else 2)
+    allowed = 1 if len(meant) < 6 else 2
+    return _distance(word, meant) <= allowed
 
 
 def _distance(a: str, b: str) -> int:
-    """Letters inserted, dropped, replaced or swapped."""
+    """Count the letters that must be inserted, dropped, replaced or swapped to turn `a` into `b`."""
     rows = [list(range(len(b) + 1))]
     for i in range(1, len(a) + 1):
         row = [i]
         for j in range(1, len(b) + 1):
-            cost = min(rows[-1][j] + 1, row[-1] + 1, rows[-1][j - 1] + (a[i - 1] != b[j - 1]))
-            swapped = i > 1 and j > 1 and a[i - 1] == b[j - 2] and a[i - 2] == b[j - 1]
-            row.append(min(cost, rows[-2][j - 2] + 1) if swapped else cost)
+            costs = [rows[-1][j] + 1, row[-1] + 1, rows[-1][j - 1] + 1]
+            if a[i - 1] == b[j - 1]:
+                costs.append(rows[-1][j - 1])
+            if i > 1 and j > 1 and a[i - 1] == b[j - 2] and a[i - 2] == b[j - 1]:
+                costs.append(rows[-2][j - 2] + 1)
+            row.append(min(costs))
         rows.append(row)
     return rows[-1][-1]

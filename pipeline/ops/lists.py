@@ -3,10 +3,9 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Container, Iterable, Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
 
 from .. import files
 from ..errors import InputError, Problem
@@ -18,11 +17,16 @@ _NAME_KEYS = ("name", "op", "func")
 _ITEM = re.compile(r"<Edge.*|<?\w*OpOverload\w*\([^)]*\)>?|[\w:.]+ ?\(.*->.*|[^\s,;]+")
 # The bracket of a list, and not of a pattern such as `[bs]mm`.
 _OPENING = re.compile(r"^\[(?![\w!-]+\][\w*?])")
+_COMMENT = re.compile("#|//")
+_BULLET = re.compile(r"^\s*-\s+")
 _QUOTES = "\"'`“”‘’"
+
+_Names = Iterator[tuple[str, int | None]]
+"""Names, each with its line."""
 
 
 @dataclass(frozen=True)
-class Entry:
+class ListEntry:
     """One name as it was written, and where."""
 
     text: str
@@ -33,36 +37,42 @@ class Entry:
 
     @property
     def place(self) -> str:
-        return f"{self.file}:{self.line}" if self.file else self.key
+        """Its file and line, or else its config key."""
+        if self.file:
+            return f"{self.file}:{self.line}"
+        return self.key
 
     def problem(self, message: str, fix: str | None = None) -> Problem:
-        prefix = f"{self.key}: " if self.key and not self.file else ""
-        return Problem(prefix + message, self.file, self.line, fix)
+        """Make a problem that points at this entry."""
+        if self.key and not self.file:
+            message = f"{self.key}: {message}"
+        return Problem(message, self.file, self.line, fix)
 
 
 @dataclass
 class Listing:
     """Entries, with what went wrong in reading them: bad files are reported together with bad names."""
 
-    entries: list[Entry] = field(default_factory=list)
+    entries: list[ListEntry] = field(default_factory=list)
     problems: list[Problem] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)
 
 
 def read_listing(items: Iterable[str], project: files.Project, *, key: str = "") -> Listing:
-    """A configured list, where each item is a name, or a file, folder or glob of names."""
+    """Read a configured list, where each item is a name, or a file, folder or glob of names."""
     listing = Listing()
     for item in items:
         if not _is_path(item, project):
-            listing.entries += [Entry(text, key) for text in _split(item) or [item]]
+            # An item that holds no name stays, to be reported as a bad one.
+            listing.entries += [ListEntry(text, key) for text in _split(item) or [item]]
             continue
         try:
             found = project.expand([item], key=key or "operator list")
         except InputError as error:
             listing.problems += error.problems
             continue
-        for each in found:
-            _add_file(listing, each, key)
+        for file in found:
+            _add_file(listing, file, key)
     return listing
 
 
@@ -84,28 +94,32 @@ def _add_file(listing: Listing, file: files.InputFile, key: str) -> None:
         listing.warnings.append(f"{file.label}: is empty: it lists no operators")
 
 
-def read_list(path: Path, *, label: str | None = None, key: str = "") -> list[Entry]:
-    """The names in one file. Of a file with both `ops` and `save_ops`, `key` picks one."""
+def read_list(path: Path, *, label: str | None = None, key: str = "") -> list[ListEntry]:
+    """Read the names in one file, whose suffix says whether it is JSON, YAML or text.
+
+    Of a file with both `ops` and `save_ops`, `key` picks one.
+    """
     label = label or files.show(path)
+    wanted = key.rpartition(".")[2]
     suffix = path.suffix.lower()
-    if suffix in (".json", ".yaml", ".yml"):
-        data = files.read_json(path) if suffix == ".json" else files.read_yaml(path)
-        if data is None:
-            raise InputError(Problem("is empty", label, fix="Write [] for a list of no operators."))
-        found = _from_document(data, label, key.rpartition(".")[2])
+    if suffix == ".json":
+        names = _from_document(files.read_json(path), label, wanted)
+    elif suffix in (".yaml", ".yml"):
+        names = _from_document(files.read_yaml(path), label, wanted)
     else:
-        found = _from_text(files.read_text(path))
-    return [Entry(text, key, label, line) for text, line in found]
+        names = _from_text(files.read_text(path))
+    return [ListEntry(text, key, label, line) for text, line in names]
 
 
-def _from_text(text: str) -> Iterator[tuple[str, int | None]]:
+def _from_text(text: str) -> _Names:
     for number, line in enumerate(text.split("\n"), start=1):
-        content = re.sub(r"^\s*-\s+", "", re.split("#|//", line)[0])
-        yield from ((item, number) for item in _split(content))
+        content = _BULLET.sub("", _COMMENT.split(line)[0])
+        for name in _split(content):
+            yield name, number
 
 
 def _split(text: str) -> list[str]:
-    """The names in a line, without the punctuation of the Python list that they were copied from."""
+    """Find the names in a line, without the punctuation of the Python list that they were copied from."""
     text = _OPENING.sub("", text.replace("\u200b", "").strip()).rstrip(",;")
     if text.count("]") > text.count("["):
         text = text.removesuffix("]")
@@ -113,32 +127,50 @@ def _split(text: str) -> list[str]:
     return [item for item in items if item]
 
 
-def _from_document(data: Any, label: str, wanted: str) -> Iterator[tuple[str, int | None]]:
+def _from_document(data: object, label: str, wanted: str) -> _Names:
+    if data is None:
+        raise InputError(Problem("is empty", label, fix="Write [] for a list of no operators."))
     line = files.line_of(data) or 1
-    if isinstance(data, dict) and (sections := [each for each in _SECTIONS if each in data]):
-        if wanted not in sections and len(sections) > 1:
-            raise InputError(Problem(f"holds both {sections[0]} and {sections[1]}", label, line, "Keep one."))
-        section = wanted if wanted in sections else sections[0]
-        if {section, wanted} == {"ops", "save_ops"}:
-            raise InputError(Problem(f"holds {section}, but is listed under {wanted}", label, line))
-        data, line = data[section], files.line_of(data, section) or line
+    if isinstance(data, dict) and (section := _choose_section(data, wanted, label, line)):
+        line = files.line_of(data, section) or line
+        data = data[section]
     if isinstance(data, dict):
         if any(isinstance(value, dict) for value in data.values()):
             fix = "If it is a selection, list it under `selections`, which keeps its flags."
             raise InputError(Problem("is not a list of operators", label, line, fix))
-        yield from ((str(name), files.line_of(data, name)) for name in data)
+        for name in data:
+            yield str(name), files.line_of(data, name)
     elif isinstance(data, list):
         for index in range(len(data)):
             line = files.line_of(data, index) or line
-            yield from ((text, line) for text in _names_in(files.text_of(data, index), label, line))
-    elif data is not None:
-        yield from ((text, line) for text in _names_in(data, label, line))
+            yield from _from_item(files.text_of(data, index), label, line)
+    else:
+        yield from _from_item(data, label, line)
 
 
-def _names_in(item: Any, label: str, line: int) -> list[str]:
+def _choose_section(keys: Container[str], wanted: str, label: str, line: int) -> str | None:
+    """Find the key under which the list lies, if it lies under one."""
+    sections = [section for section in _SECTIONS if section in keys]
+    if not sections:
+        return None
+    if wanted in sections:
+        return wanted
+    if len(sections) > 1:
+        raise InputError(Problem(f"holds both {sections[0]} and {sections[1]}", label, line, "Keep one."))
+    if {sections[0], wanted} == {"ops", "save_ops"}:
+        raise InputError(Problem(f"holds {sections[0]}, but is listed under {wanted}", label, line))
+    return sections[0]
+
+
+def _from_item(item: object, label: str, line: int) -> _Names:
     if isinstance(item, dict):
-        item = next((item[key] for key in _NAME_KEYS if key in item), item)
+        for key in _NAME_KEYS:
+            if key in item:
+                item = item[key]
+                break
     if isinstance(item, dict | list):
         fix = f"Write a name, or a mapping with one of the keys {', '.join(_NAME_KEYS)}."
         raise InputError(Problem("an item of the list is not an operator's name", label, line, fix))
-    return [] if item is None else _split(str(item))
+    if item is not None:
+        for name in _split(str(item)):
+            yield name, line

@@ -5,10 +5,11 @@ from __future__ import annotations
 import keyword
 from collections.abc import Iterable
 
-from .catalog import Catalog, Operator
-from .matching import split
+from ..formats.catalog import Operator
+from .catalog import Catalog
+from .matcher import split_name
+from .names import ParsedName, parse_name
 from .resolution import Resolution
-from .spelling import parse
 
 _ALWAYS_REGISTERED = ("aten",)
 
@@ -48,14 +49,29 @@ context_fn = functools.partial(create_selective_checkpoint_contexts, policy_fn)
 
 
 def policy_source(resolution: Resolution, catalog: Catalog) -> str:
-    """Optional operators that are absent here stay in the policy, for the machine that has them."""
-    operators = sorted(resolution.operators)
-    objects = [_expression(each) for each in operators if each.namespace in _ALWAYS_REGISTERED]
-    names = {each.dotted for each in operators if each.namespace not in _ALWAYS_REGISTERED}
-    for spelling in filter(None, (parse(entry.text) for entry in resolution.absent)):
-        namespace, base, overload = split(spelling, catalog)
-        names.add(f"{namespace}.{base}" + ("" if namespace == "higher_order" else f".{overload or '*'}"))
+    """Write the text of `checkpoint_policy.py` for a resolved save list.
+
+    Optional operators that are absent here stay in the policy, for the machine that has them.
+    """
+    objects = []
+    names = set()
+    for operator in sorted(resolution.operators):
+        if operator.namespace in _ALWAYS_REGISTERED:
+            objects.append(_expression(operator))
+        else:
+            names.add(operator.dotted)
+    for entry in resolution.absent:
+        if parsed := parse_name(entry.text):
+            names.add(_pattern(parsed, catalog))
     return _TEMPLATE.format(objects=_list(objects), names=_list(f'"{name}"' for name in sorted(names)))
+
+
+def _pattern(name: ParsedName, catalog: Catalog) -> str:
+    """Write an absent operator's name as the policy matches it."""
+    namespace, base, overload = split_name(name, catalog)
+    if namespace == "higher_order":
+        return f"{namespace}.{base}"
+    return f"{namespace}.{base}.{overload or '*'}"
 
 
 def _expression(operator: Operator) -> str:
@@ -68,4 +84,6 @@ def _expression(operator: Operator) -> str:
 
 def _list(items: Iterable[str]) -> str:
     lines = "".join(f"    {item},\n" for item in items)
-    return f"[\n{lines}]" if lines else "[]"
+    if not lines:
+        return "[]"
+    return f"[\n{lines}]"

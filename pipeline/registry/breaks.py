@@ -3,63 +3,114 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Mapping
-from typing import Any
+from typing import TypeVar
 
-from ..formats.graph_breaks import BreakReason
+from ..formats.compile_jobs import BreakEvent, BreakMessage, DynamoEvents, ErrorEvent
+from ..formats.graph_breaks import BreakReason, GraphBreaksDocument
 from ..formats.graph_breaks import GraphBreak as GraphBreak
 from ..formats.graph_breaks import TraceError as TraceError
+from ..formats.messages import as_message
+from ..formats.stack import StackFrame
 from .entries import Registry, known_ids
 from .portable import Portable
+
+T = TypeVar("T")
 
 _PAGE = "https://meta-pytorch.github.io/compile-graph-break-site/gb/{}.html"
 
 
+def graph_breaks_document(
+    events: DynamoEvents,
+    modes: Iterable[str],
+    registry: Registry,
+    torch_registry: Registry,
+    portable: Portable,
+) -> GraphBreaksDocument:
+    """Make `graph_breaks.json` from what Dynamo met in these modes."""
+    return GraphBreaksDocument(
+        modes=list(dict.fromkeys(modes)),
+        complete=events.is_complete,
+        breaks=collect_breaks(events.breaks, registry, torch_registry, portable),
+        errors=collect_errors(events.errors, portable),
+        stopped=[portable.text(reason) for reason in events.stopped],
+    )
+
+
 def collect_breaks(
-    events: Iterable[Mapping[str, Any]], registry: Registry, torch_registry: Registry, portable: Portable
+    events: Iterable[BreakEvent | Mapping[str, object]],
+    registry: Registry,
+    torch_registry: Registry,
+    portable: Portable,
 ) -> list[GraphBreak]:
     """Merge the probe's events, in the order met. Dynamo meets one break again in each function around it."""
-    pages = known_ids(torch_registry)
-    ids = pages | known_ids(registry)
+    torch_ids = known_ids(torch_registry)
+    ids = torch_ids | known_ids(registry)
 
-    def reason(raw: Mapping[str, Any]) -> BreakReason:
-        page = pages.get(raw["type"])
+    def reason_for(message: BreakMessage) -> BreakReason:
+        link = None
+        if message.type in torch_ids:
+            link = _PAGE.format(torch_ids[message.type].lower())
         return BreakReason(
-            id=ids.get(raw["type"]),
-            type=raw["type"],
-            explanation=portable.text(raw["explanation"]).strip(),
-            hints=[portable.text(hint).strip() for hint in raw["hints"]],
-            link=_PAGE.format(page.lower()) if page else None,
+            id=ids.get(message.type),
+            type=message.type,
+            explanation=portable.text(message.explanation).strip(),
+            hints=[portable.text(hint).strip() for hint in message.hints],
+            link=link,
         )
 
-    found: dict[tuple[Any, ...], GraphBreak] = {}
-    for event in events:
-        stack = [portable.frame(frame) for frame in event["stack"]]
-        place = vars(stack[-1]) if stack else dict.fromkeys(("file", "line", "function", "source"))
-        key = (event["type"], place["file"], place["line"])
+    found: dict[tuple[str, str | None, int | None], GraphBreak] = {}
+    for raw in events:
+        event = as_message(BreakEvent, raw)
+        stack = [portable.frame(frame) for frame in event.stack]
+        key = (event.type, *_file_and_line(stack))
         if key not in found:
-            found[key] = GraphBreak(**vars(reason(event)), **place, stack=stack)
+            found[key] = _break_at(stack, reason_for(event))
         known = found[key]
-        _add_once(known.modes, event["mode"])
-        for later in event["leads_to"]:
-            if all(each.type != later["type"] for each in known.leads_to):
-                known.leads_to.append(reason(later))
-        for function in event["skipped"]:
+        _add_once(known.modes, event.mode)
+        for later in event.leads_to:
+            if all(reason.type != later.type for reason in known.leads_to):
+                known.leads_to.append(reason_for(later))
+        for function in event.skipped:
             _add_once(known.skipped, portable.frame(function))
     return list(found.values())
 
 
-def collect_errors(events: Iterable[Mapping[str, Any]], portable: Portable) -> list[TraceError]:
+def collect_errors(
+    events: Iterable[ErrorEvent | Mapping[str, object]], portable: Portable
+) -> list[TraceError]:
+    """Merge the probe's errors, in the order met, into one for each type and message."""
+    # A back end's error has no line of its own, so each enclosing function reports it at another.
     found: dict[tuple[str, str], TraceError] = {}
-    for event in events:
-        place = portable.frame(event["stack"][-1]) if event["stack"] else None
-        message = portable.text(event["message"])
-        file, line = (place.file, place.line) if place else (None, None)
-        error = TraceError(type=event["type"], message=message, file=file, line=line)
-        # A back end's error has no line of its own, so each enclosing function reports it at another.
-        _add_once(found.setdefault((error.type, message), error).modes, event["mode"])
+    for raw in events:
+        event = as_message(ErrorEvent, raw)
+        message = portable.text(event.message)
+        if (event.type, message) not in found:
+            file, line = _file_and_line([portable.frame(frame) for frame in event.stack])
+            found[event.type, message] = TraceError(type=event.type, message=message, file=file, line=line)
+        _add_once(found[event.type, message].modes, event.mode)
     return list(found.values())
 
 
-def _add_once(items: list[Any], item: Any) -> None:
+def _break_at(stack: list[StackFrame], reason: BreakReason) -> GraphBreak:
+    if not stack:
+        return GraphBreak(**vars(reason), file=None, line=None, function=None, source=None)
+    frame = stack[-1]
+    return GraphBreak(
+        **vars(reason),
+        file=frame.file,
+        line=frame.line,
+        function=frame.function,
+        source=frame.source,
+        stack=stack,
+    )
+
+
+def _file_and_line(stack: list[StackFrame]) -> tuple[str | None, int | None]:
+    if not stack:
+        return None, None
+    return stack[-1].file, stack[-1].line
+
+
+def _add_once(items: list[T], item: T) -> None:
     if item not in items:
         items.append(item)

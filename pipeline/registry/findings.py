@@ -4,19 +4,21 @@ from __future__ import annotations
 
 import re
 from collections.abc import Mapping
-from typing import Any
 
 from ..formats.compile import CompileFinding
 from ..formats.compile import ErrorKind as ErrorKind
-from ..probe.compiling.errors import describe
-from .operators import ADVICE, Status
+from ..formats.compile_jobs import CompileException
+from ..formats.messages import as_message
+from ..formats.op_registry import InductorStatus
+from ..probe.compiler.errors import describe
+from .operators import ADVICE
 from .portable import Portable
 
-Finding = CompileFinding
+Finding = CompileFinding  # transitional
 
 _REMEDIES = {
-    ErrorKind.MISSING_OPERATOR_WITHOUT_DECOMP: ADVICE[Status.MISSING_WITHOUT_DECOMPOSITION],
-    ErrorKind.MISSING_OPERATOR_WITH_DECOMP: ADVICE[Status.MISSING_WITH_DECOMPOSITION],
+    ErrorKind.MISSING_OPERATOR_WITHOUT_DECOMP: ADVICE[InductorStatus.MISSING_WITHOUT_DECOMPOSITION],
+    ErrorKind.MISSING_OPERATOR_WITH_DECOMP: ADVICE[InductorStatus.MISSING_WITH_DECOMPOSITION],
     ErrorKind.LOWERING_EXCEPTION: (
         "The operator's lowering raised on these arguments. Mend it if it is yours; otherwise change the "
         "arguments, or keep the call out of the graph with torch.compiler.disable."
@@ -48,29 +50,47 @@ _REMEDIES = {
 _GENERATED_NAME = re.compile(r"(?:\b\w\w/)?\b[a-z2-7]{52}\b")
 
 
-def read_compile_error(error: BaseException) -> Finding:
-    """The finding for an exception that a compiled function raised in this process."""
+def read_compile_error(error: BaseException) -> CompileFinding:
+    """Make the finding for an exception that a compiled function raised in this process."""
     return make_finding(describe(error))
 
 
-def make_finding(raw: Mapping[str, Any], portable: Portable | None = None) -> Finding:
-    """From the probe's description. Without `portable`, its texts stay as they are."""
+def make_finding(
+    raw: CompileException | Mapping[str, object], portable: Portable | None = None
+) -> CompileFinding:
+    """Make the finding for an exception that the probe described. Without `portable`, its texts stay."""
 
     def clean(text: str) -> str:
+        if portable is None:
+            return text
         # Inductor names a file by a hash of, among other things, this machine's paths.
-        return _GENERATED_NAME.sub("<hash>", portable.text(text)) if portable else text
+        return _GENERATED_NAME.sub("<hash>", portable.text(text))
 
-    kinds = {kind.value: kind for kind in ErrorKind}
-    kind = next((kinds[name] for name in raw["classes"] if name in kinds), ErrorKind.OTHER)
-    return Finding(
+    error = as_message(CompileException, raw)
+    kind = _kind_of(error)
+    operator = error.operator
+    if operator is not None:
+        operator = clean(operator)
+    place = error.place
+    if place is not None and portable is not None:
+        place = portable.frame(place)
+    return CompileFinding(
         kind=kind,
-        exception=raw["classes"][0],
-        message=clean(raw["message"]),
+        exception=error.classes[0],
+        message=clean(error.message),
         remedy=_REMEDIES[kind],
-        operator=raw["operator"] and clean(raw["operator"]),
-        arguments=list(map(clean, raw["arguments"])),
-        command=list(map(clean, raw["command"])),
-        output=clean(raw["output"]),
-        place=(portable or Portable()).frame(raw["place"]) if raw.get("place") else None,
-        mode=raw.get("mode"),
+        operator=operator,
+        arguments=list(map(clean, error.arguments)),
+        command=list(map(clean, error.command)),
+        output=clean(error.output),
+        place=place,
+        mode=error.mode,
     )
+
+
+def _kind_of(error: CompileException) -> ErrorKind:
+    kinds = {kind.value: kind for kind in ErrorKind}
+    for name in error.classes:
+        if name in kinds:
+            return kinds[name]
+    return ErrorKind.OTHER

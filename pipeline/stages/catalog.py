@@ -2,15 +2,18 @@
 
 from __future__ import annotations
 
+from ..formats.catalog import CatalogAnswer, CatalogRequest
+from ..formats.codec import dump, restore
 from ..ops import Catalog
 from .protocol import StageContext
 
 
 def operator_catalog(context: StageContext) -> Catalog:
-    """Every operator after `variant.imports`. The stage must read that key and `variant.sources`."""
-    imports = list(context.variant.imports)
-    key = {"imports": imports, "sources": list(context.variant.sources) if imports else []}
-    data = context.memo(
-        "operator-catalog", key, lambda: context.probe("catalog.installed", {"imports": imports}), always=True
-    )
-    return Catalog.from_json(data)
+    """List every operator after `variant.imports`. The stage must read that key and `variant.sources`."""
+    request = CatalogRequest(imports=list(context.variant.imports))
+    key = {"imports": request.imports, "sources": []}
+    if request.imports:
+        key["sources"] = list(context.variant.sources)
+    stored = context.memo("operator-catalog", key, lambda: dump(context.ask(request)), always=True)
+    answer = restore(CatalogAnswer, stored)
+    return Catalog(answer.operators, answer.torch_version)

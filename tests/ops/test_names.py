@@ -141,6 +141,11 @@ def test_the_api_reports_all_bad_names_at_once():
         ops.resolve([], imports="no_such_kernels")
 
 
+def test_a_catalog_is_read_from_rows_of_json():
+    catalog = ops.Catalog.from_json({"torch": "2.9", "operators": [["my::op.out", "dispatcher", "()"]]})
+    assert (catalog.torch_version, list(catalog)) == ("2.9", [ops.Operator("my::op.out", "dispatcher", "()")])
+
+
 def test_importing_the_library_does_not_import_torch():
     code = "import sys, torchkiln.ops; sys.exit('torch' in sys.modules)"
     assert subprocess.run([sys.executable, "-c", code]).returncode == 0

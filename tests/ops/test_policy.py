@@ -47,6 +47,13 @@ def test_an_absent_operator_is_saved_where_it_exists(catalog):
     assert policy(None, torch.ops.higher_order.flex_attention) is CheckpointPolicy.MUST_SAVE
 
 
+def test_dead_entries_take_their_relatives_as_json(catalog):
+    matches = resolution(catalog, "aten.linear", "aten.mm").matches
+    relatives = {"aten::linear": {"becomes": ["aten::mm"]}}
+    (dead,) = ops.find_dead_entries(matches, ["aten::t", "aten::mm"], relatives, [])
+    assert (dead.entry.text, dead.instead) == ("aten.linear", ["aten::mm"])
+
+
 @pytest.mark.parametrize(
     ("text", "expected"),
     [("0", 0), ("65_536", 65536), ("1.5 GB", 15 * 10**8), ("512MiB", 2**29), ("64k", 64000), ("1e9", 10**9)],

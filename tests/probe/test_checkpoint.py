@@ -9,10 +9,12 @@ from torch.utils.checkpoint import checkpoint, create_selective_checkpoint_conte
 from torch.utils.flop_counter import FlopCounterMode
 
 from torchkiln import ops
+from torchkiln.formats.codec import dump
+from torchkiln.ops.checkpoint import checkpoint_spec, review_figures
 from torchkiln.probe import model
-from torchkiln.probe.checkpoint import plans as measuring
 from torchkiln.probe.checkpoint.blocks import choose_blocks
-from torchkiln.probe.checkpoint.budget import Choice, frontier
+from torchkiln.probe.checkpoint.frontier import SaveList, frontier
+from torchkiln.probe.checkpoint.plans import study_checkpointing
 from torchkiln.probe.failures import BadInput
 from torchkiln.probe.model_placement import Placement
 
@@ -43,22 +45,19 @@ def catalog():
 
 
 def study(*entries, make=stack, budget=None, fake=False, shapes=((ROWS, WIDTH),)):
+    """The `checkpoint` section as it is stored, with `dead` by entry; or the error."""
     placement = Placement(fake=fake)
     with placement.building():
         examples = [model.Example((torch.randn(shape),), {}, placement) for shape in shapes]
         built = model.Built(make(), examples, ["training"], 0, placement)
-    saved = ops.resolve_listing(ops.Listing([ops.Entry(each) for each in entries]), catalog())
-    request = {
-        "modules": [],
-        "policy": ops.policy_source(saved, catalog()),
-        "entries": [[each.name for each in match.operators] for match in saved.matches],
-        "budget": budget,
-        "budget_share": None,
-    }
-    answer = measuring.study(built, request)
-    seen = [row["name"] for row in sorted(answer.get("seen", ()), key=lambda row: -row["flops"])]
-    dead = ops.find_dead_entries(saved.matches, seen, answer.get("relatives", {}), seen)
-    return {**answer, "dead": {each.entry.text: each.instead for each in dead}}
+    saved = ops.resolve_listing(ops.Listing([ops.ListEntry(text) for text in entries]), catalog())
+    spec = checkpoint_spec(saved, ops.policy_source(saved, catalog()), [], ops.Budget(bytes=budget))
+    answer = study_checkpointing(built, spec)
+    if answer.figures is None:
+        return {"error": answer.error}
+    called = [operator.name for operator in answer.figures.seen]
+    section = review_figures(saved, answer.blocks, answer.figures, called, fail_on_dead=False).section
+    return {**dump(section), "dead": {dead.entry: dead.instead for dead in section.dead}}
 
 
 def figures(plan):
@@ -124,7 +123,7 @@ def test_the_proposal_is_the_best_list_that_fits():
 
 def test_the_frontier_is_exact():
     chance = random.Random(0)
-    items = [Choice(chance.randint(0, 50), chance.randint(1, 50), (str(n),)) for n in range(8)]
+    items = [SaveList(chance.randint(0, 50), chance.randint(1, 50), (str(n),)) for n in range(8)]
     subsets = [each for size in range(9) for each in itertools.combinations(items, size)]
     for budget in range(0, 200, 7):
         best = max(sum(x.flops for x in each) for each in subsets if sum(x.bytes for x in each) <= budget)

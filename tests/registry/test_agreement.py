@@ -8,10 +8,11 @@ from pathlib import Path
 
 import pytest
 
+from torchkiln.formats.compile_jobs import CompilerOptions, SurveyRequest
+from torchkiln.formats.model import ModelSpec
 from torchkiln.ops import dotted_name
 from torchkiln.probe.client import Probe
 from torchkiln.registry import Portable, Status, judge
-from torchkiln.stages import Model
 
 pytestmark = pytest.mark.slow
 
@@ -23,17 +24,16 @@ ERRORS = {
 
 
 def predict(probe, name, mode, scratch):
-    model = vars(Model(factory="functions.build", args={"name": name}, modes=[mode]))
-    request = {
-        "model": {**model, "imports": [], "patches": None},
-        "scratch": str(scratch),
-        "classify": True,
-        "operators": {},
-        "inductor": {"cpp.cxx": ["/no/compiler"]},
-    }
-    survey = probe.call("compiling.breaks.survey", request, roots=[FOLDER])
-    assert (survey["breaks"], survey["errors"]) == ([], []), name
-    verdicts = {dotted_name(key): each.status for key, each in judge(survey["nodes"], {}, Portable()).items()}
+    request = SurveyRequest(
+        model=ModelSpec(factory="functions.build", args={"name": name}, modes=[mode]),
+        options=CompilerOptions(scratch=str(scratch), inductor={"cpp.cxx": ["/no/compiler"]}),
+        classify=True,
+        operators={},
+    )
+    survey = probe.ask(request, roots=[FOLDER])
+    assert (survey.events.breaks, survey.events.errors) == ([], []), name
+    judged = judge(survey.classification.nodes, {}, Portable())
+    verdicts = {dotted_name(key): verdict.status for key, verdict in judged.items()}
     for operator, status in verdicts.items():
         if status.is_missing:
             return {"error": ERRORS[status], "operator": operator}

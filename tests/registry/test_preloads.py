@@ -5,12 +5,12 @@ import pytest
 
 SCRIPT = """
 import importlib, os, sys, torch
-from torchkiln.probe.compiling import breaks, inductor, real
+from torchkiln.probe.compiler import compilation, inductor, survey
 
 assert "torch._dynamo" not in sys.modules
 threads = len(os.listdir("/proc/self/task"))
 with torch.autograd.profiler_legacy.profile() as profile:
-    for name in (*breaks.PRELOAD, *inductor.PRELOAD, *real.PRELOAD):
+    for name in (*survey.PRELOAD, *inductor.PRELOAD, *compilation.PRELOAD):
         importlib.import_module(name)
     torch.empty(0)
 assert [event.name for event in profile.function_events] == ["aten::empty"], profile.function_events

@@ -10,14 +10,18 @@ from fnmatch import fnmatchcase
 from torch import nn
 
 from ..failures import BadInput
-from ..tracing.places import MODEL
+from ..profiler.callers import MODEL
 
 _LISTS = (nn.ModuleList, nn.ModuleDict)
 
 
 def choose_blocks(root: nn.Module, patterns: Sequence[str]) -> dict[str, nn.Module]:
-    """By path: the modules named, else the repeated blocks, else the whole model. None is in another."""
-    chosen = {id(each) for each in (_named(root, patterns) if patterns else _repeated(root))} or {id(root)}
+    """Give the blocks by path: the modules named, else the repeated ones, else the whole model.
+
+    No block lies in another.
+    """
+    candidates = _named(root, patterns) if patterns else _repeated(root)
+    chosen = {id(module) for module in candidates} or {id(root)}
     blocks: dict[str, nn.Module] = {}
     for path, module in root.named_modules():
         if id(module) in chosen and not any(lies_in(path, outer) for outer in blocks):
@@ -26,37 +30,41 @@ def choose_blocks(root: nn.Module, patterns: Sequence[str]) -> dict[str, nn.Modu
 
 
 def lies_in(path: str, block: str) -> bool:
+    """Say whether the module at `path` is a block or a part of it."""
     return block == MODEL or f"{path}.".startswith(f"{block}.")
 
 
 def _named(root: nn.Module, patterns: Sequence[str]) -> Iterator[nn.Module]:
-    names = [
-        (name, module)
-        for path, module in root.named_modules()
-        for name in (path or MODEL, type(module).__name__)
-    ]
+    names = []
+    for path, module in root.named_modules():
+        names += [(path or MODEL, module), (type(module).__name__, module)]
     problems = []
     for pattern in patterns:
-        found = [
-            module
-            for name, module in names
-            if name != MODEL or pattern == MODEL
-            if fnmatchcase(name, pattern)
-        ]
+        found = [module for name, module in names if _matches(name, pattern)]
         if not found:
-            near = difflib.get_close_matches(pattern, [name for name, _ in names], n=1, cutoff=0.4)
-            hint = f" Did you mean '{near[0]}'?" if near else ""
-            problems.append(
-                f"resolve_ops.checkpoint.modules: '{pattern}' is no module's path or class.{hint}"
-            )
+            problems.append(_no_such_module(pattern, [name for name, _ in names]))
         for module in found:
             yield from _callable_parts(module)
     if problems:
         raise BadInput("\n".join(problems))
 
 
+def _matches(name: str, pattern: str) -> bool:
+    # No wildcard means the whole model, which would hold every other match.
+    if name == MODEL:
+        return pattern == MODEL
+    return fnmatchcase(name, pattern)
+
+
+def _no_such_module(pattern: str, names: list[str]) -> str:
+    message = f"resolve_ops.checkpoint.modules: '{pattern}' is no module's path or class."
+    if near := difflib.get_close_matches(pattern, names, n=1, cutoff=0.4):
+        message += f" Did you mean '{near[0]}'?"
+    return message
+
+
 def _callable_parts(module: nn.Module) -> Iterator[nn.Module]:
-    """A plain list of modules is never called, so it stands for its members."""
+    """Give a module, or the members of a plain list of modules, which is never called itself."""
     if isinstance(module, _LISTS) and type(module).forward is nn.Module.forward:
         for child in module.children():
             yield from _callable_parts(child)
@@ -65,22 +73,25 @@ def _callable_parts(module: nn.Module) -> Iterator[nn.Module]:
 
 
 def _kind(module: nn.Module) -> tuple[type, ...]:
-    """Two sequences are alike only if their members are."""
-    return (type(module), *map(type, module.children() if type(module) is nn.Sequential else ()))
+    """Give what alike modules share. Two sequences are alike only if their members are."""
+    if type(module) is nn.Sequential:
+        return (nn.Sequential, *map(type, module.children()))
+    return (type(module),)
 
 
 def _repeated(parent: nn.Module) -> Iterator[nn.Module]:
-    """The layers of a stack: the members of a list, and siblings of one class that have parts."""
+    """Find the layers of a stack: the members of a list, and siblings of one class that have parts."""
     kinds = Counter(map(_kind, parent.children()))
     for child in parent.children():
         has_parts = any(True for _ in child.children())
-        repeats = kinds[_kind(child)] > 1
         has_weights = any(True for _ in child.parameters())
-        stacked = isinstance(parent, _LISTS) or (isinstance(parent, nn.Sequential) and repeats and has_parts)
+        repeats = kinds[_kind(child)] > 1 and has_parts
+        is_stacked = isinstance(parent, _LISTS) or (isinstance(parent, nn.Sequential) and repeats)
         inner = list(_repeated(child))
-        if stacked and has_weights and not (inner and isinstance(child, (*_LISTS, nn.Sequential))):
+        is_stack_itself = bool(inner) and isinstance(child, (*_LISTS, nn.Sequential))
+        if is_stacked and has_weights and not is_stack_itself:
             yield from _callable_parts(child)
         elif inner:
             yield from inner
-        elif repeats and has_parts:
+        elif repeats:
             yield from _callable_parts(child)

@@ -3,154 +3,175 @@
 from __future__ import annotations
 
 import functools
-from collections import defaultdict
-from collections.abc import Mapping, Sequence
-from typing import Any
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Mapping, Sequence
+from types import ModuleType
+from typing import TYPE_CHECKING
 
 import torch
+from torch.multiprocessing.reductions import StorageWeakRef
 from torch.utils.checkpoint import CheckpointPolicy, create_selective_checkpoint_contexts
 
+from ...formats.checkpoint import CheckpointFigures, CheckpointSpec, CheckpointStudy
+from ...formats.ops import FrontierPoint, MeasuredPlan, SeenOperator
 from .. import model
-from ..catalog import find_operator, name_of
 from ..failures import JobFailed
-from ..tracing.profile import record
-from .blocks import choose_blocks, lies_in
-from .budget import Choice, frontier
-from .meter import Meter, Step
-from .one_pass import ContextFn, Measured, forwards_wrapped, measure, running
+from ..operators import find_operator, name_of
+from .blocks import choose_blocks
+from .frontier import SaveList, frontier
+from .measurement import ContextFn, PassMeasurement, measure_pass
+from .relatives import find_relatives
+
+if TYPE_CHECKING:
+    from ..operators import TorchOperator
 
 
-def study(built: model.Built, request: Mapping[str, Any]) -> dict[str, Any]:
-    """The request has `modules`, `policy` (source), `entries` (lists of names) and a budget or a share."""
-    blocks = choose_blocks(built.module, request["modules"])
+def study_checkpointing(built: model.Built, spec: CheckpointSpec) -> CheckpointStudy:
+    """Choose the blocks, and measure each plan on them. A model that cannot be checkpointed is a result."""
+    blocks = choose_blocks(built.module, spec.modules)
     try:
-        return {"blocks": list(blocks), **_Study(built, blocks).run(request)}
+        figures = _PlanRunner(built, blocks).run(spec)
     except Exception as error:  # noqa: BLE001 - the model's own passes ran, so any error here is a finding
-        return {"blocks": list(blocks), "error": _first_line(error)}
+        return CheckpointStudy(blocks=list(blocks), error=_first_line(error))
+    return CheckpointStudy(blocks=list(blocks), figures=figures)
 
 
-class _Study:
+class _PlanRunner:
+    """Runs one example under each plan. It starts with the two passes that the others are held against."""
+
     def __init__(self, built: model.Built, blocks: Mapping[str, torch.nn.Module]) -> None:
-        self.built, self.blocks = built, blocks
+        self.built = built
+        self.blocks = blocks
         self.seen: set[str] = set()
-        watched = functools.partial(create_selective_checkpoint_contexts, self._save_nothing)
-        passes = (measure(built, example, blocks, watched) for example in built.examples)
-        # A budget must hold for the example that needs most.
-        self.index, self.full = max(enumerate(passes), key=lambda each: sum(each[1].meter.made.values()))
+        """The operators that the policy is asked about."""
+        self.example, self.full = self._largest_example()
         if not self.full.meter.calls:
             raise JobFailed("the model never calls them")
         self.none = self._measure(None)
 
-    def _save_nothing(self, context: Any, operator: Any, *args: Any, **kwargs: Any) -> CheckpointPolicy:
+    def run(self, spec: CheckpointSpec) -> CheckpointFigures:
+        seen = self._seen_operators()
+        choices = frontier(
+            SaveList(operator.bytes, operator.flops, (operator.name,))
+            for operator in seen
+            if operator.flops and not operator.overwritten
+        )
+        figures = CheckpointFigures(
+            example=self.example,
+            step_flops=self.none.meter.flops,
+            budget=self._budget(spec),
+            none=self._plan((), self.none),
+            full=self._plan((), self.full),
+            listed=None,
+            listed_error=None,
+            proposal=None,
+            seen=seen,
+            frontier=[self._predict(choice) for choice in choices],
+            relatives={},
+        )
+        if spec.entries:
+            names = sorted({name for entry in spec.entries for name in entry})
+            policy = _load_policy(spec.policy)
+            try:
+                figures.listed = self._plan(names, self._measure(policy))
+            except RuntimeError as error:
+                figures.listed_error = _first_line(error)
+        if figures.budget is not None:
+            figures.proposal = self._propose(choices, figures.budget)
+            figures.proposal.fits = figures.proposal.bytes_kept <= figures.budget
+        if any(self.seen.isdisjoint(entry) for entry in spec.entries):
+            figures.relatives = find_relatives(self.built, self.blocks, self.seen)
+        return figures
+
+    def _largest_example(self) -> tuple[int, PassMeasurement]:
+        """Checkpoint every example fully, and pick the one that allocates most: a budget must hold for it."""
+        context_fn = functools.partial(create_selective_checkpoint_contexts, self._save_nothing)
+        passes = (
+            measure_pass(self.built, example, self.blocks, context_fn) for example in self.built.examples
+        )
+        return max(enumerate(passes), key=lambda numbered: sum(numbered[1].meter.allocated.values()))
+
+    def _save_nothing(
+        self, context: object, operator: TorchOperator, *args: object, **kwargs: object
+    ) -> CheckpointPolicy:
         self.seen.add(name_of(operator))
         return CheckpointPolicy.PREFER_RECOMPUTE
 
-    def _measure(self, context_fn: ContextFn | None) -> Measured:
-        return measure(self.built, self.built.examples[self.index], self.blocks, context_fn)
+    def _measure(self, context_fn: ContextFn | None) -> PassMeasurement:
+        return measure_pass(self.built, self.built.examples[self.example], self.blocks, context_fn)
 
-    def run(self, request: Mapping[str, Any]) -> dict[str, Any]:
-        rows = self._seen_rows()
-        useful = [row for row in rows if row["flops"] and not row["overwritten"]]
-        choices = frontier(Choice(row["bytes"], row["flops"], (row["name"],)) for row in useful)
-        plans = {"none": self._figures(self.none), "full": self._figures(self.full)}
-        if request["entries"]:
-            plans["list"] = self._try(_load_policy(request["policy"]))
-        budget = request["budget"]
-        if request["budget_share"] is not None:
-            budget = int(request["budget_share"] * self.none.bytes_kept)
-        if budget is not None:
-            plans["proposal"] = self._propose(choices, budget)
-        any_dead = any(self.seen.isdisjoint(names) for names in request["entries"])
-        return {
-            "example": self.index,
-            "step_flops": self.none.meter.flops,
-            "budget": budget,
-            "plans": plans,
-            "seen": rows,
-            "frontier": [self._predict(each) for each in choices],
-            "relatives": self._relatives() if any_dead else {},
-        }
+    def _budget(self, spec: CheckpointSpec) -> int | None:
+        if spec.budget_share is None:
+            return spec.budget_bytes
+        return int(spec.budget_share * self.none.bytes_kept)
 
-    def _seen_rows(self) -> list[dict[str, Any]]:
-        """What saving each operator alone would keep and spare."""
+    def _seen_operators(self) -> list[SeenOperator]:
+        """Work out what saving each operator alone would keep and spare."""
         meter = self.full.meter
-        steps: dict[str, list[Step]] = defaultdict(list)
-        for step in (step for call in meter.calls for step in call.steps):
-            steps[step.name].append(step)
-        overwritten = {
-            step.name for call in meter.calls for step in call.repeated_steps() if step.overwritten
-        }
+        calls: Counter[str] = Counter()
+        outputs: dict[str, set[StorageWeakRef]] = defaultdict(set)
+        overwritten = set()
+        for block_call in meter.calls:
+            for step in block_call.steps:
+                calls[step.name] += 1
+                outputs[step.name].update(step.storages)
+            for step in block_call.repeated_steps():
+                if step.overwritten:
+                    overwritten.add(step.name)
         return [
-            {
-                "name": name,
-                "calls": len(steps[name]),
-                "bytes": sum(
-                    meter.made.get(each, 0) for each in {s for x in steps[name] for s in x.storages}
-                ),
-                "flops": meter.recomputed[name],
-                "overwritten": name in overwritten,
-            }
+            SeenOperator(
+                name=name,
+                calls=calls[name],
+                bytes=sum(meter.allocated.get(storage, 0) for storage in outputs[name]),
+                flops=meter.recomputed[name],
+                overwritten=name in overwritten,
+            )
             for name in sorted(self.seen)
         ]
 
-    def _predict(self, choice: Choice) -> dict[str, Any]:
-        return {
-            "operators": list(choice.operators),
-            "bytes_kept": self.full.bytes_kept + choice.bytes,
-            "flops_recomputed": self.full.meter.recomputed.total() - choice.flops,
-        }
+    def _predict(self, choice: SaveList) -> FrontierPoint:
+        return FrontierPoint(
+            operators=list(choice.operators),
+            bytes_kept=self.full.bytes_kept + choice.bytes,
+            flops_recomputed=self.full.meter.recomputed.total() - choice.flops,
+        )
 
-    def _propose(self, choices: Sequence[Choice], budget: int) -> dict[str, Any]:
-        """The best list that fits and proves to work. The empty one if even that does not fit."""
+    def _propose(self, choices: Sequence[SaveList], budget: int) -> MeasuredPlan:
+        """Find the best list that fits and proves to work, or else the empty one."""
         for choice in reversed(choices):
-            if choice.operators and self.full.bytes_kept + choice.bytes <= budget:
-                operators = [find_operator(name) for name in choice.operators]
-                plan = self._try(functools.partial(create_selective_checkpoint_contexts, operators))
-                if "error" not in plan and plan["gradients_equal"] is not False:
-                    return {"operators": list(choice.operators), **plan}
-        return {"operators": [], **self._figures(self.full)}
+            if not choice.operators or self.full.bytes_kept + choice.bytes > budget:
+                continue
+            operators = [find_operator(name) for name in choice.operators]
+            context_fn = functools.partial(create_selective_checkpoint_contexts, operators)
+            try:
+                plan = self._plan(choice.operators, self._measure(context_fn))
+            except RuntimeError:
+                continue
+            if plan.gradients_equal is not False:
+                return plan
+        return self._plan((), self.full)
 
-    def _try(self, context_fn: ContextFn) -> dict[str, Any]:
-        try:
-            return self._figures(self._measure(context_fn))
-        except RuntimeError as error:
-            return {"error": _first_line(error)}
-
-    def _figures(self, measured: Measured) -> dict[str, Any]:
-        return {
-            "bytes_kept": measured.bytes_kept,
-            "flops_recomputed": measured.meter.recomputed.total(),
-            "gradients_equal": _equal(measured, self.none) if self.built.has_values else None,
-        }
-
-    def _relatives(self) -> dict[str, dict[str, list[str]]]:
-        """For each operator that the blocks call unseen: the seen ones that it becomes, or runs inside."""
-        found: dict[str, dict[str, set[str]]] = defaultdict(lambda: {"becomes": set(), "inside": set()})
-        for example in self.built.examples:
-            model.enter_mode(self.built, "training")
-            work = functools.partial(example.call, self.built.module)
-            with forwards_wrapped(self.blocks, meter := Meter(), None), running(example), meter:
-                calls = record(work, self.built.module, fake=self.built.placement.fake)
-            for call in calls:
-                if not any(lies_in(call.place.module, block) for block in self.blocks):
-                    continue
-                if outer := [each for each in call.callers if each in self.seen]:
-                    found[call.name]["inside"].add(outer[0])
-                elif call.name in self.seen:
-                    for caller in call.callers:
-                        found[caller]["becomes"].add(call.name)
-        return {name: {how: sorted(names) for how, names in each.items()} for name, each in found.items()}
+    def _plan(self, operators: Iterable[str], measured: PassMeasurement) -> MeasuredPlan:
+        gradients_equal = None
+        if self.built.has_values:
+            gradients_equal = _same_gradients(measured, self.none)
+        return MeasuredPlan(
+            operators=list(operators),
+            bytes_kept=measured.bytes_kept,
+            flops_recomputed=measured.meter.recomputed.total(),
+            gradients_equal=gradients_equal,
+        )
 
 
 def _load_policy(source: str) -> ContextFn:
-    """The very file that the user gets is what is measured."""
-    namespace: dict[str, Any] = {"__name__": "checkpoint_policy"}
-    exec(compile(source, "checkpoint_policy.py", "exec"), namespace)
-    context_fn: ContextFn = namespace["context_fn"]
+    """Run the very file that the user gets, so that this file is what is measured."""
+    module = ModuleType("checkpoint_policy")
+    exec(compile(source, "checkpoint_policy.py", "exec"), vars(module))
+    context_fn: ContextFn = module.context_fn
     return context_fn
 
 
-def _equal(one: Measured, other: Measured) -> bool:
+def _same_gradients(one: PassMeasurement, other: PassMeasurement) -> bool:
     try:
         torch.testing.assert_close(one.gradients, other.gradients, equal_nan=True)
     except (AssertionError, TypeError):
@@ -159,4 +180,5 @@ def _equal(one: Measured, other: Measured) -> bool:
 
 
 def _first_line(error: Exception) -> str:
-    return (str(error).strip() or type(error).__name__).splitlines()[0].rstrip(".")
+    text = str(error).strip() or type(error).__name__
+    return text.splitlines()[0].rstrip(".")

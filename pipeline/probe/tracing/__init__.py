@@ -1,1 +1,5 @@
-"""Record the operators that a model calls, and who calls them."""
+"""The former name of `profiler`."""
+
+from ..profiler import calls as profile  # transitional
+
+__all__ = ["profile"]

@@ -1,73 +1,54 @@
-"""Write `graph_breaks.json`, and hold the gate on breaks."""
+"""Tell the user about the model's graph breaks, and hold the gate on them."""
 
 from __future__ import annotations
 
 import textwrap
-from dataclasses import asdict
-from typing import Any
 
-from ... import files
 from ...errors import Problem
-from ...registry import GraphBreak, Registry, collect_breaks, collect_errors
+from ...formats.graph_breaks import GraphBreak, GraphBreaksDocument
 from ...wording import count, listing
-from ..protocol import StageContext
-from .report import Report, portable_for
-from .schema import EmitRegistrySettings
+from .report import RegistryMessages
 
 
-def emit_breaks(
-    survey: dict[str, Any],
-    registry: Registry,
-    torch_registry: Registry,
-    settings: EmitRegistrySettings,
-    context: StageContext,
-    report: Report,
-) -> int:
-    """The number of breaks."""
-    traced, portable = "breaks" in survey, portable_for(context)
-    breaks = collect_breaks(survey.get("breaks", []), registry, torch_registry, portable)
-    errors = collect_errors(survey.get("errors", []), portable)
-    stopped = [portable.text(text) for text in survey.get("stopped", [])]
-    document = {
-        "format": 1,
-        "modes": list(dict.fromkeys(context.variant.model.modes)) if traced else [],
-        "complete": not errors and not stopped,
-        "breaks": list(map(asdict, breaks)),
-        "errors": list(map(asdict, errors)),
-        "stopped": stopped,
-    }
-    files.write_json(context.out / "graph_breaks.json", document)
-    report.findings.append(_summary(breaks, bool(errors or stopped)) if traced else "no model to trace")
-    for error in errors:
+def report_breaks(document: GraphBreaksDocument, messages: RegistryMessages, *, traced: bool) -> None:
+    """Add the breaks to the summary, and warn of whatever may hide more of them."""
+    if not traced:
+        messages.findings.append("no model to trace")
+        return
+    messages.findings.append(_summary(document))
+    for error in document.errors:
         gist = textwrap.shorten(error.message, 240, placeholder=" [...]")
         message = f"torch.compile raises {error.type} on this model: {gist}"
         fix = "Breaks and operators behind it may be missing; graph_breaks.json has the whole error."
-        report.warnings.append(str(Problem(message, error.file, error.line, fix)))
-    report.warnings += [f"{text}. Breaks behind it may be missing." for text in stopped]
-    if settings.max_breaks is not None:
-        _gate(breaks, settings.max_breaks, document, report)
-    return len(breaks)
+        messages.warnings.append(str(Problem(message, error.file, error.line, fix)))
+    for reason in document.stopped:
+        messages.warnings.append(f"{reason}. Breaks behind it may be missing.")
 
 
-def _summary(breaks: list[GraphBreak], cut_short: bool) -> str:
-    ids = listing(dict.fromkeys(each.id or each.type for each in breaks))
-    text = f"{count(len(breaks), 'graph break')} ({ids})" if breaks else "no graph breaks"
-    return f"{text} in an incomplete trace" if cut_short else text
+def check_max_breaks(document: GraphBreaksDocument, most: int, messages: RegistryMessages) -> None:
+    """Fail if the model has more than `most` breaks, or if that cannot be known."""
+    gate = f"emit_registry.max_breaks={most}"
+    if len(document.breaks) > most:
+        lines = [f"{count(len(document.breaks), 'graph break')}, above {gate}"]
+        lines += [f"  {Problem(_title(found), found.file, found.line)}" for found in document.breaks]
+        messages.failures.append("\n".join(lines))
+    elif not document.complete:
+        messages.failures.append(f"{gate} cannot be confirmed, as the trace is incomplete")
+    elif not document.modes:
+        messages.warnings.append("emit_registry.max_breaks is set, but the variant has no model to trace")
+
+
+def _summary(document: GraphBreaksDocument) -> str:
+    text = "no graph breaks"
+    if document.breaks:
+        ids = dict.fromkeys(found.id or found.type for found in document.breaks)
+        text = f"{count(len(document.breaks), 'graph break')} ({listing(ids)})"
+    if not document.complete:
+        text += " in an incomplete trace"
+    return text
 
 
 def _title(found: GraphBreak) -> str:
-    return f"{found.id} {found.type}" if found.id else found.type
-
-
-def _gate(breaks: list[GraphBreak], most: int, document: dict[str, Any], report: Report) -> None:
-    if len(breaks) > most:
-        places = "".join(f"\n  {Problem(_title(each), each.file, each.line)}" for each in breaks)
-        report.failures.append(
-            f"{count(len(breaks), 'graph break')}, above emit_registry.max_breaks={most}{places}"
-        )
-    elif not document["complete"]:
-        report.failures.append(
-            f"emit_registry.max_breaks={most} cannot be confirmed, as the trace is incomplete"
-        )
-    elif not document["modes"]:
-        report.warnings.append("emit_registry.max_breaks is set, but the variant has no model to trace")
+    if found.id is None:
+        return found.type
+    return f"{found.id} {found.type}"

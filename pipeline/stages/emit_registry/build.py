@@ -2,51 +2,77 @@
 
 from __future__ import annotations
 
-from dataclasses import asdict
-from typing import Any
+from pathlib import Path
 
 from ... import files
 from ...errors import InputError, Problem
-from ...registry import make_finding
-from ...wording import count
-from ..model import probe_model
+from ...formats.compile import CompileDocument
+from ...formats.compile_jobs import (
+    ClassifyRequest,
+    CompileRequest,
+    CompilerOptions,
+    DynamoEvents,
+    SurveyAnswer,
+    SurveyRequest,
+)
+from ...formats.storage import write_document
+from ...registry import Portable, make_finding
+from ...registry.breaks import graph_breaks_document
+from ...registry.op_registry import op_registry_document
+from ..model import ask_model, baked_overlay
 from ..protocol import Outcome, StageContext
-from .breaks import emit_breaks
+from .breaks import check_max_breaks, report_breaks
+from .compilation import report_compilation
 from .entries import emit_entries
-from .operators import Wanted, emit_operators
-from .report import Report, portable_for
+from .operators import check_max_missing, report_operators, variant_operators
+from .report import RegistryMessages
 from .schema import EmitRegistryResult, EmitRegistrySettings
 
 
 def build(settings: EmitRegistrySettings, context: StageContext) -> Outcome[EmitRegistryResult]:
+    """Write each of the stage's files, and hold its gates."""
     _check_settings(settings)
-    report = Report()
-    registry, torch_registry = emit_entries(settings, context, report)
-    wanted = Wanted.of(context)
-    survey = _survey(settings, context, wanted)
-    breaks = emit_breaks(survey, registry, torch_registry, settings, context, report)
-    missing = emit_operators(survey, wanted, settings, context, report)
+    messages = RegistryMessages()
+    registry, torch_registry = emit_entries(settings, context, messages)
+    operators = variant_operators(context)
+    survey = _survey(settings, context, operators.names())
+    portable = _portable(context)
+
+    traced = survey.events is not None
+    modes = context.variant.model.modes if traced else []
+    breaks = graph_breaks_document(survey.events or DynamoEvents(), modes, registry, torch_registry, portable)
+    write_document(context.out, breaks)
+    report_breaks(breaks, messages, traced=traced)
+    if settings.max_breaks is not None:
+        check_max_breaks(breaks, settings.max_breaks, messages)
+
+    op_registry = op_registry_document(operators, survey.classification, portable)
+    write_document(context.out, op_registry)
+    files.write_text(context.out / "missing_ops.txt", "".join(f"{name}\n" for name in op_registry.missing))
+    report_operators(op_registry, messages)
+    if settings.max_missing_ops is not None:
+        check_max_missing(op_registry, survey, settings.max_missing_ops, messages)
+
     if settings.compile:
-        _compile(settings, context, report)
-    result = EmitRegistryResult(
-        breaks=breaks, traced="breaks" in survey, entries=len(registry), missing_ops=missing
+        _compile(settings, context, portable, messages)
+    return Outcome(
+        summary="; ".join(messages.findings),
+        result=EmitRegistryResult(
+            breaks=len(breaks.breaks), traced=traced, entries=len(registry), missing_ops=op_registry.missing
+        ),
+        warnings=messages.warnings,
+        failures=messages.failures,
     )
-    summary = "; ".join(report.findings)
-    return Outcome(summary=summary, result=result, warnings=report.warnings, failures=report.failures)
 
 
 def _check_settings(settings: EmitRegistrySettings) -> None:
-    gates = {"max_breaks": settings.max_breaks, "max_missing_ops": settings.max_missing_ops}
-    problems = [
-        Problem(f"emit_registry.{key}: {most} is negative", fix="Use null for no gate.")
-        for key, most in gates.items()
-        if most is not None and most < 0
-    ]
-    problems += [
-        Problem(f"emit_registry.functions: '{name}' is not the name of a function")
-        for name in settings.functions
-        if not all(part.isidentifier() for part in name.split("."))
-    ]
+    problems = []
+    for key, most in (("max_breaks", settings.max_breaks), ("max_missing_ops", settings.max_missing_ops)):
+        if most is not None and most < 0:
+            problems.append(Problem(f"emit_registry.{key}: {most} is negative", fix="Use null for no gate."))
+    for name in settings.functions:
+        if not all(part.isidentifier() for part in name.split(".")):
+            problems.append(Problem(f"emit_registry.functions: '{name}' is not the name of a function"))
     if settings.max_missing_ops is not None and not settings.classify:
         problems.append(Problem("emit_registry.max_missing_ops needs emit_registry.classify=true"))
     if settings.strict and not settings.compile:
@@ -55,42 +81,45 @@ def _check_settings(settings: EmitRegistrySettings) -> None:
         raise InputError(*problems)
 
 
-def _options(settings: EmitRegistrySettings, context: StageContext) -> dict[str, Any]:
-    return {"scratch": str(context.scratch), "dynamo": settings.dynamo, "inductor": settings.inductor}
+def _portable(context: StageContext) -> Portable:
+    overlay = baked_overlay(context)
+
+    def label(path: Path) -> str:
+        # A baked file is named from the run's folder, since only that copy has the line that is meant.
+        if overlay and path.is_relative_to(overlay):
+            return f"merge_patches/overlay/{path.relative_to(overlay).as_posix()}"
+        return context.project.label(path)
+
+    return Portable(label, context.scratch)
 
 
-def _survey(settings: EmitRegistrySettings, context: StageContext, wanted: Wanted) -> dict[str, Any]:
-    """The probe's answer. With neither a model nor an operator, no probe is started."""
-    request = {**_options(settings, context), "operators": wanted.names(), "classify": settings.classify}
-    survey: dict[str, Any] = {}
+def _options(settings: EmitRegistrySettings, context: StageContext) -> CompilerOptions:
+    return CompilerOptions(scratch=str(context.scratch), dynamo=settings.dynamo, inductor=settings.inductor)
+
+
+def _survey(settings: EmitRegistrySettings, context: StageContext, names: dict[str, bool]) -> SurveyAnswer:
+    """Ask the probe about the model and the operators. With neither, no probe is started."""
+    options = _options(settings, context)
     if context.variant.model.factory:
         context.progress("tracing the model with Dynamo")
-        survey = probe_model(context, "compiling.breaks.survey", request)
-    elif request["operators"] and settings.classify:
+        return ask_model(context, SurveyRequest(options=options, classify=settings.classify, operators=names))
+    if names and settings.classify:
         context.progress("classifying operators")
-        survey = {
-            "names": context.probe(
-                "compiling.inductor.classify", {**request, "imports": context.variant.imports}
-            )
-        }
-    return survey
+        request = ClassifyRequest(options=options, imports=context.variant.imports, operators=names)
+        return SurveyAnswer(events=None, classification=context.ask(request))
+    return SurveyAnswer(events=None, classification=None)
 
 
-def _compile(settings: EmitRegistrySettings, context: StageContext, report: Report) -> None:
-    if not context.variant.model.factory:
-        report.warnings.append("emit_registry.compile is set, but the variant has no model to compile")
+def _compile(
+    settings: EmitRegistrySettings, context: StageContext, portable: Portable, messages: RegistryMessages
+) -> None:
+    model = context.variant.model
+    if not model.factory:
+        messages.warnings.append("emit_registry.compile is set, but the variant has no model to compile")
         return
     context.progress("compiling the model with Inductor")
-    errors = probe_model(
-        context, "compiling.real.run", {**_options(settings, context), "strict": settings.strict}
-    )
-    findings = [make_finding(error, portable_for(context)) for error in errors]
-    document = {"format": 1, "strict": settings.strict, "modes": context.variant.model.modes}
-    files.write_json(context.out / "compile.json", {**document, "findings": list(map(asdict, findings))})
-    report.findings.append(count(len(findings), "compile error") if findings else "compiles with Inductor")
-    for each in findings:
-        subject = f" in {each.operator}({', '.join(each.arguments)})" if each.operator else ""
-        output = "".join(f"\n  {line}" for line in each.output.strip().splitlines()[:10])
-        message = f"{each.exception}{subject}, in {each.mode}: {each.message}"
-        file, line = (each.place.file, each.place.line) if each.place else (None, None)
-        report.failures.append(f"{Problem(message, file, line, each.remedy)}{output}")
+    answer = ask_model(context, CompileRequest(options=_options(settings, context), strict=settings.strict))
+    findings = [make_finding(error, portable) for error in answer.errors]
+    document = CompileDocument(strict=settings.strict, modes=model.modes, findings=findings)
+    write_document(context.out, document)
+    report_compilation(document, messages)

@@ -11,6 +11,8 @@ TORCH_HINTS = "torch._dynamo.graph_break_hints"
 
 @dataclass(kw_only=True)
 class EmitRegistrySettings:
+    """The keys under `emit_registry`."""
+
     scan: list[str] = field(default_factory=lambda: [TORCH])
     """Files, folders, globs or packages in which to find the calls that declare graph breaks."""
     baseline: str | None = TORCH
@@ -41,6 +43,8 @@ class EmitRegistrySettings:
 
 @dataclass(kw_only=True)
 class EmitRegistryResult:
+    """What `emit_registry` hands to later stages."""
+
     breaks: int = 0
     traced: bool = False
     """Whether a model was traced."""

@@ -9,6 +9,8 @@ from ...formats.ops import Origin as Origin
 
 @dataclass(kw_only=True)
 class CheckpointSettings:
+    """The keys under `resolve_ops.checkpoint`."""
+
     modules: list[str] = field(default_factory=list)
     """The modules to checkpoint, by path or class name, with wildcards. Default: the repeated blocks."""
     budget: str | None = None
@@ -21,12 +23,16 @@ class CheckpointSettings:
 
 @dataclass(kw_only=True)
 class ResolveOpsSettings:
+    """The keys under `resolve_ops`."""
+
     checkpoint: CheckpointSettings = field(default_factory=CheckpointSettings)
     """How `variant.save_ops` is measured."""
 
 
 @dataclass(kw_only=True)
 class ResolveOpsResult:
+    """What `resolve_ops` hands to later stages."""
+
     operators: list[OperatorUse] = field(default_factory=list)
     traced: bool = False
     """Whether a model ran."""

@@ -134,6 +134,20 @@ def test_the_save_list_is_written_measured_and_checked(run):
     assert "never sees 'aten.linear'" in done.text
 
 
+def test_the_summary_says_what_was_found_in_plain_words(run):
+    done = run("save_ops: [aten.addmm.default, aten.linear]", "resolve_ops.checkpoint.budget=1")
+    found = operators(done).values()
+    direct = sum(use["root"] for use in found)
+    # Each of two blocks has two products of 2 * 4 * 8 * 32 FLOPs, whose outputs hold 4 * (32 + 8) floats.
+    assert done.json("run.json")["stages"]["resolve_ops"]["summary"].split("; ") == [
+        f"{len(found)} operators, {direct} used directly",
+        "checkpointing with save_ops keeps 1.3 kB of 2.3 kB of activations and recomputes 0 of 8.19 kFLOP",
+        "1 name in save_ops with no effect",
+        "to checkpoint within 1 B, save [], which keeps 0 B of 2.3 kB of activations "
+        "and recomputes 8.19 of 8.19 kFLOP",
+    ]
+
+
 def test_a_dead_entry_can_fail_the_build(run):
     done = run("save_ops: aten.mm", "resolve_ops.checkpoint.fail_on_dead=true", code=1)
     assert "It sees aten.addmm.default" in done.text
@@ -147,6 +161,23 @@ def test_a_fake_trace_says_so(run):
     done = run("", "variant.model.fake=true")
     assert "can differ from a real run's" in done.text
     assert done.json("resolve_ops/ops.json")["model"]["fake"] is True
+
+
+def test_a_measured_section_stores_its_nulls_and_an_unmeasured_one_has_no_figures(run):
+    section = run("save_ops: aten.addmm", "variant.model.fake=true").json("resolve_ops/ops.json")[
+        "checkpoint"
+    ]
+    figures = ["blocks", "example", "step_flops", "budget", "plans", "frontier", "seen", "dead"]
+    assert list(section) == ["save_ops", "measured", *figures]
+    assert list(section["plans"]["list"]) == [
+        "operators",
+        "bytes_kept",
+        "flops_recomputed",
+        "gradients_equal",
+    ]
+    assert (section["budget"], section["plans"]["list"]["gradients_equal"]) == (None, None)
+    section = run("save_ops: aten.addmm", model=False).json("resolve_ops/ops.json")["checkpoint"]
+    assert list(section) == ["save_ops", "measured", "reason"]
 
 
 def test_nothing_to_do(project):

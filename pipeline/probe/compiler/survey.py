@@ -2,17 +2,15 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
-from typing import Any
-
 import torch
 
-from ...formats.codec import restore
-from ...formats.model import ModelSpec
+from ...formats.compile_jobs import Classification, SurveyAnswer, SurveyRequest
 from .. import model
-from ..failures import JobFailed, private_api
-from . import inductor, options
+from ..failures import JobFailed
+from . import options
+from .errors import dynamo_exception
 from .graphs import GraphClassifier
+from .inductor import classify_names
 from .recorder import BreakRecorder
 
 PRELOAD = (
@@ -28,39 +26,44 @@ _LIMIT_REACHED = "recompile limit exceeded"
 _RAISED_LIMIT = 1024
 
 
-def survey(request: Mapping[str, Any]) -> dict[str, Any]:
-    """Takes `model`, `scratch`, `classify`, `operators`, and the `dynamo` and `inductor` options."""
-    options.isolate(request["scratch"])
-    built = model.build(restore(ModelSpec, request["model"]))
-    options.configure(request)
+def survey_model(request: SurveyRequest) -> SurveyAnswer:
+    """Trace every mode, and record its graph breaks and errors. With `classify`, judge its nodes too."""
+    options.isolate(request.options)
+    built = model.build(request.model)
+    options.configure(request.options)
     options.skip_telemetry()
-    config = options.dynamo_config()
     # The recorder hears each error first. Going on past one finds the breaks behind it.
-    config.suppress_errors = True
+    options.dynamo_config().suppress_errors = True
     recorder = BreakRecorder()
-    classifier = GraphClassifier() if request["classify"] else None
+    classifier = GraphClassifier() if request.classify else None
     for mode in built.modes:
+        _trace_past_limit(built, mode, recorder, classifier)
+    answer = SurveyAnswer(events=recorder.events, classification=None)
+    if classifier is not None:
+        answer.classification = Classification(
+            nodes=classifier.nodes(), names=classify_names(request.operators)
+        )
+    return answer
+
+
+def _trace_past_limit(
+    built: model.Built, mode: str, recorder: BreakRecorder, classifier: GraphClassifier | None
+) -> None:
+    """Trace a mode, and again if it hits the recompile limit, past which Dynamo runs a function unseen."""
+    if not _trace(built, mode, recorder, classifier):
+        return
+    config = options.dynamo_config()
+    with config.patch(recompile_limit=_RAISED_LIMIT, accumulated_recompile_limit=_RAISED_LIMIT):
         if _trace(built, mode, recorder, classifier):
-            # Past its limit Dynamo runs a function, and all that it calls, unseen.
-            with config.patch(recompile_limit=_RAISED_LIMIT, accumulated_recompile_limit=_RAISED_LIMIT):
-                if _trace(built, mode, recorder, classifier):
-                    recorder.stopped.append(
-                        f"In {mode}, a function was still recompiled after {_RAISED_LIMIT} times"
-                    )
-    return {
-        "breaks": recorder.breaks,
-        "errors": recorder.errors,
-        "stopped": list(dict.fromkeys(recorder.stopped)),
-        "nodes": classifier.nodes() if classifier else [],
-        "names": inductor.verdicts(request["operators"]) if classifier else {},
-    }
+            recorder.add_stop(f"In {mode}, a function was still recompiled after {_RAISED_LIMIT} times")
 
 
 def _trace(
     built: model.Built, mode: str, recorder: BreakRecorder, classifier: GraphClassifier | None
 ) -> bool:
     """Run every example, and say whether Dynamo hit its recompile limit."""
-    recorder.mode, heard = mode, len(recorder.breaks)
+    recorder.mode = mode
+    earlier_breaks = len(recorder.events.breaks)
     backend = classifier.backend(mode) if classifier else "eager"
     try:
         forward = options.compiled(built.module, backend)
@@ -68,7 +71,7 @@ def _trace(
         # Refused outright, as a TorchScript module is.
         recorder.add_error(error)
         return False
-    fatal = private_api("torch._dynamo.exc:TorchDynamoException", "Listing graph breaks")
+    fatal = dynamo_exception("Listing graph breaks")
     for example in built.examples:
         model.enter_mode(built, mode)
         try:
@@ -80,5 +83,5 @@ def _trace(
             recorder.add_error(error)
         except JobFailed as error:
             # The code after a break may need values that fake tensors lack. The break is worth keeping.
-            recorder.stopped.append(str(error).rstrip("."))
-    return any(_LIMIT_REACHED in each["type"] for each in recorder.breaks[heard:])
+            recorder.add_stop(str(error).rstrip("."))
+    return any(_LIMIT_REACHED in event.type for event in recorder.events.breaks[earlier_breaks:])

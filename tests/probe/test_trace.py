@@ -5,9 +5,12 @@ import pytest
 import torch
 from torch import nn
 
+from torchkiln.formats.model import ModelSpec
+from torchkiln.formats.ops import ModeCalls
+from torchkiln.formats.trace import TraceRequest
 from torchkiln.probe import model
 from torchkiln.probe.failures import BadInput, JobFailed
-from torchkiln.probe.tracing import jobs as tracing
+from torchkiln.probe.trace import trace_model
 
 
 class Then(nn.Module):
@@ -23,11 +26,14 @@ class Then(nn.Module):
 def trace(monkeypatch):
     def run(factory, modes=("inference",), **options):
         monkeypatch.setattr(model, "load", lambda *_: factory)
-        spec = {"factory": "f", "args": {}, "modes": modes, "seed": 0, "imports": [], "patches": None}
-        answer = tracing.trace({"model": {**spec, **options}, "baked_patches": None, "checkpoint": None})
-        return {each["name"]: each for each in answer["operators"]}
+        answer = trace_model(TraceRequest(model=ModelSpec(factory="f", modes=list(modes), **options)))
+        return {use.name: use for use in answer.operators}
 
     return run
+
+
+def modules(use):
+    return [origin.name for origin in use.origins if origin.kind == "module"]
 
 
 def then(function):
@@ -36,32 +42,32 @@ def then(function):
 
 def test_roots_transitive_operators_and_counts_by_mode(trace):
     found = trace(then(lambda x: x.sin().sin()), ["inference", "training"])
-    assert found["aten::sin"]["calls"]["inference"] == {"count": 2, "as_root": 2}
-    assert found["aten::addmm"]["calls"]["inference"] == {"count": 1, "as_root": 0}
-    assert found["aten::addmm"]["inside"] == ["aten::linear"]
-    assert list(found["aten::cos"]["calls"]) == ["training"]
+    assert found["aten::sin"].calls["inference"] == ModeCalls(count=2, as_root=2)
+    assert found["aten::addmm"].calls["inference"] == ModeCalls(count=1, as_root=0)
+    assert found["aten::addmm"].inside == ["aten::linear"]
+    assert list(found["aten::cos"].calls) == ["training"]
 
 
 def test_the_backward_pass_belongs_to_the_module_that_caused_it(trace):
     found = trace(then(nn.Sequential(nn.GELU(), nn.Tanh())), ["training"])
-    assert found["aten::gelu_backward"]["modules"] == ["function.0"]
-    assert found["aten::tanh_backward"]["modules"] == ["function.1"]
-    assert found["aten::mm"]["modules"] == ["first"]
-    assert found["aten::sum"]["modules"] == ["(loss)"]
+    assert modules(found["aten::gelu_backward"]) == ["function.0"]
+    assert modules(found["aten::tanh_backward"]) == ["function.1"]
+    assert modules(found["aten::mm"]) == ["first"]
+    assert modules(found["aten::sum"]) == ["(loss)"]
 
 
 def test_dtypes_are_those_of_tensors_and_not_of_python_numbers(trace):
     found = trace(then(lambda x: torch.cat([(x * 2.0).bfloat16() * 3]) + torch.ones(4, dtype=torch.int8)))
-    assert found["aten::mul.Tensor"]["dtypes"] == ["bfloat16", "float32"]
-    assert found["aten::cat"]["dtypes"] == ["bfloat16"]
-    assert found["aten::ones"]["dtypes"] == ["int8"]
+    assert found["aten::mul.Tensor"].dtypes == ["bfloat16", "float32"]
+    assert found["aten::cat"].dtypes == ["bfloat16"]
+    assert found["aten::ones"].dtypes == ["int8"]
 
 
 def test_several_examples_give_their_union(trace):
     module = Then(lambda x: x.sin() if len(x) == 1 else x.cos())
     found = trace(lambda: (module, [(torch.randn(1, 4),), {"x": torch.randn(2, 4)}]))
     assert {"aten::sin", "aten::cos"} <= set(found)
-    assert found["aten::linear"]["calls"]["inference"]["count"] == 2
+    assert found["aten::linear"].calls["inference"].count == 2
 
 
 @pytest.mark.parametrize("fake", [False, True])
@@ -77,7 +83,7 @@ def test_every_pass_gets_the_inputs_as_the_factory_made_them(trace, fake):
         return Consumer(None), [example, example]
 
     found = trace(factory, ["inference", "training"], fake=fake)
-    assert found["aten::unsqueeze_"]["calls"]["training"]["as_root"] == 2
+    assert found["aten::unsqueeze_"].calls["training"].as_root == 2
 
 
 def test_renewed_inputs_keep_their_strides_aliases_and_parameters():
@@ -114,8 +120,8 @@ def test_a_custom_operator_is_a_root_and_its_kernel_is_not(trace):
             return x * x
 
     found = trace(then(square))
-    assert found["traced::square"]["calls"]["inference"] == {"count": 1, "as_root": 1}
-    assert found["aten::mul.Tensor"]["inside"] == ["traced::square"]
+    assert found["traced::square"].calls["inference"] == ModeCalls(count=1, as_root=1)
+    assert found["aten::mul.Tensor"].inside == ["traced::square"]
     assert {name.partition("::")[0] for name in found} == {"aten", "traced"}
 
 
@@ -134,8 +140,8 @@ def test_higher_order_operators(trace, mode):
     found = trace(
         then(lambda x: torch.cond(x.abs().sum() > 0, lambda x: x.exp(), lambda x: -x, (x,))), [mode]
     )
-    assert found["higher_order::cond"]["calls"][mode]["as_root"]
-    assert found["aten::exp"]["calls"][mode]["as_root"]
+    assert found["higher_order::cond"].calls[mode].as_root
+    assert found["aten::exp"].calls[mode].as_root
 
 
 def test_fake_tensors_hold_a_model_larger_than_any_machine(trace):
@@ -145,12 +151,12 @@ def test_fake_tensors_hold_a_model_larger_than_any_machine(trace):
         return layer, (torch.randn(2, 10**6, dtype=torch.bfloat16),)
 
     found = trace(factory, ["training"], fake=True)
-    assert found["aten::addmm"]["dtypes"] == ["bfloat16"]
+    assert found["aten::addmm"].dtypes == ["bfloat16"]
     assert all(name.startswith("aten::") for name in found)
 
 
 def test_a_model_that_reads_values_cannot_be_fake(trace):
-    with pytest.raises(JobFailed, match=r"test_tracing.py:\d+ needs the values"):
+    with pytest.raises(JobFailed, match=r"test_trace.py:\d+ needs the values"):
         trace(then(lambda x: x if x.sum() > 0 else -x), fake=True)
 
 

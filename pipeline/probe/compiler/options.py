@@ -7,11 +7,12 @@ import gc
 import os
 import sys
 import tempfile
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from typing import Any
 
 import torch
 
+from ...formats.compile_jobs import CompilerOptions
 from ..failures import BadInput, private_api
 
 # With CI set, an implicit fallback that has a decomposition raises. The others turn Dynamo off.
@@ -26,22 +27,28 @@ _TELEMETRY = (
 _ALLOCATIONS_PER_COLLECTION = 50_000
 
 
-def dynamo_config() -> Any:
+_ConfigModule = Any
+"""One of torch's modules of options, which are its attributes."""
+
+
+def dynamo_config() -> _ConfigModule:
+    """Give the module that holds Dynamo's options."""
     return private_api("torch._dynamo.config", _FEATURE)
 
 
-def inductor_config() -> Any:
+def inductor_config() -> _ConfigModule:
+    """Give the module that holds Inductor's options."""
     return private_api("torch._inductor.config", _FEATURE)
 
 
-def isolate(scratch: str) -> None:
+def isolate(options: CompilerOptions) -> None:
     """Shut out the environment and the caches on disk. Call it before the user's code is loaded."""
     for name in _MEDDLING_VARIABLES:
         os.environ.pop(name, None)
-    os.environ["TORCHINDUCTOR_CACHE_DIR"] = os.environ["TMPDIR"] = tempfile.tempdir = scratch
+    os.environ["TORCHINDUCTOR_CACHE_DIR"] = os.environ["TMPDIR"] = tempfile.tempdir = options.scratch
 
 
-def configure(request: Mapping[str, Any]) -> None:
+def configure(options: CompilerOptions) -> None:
     """Apply the `dynamo` and `inductor` options, over whatever the user's code has set."""
     dynamo, inductor = dynamo_config(), inductor_config()
     dynamo.disable = dynamo.suppress_errors = dynamo.fail_on_recompile_limit_hit = False
@@ -51,9 +58,10 @@ def configure(request: Mapping[str, Any]) -> None:
     inductor.compile_threads = 1
     functorch = private_api("torch._functorch.config", _FEATURE)
     functorch.enable_autograd_cache = functorch.enable_remote_autograd_cache = False
-    for group, config in (("dynamo", dynamo), ("inductor", inductor)):
-        for name, value in _flatten(request.get(group, {})):
-            _set_option(config, group, name, value)
+    for name, value in _flatten(options.dynamo):
+        _set_option(dynamo, "dynamo", name, value)
+    for name, value in _flatten(options.inductor):
+        _set_option(inductor, "inductor", name, value)
 
 
 def skip_telemetry() -> None:
@@ -65,13 +73,13 @@ def skip_telemetry() -> None:
     gc.set_threshold(_ALLOCATIONS_PER_COLLECTION)
 
 
-def compiled(module: torch.nn.Module, backend: Any) -> Any:
-    """The module under `torch.compile`, with nothing remembered from an earlier mode."""
+def compiled(module: torch.nn.Module, backend: str | Callable[..., object]) -> Callable[..., object]:
+    """Put the module under `torch.compile`, with nothing remembered from an earlier mode."""
     torch.compiler.reset()
     return torch.compile(module, backend=backend)
 
 
-def _flatten(options: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
+def _flatten(options: Mapping[str, object], prefix: str = "") -> Iterator[tuple[str, object]]:
     for name, value in options.items():
         if isinstance(value, Mapping) and value:
             yield from _flatten(value, f"{prefix}{name}.")
@@ -79,11 +87,12 @@ def _flatten(options: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str
             yield prefix + name, value
 
 
-def _set_option(config: Any, group: str, name: str, value: Any) -> None:
+def _set_option(config: _ConfigModule, group: str, name: str, value: object) -> None:
     if not hasattr(config, name):
-        matches = difflib.get_close_matches(name, sorted(config.get_config_copy()), n=1)
-        hint = f" Did you mean '{matches[0]}'?" if matches else ""
-        raise BadInput(f"emit_registry.{group}: {config.__name__} has no option '{name}'.{hint}")
+        message = f"emit_registry.{group}: {config.__name__} has no option '{name}'."
+        if near := difflib.get_close_matches(name, sorted(config.get_config_copy()), n=1):
+            message += f" Did you mean '{near[0]}'?"
+        raise BadInput(message)
     if isinstance(getattr(config, name), bool) and not isinstance(value, bool | int | None):
         raise BadInput(f"emit_registry.{group}.{name}: expected true or false, not '{value}'")
     setattr(config, name, value)

@@ -1,0 +1,37 @@
+"""The job that runs the model, and records the operators that it calls."""
+
+from dataclasses import dataclass, field
+
+from .checkpoint import CheckpointSpec, CheckpointStudy
+from .ops import OperatorUse, TracedModel
+from .request import ModelRequest
+
+
+@dataclass(kw_only=True)
+class PatchLocation:
+    """Where the code of a patch is found while the model runs."""
+
+    target: str
+    patch: str
+    copied_to: str | None = None
+    """The definition whose baked source holds the patch's body. `None`: the patch's own code runs."""
+
+
+@dataclass(kw_only=True)
+class TraceAnswer:
+    """The model, the operators that it calls, and what checkpointing it costs."""
+
+    model: TracedModel
+    operators: list[OperatorUse]
+    checkpoint: CheckpointStudy | None
+
+
+@dataclass(kw_only=True)
+class TraceRequest(ModelRequest[TraceAnswer]):
+    """Run one pass for each mode and example, then the passes that `checkpoint` asks for."""
+
+    job = "trace.trace_model"
+
+    baked_patches: list[PatchLocation] = field(default_factory=list)
+    """The patches in the overlay. Monkey patches are named by `model`."""
+    checkpoint: CheckpointSpec | None = None

@@ -1,0 +1,1 @@
+"""Record the operators that a model calls, and who calls them."""

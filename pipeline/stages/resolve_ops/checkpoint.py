@@ -1,0 +1,58 @@
+"""Turn the `checkpoint` settings into a question for the probe, and its answer into a review."""
+
+from __future__ import annotations
+
+from ... import ops
+from ...formats.checkpoint import CheckpointSpec
+from ...formats.trace import TraceAnswer
+from ...ops.checkpoint import (
+    SETTINGS_KEY,
+    CheckpointReview,
+    checkpoint_spec,
+    review_figures,
+    review_unmeasured,
+)
+from ...wording import listing
+from .schema import CheckpointSettings
+
+
+def spec_for(settings: CheckpointSettings, saved: ops.Resolution, policy: str) -> CheckpointSpec | None:
+    """Say what the probe must measure, or `None` if there is nothing to measure."""
+    budget = ops.Budget()
+    if settings.budget is not None:
+        budget = ops.parse_budget(settings.budget, f"{SETTINGS_KEY}.budget")
+    if not settings.measure or not _asks_for_figures(settings, saved):
+        return None
+    return checkpoint_spec(saved, policy, settings.modules, budget)
+
+
+def review_checkpointing(
+    settings: CheckpointSettings, saved: ops.Resolution, trace: TraceAnswer | None
+) -> CheckpointReview:
+    """Judge what the probe measured, or say why it measured nothing."""
+    required = settings.budget is not None or (settings.fail_on_dead and bool(saved.matches))
+    if trace is None or trace.checkpoint is None:
+        return review_unmeasured(saved, _why_not_measured(settings, saved), required=required)
+    study = trace.checkpoint
+    if study.figures is not None:
+        called = {use.name for use in trace.operators}
+        return review_figures(saved, study.blocks, study.figures, called, fail_on_dead=settings.fail_on_dead)
+    reason = f"{listing(study.blocks, 3)} cannot be checkpointed: {study.error}"
+    review = review_unmeasured(saved, reason, required=required)
+    if not required:
+        review.warnings.append(
+            f"checkpointing is not measured: {reason}. Choose others in {SETTINGS_KEY}.modules."
+        )
+    return review
+
+
+def _asks_for_figures(settings: CheckpointSettings, saved: ops.Resolution) -> bool:
+    return bool(saved.matches or settings.budget or settings.modules)
+
+
+def _why_not_measured(settings: CheckpointSettings, saved: ops.Resolution) -> str:
+    if not settings.measure:
+        return f"{SETTINGS_KEY}.measure is false"
+    if _asks_for_figures(settings, saved):
+        return "the variant has no model"
+    return "there is no save list and no budget"
