@@ -8,14 +8,16 @@ from pathlib import Path
 
 from .. import files
 from ..errors import InputError, Problem
-from ..registry import Scan, add_entry, find_module, scan_files, update_entry
-from ..registry.locate import module_file
-from ..registry.scan import FUNCTIONS
+from ..pysource.finder import Finder
+from ..registry.edit import add_entry, update_entry
+from ..registry.scan import FUNCTIONS, Scan, scan_files
+from ..registry.sources import find_module
 from ..stages.emit_registry.schema import TORCH_HINTS
 from .console import Console
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
+    """Declare the `add` and `update` actions and their arguments."""
     actions = parser.add_subparsers(dest="action", required=True)
     add = actions.add_parser("add", help="register a new type", description="Register a new type.")
     update = actions.add_parser(
@@ -53,31 +55,33 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace, console: Console) -> int:
-    scan, path, info = _scan(arguments), arguments.registry, arguments.additional_info
+    """Edit the registry, say what became of the entry, and return the exit status."""
+    scan = _scan(arguments)
+    path, info = arguments.registry, arguments.additional_info
     if arguments.action == "add":
-        is_new = not files.exists(path)
+        outcome = "added to" if files.exists(path) else "added to the new registry"
         edit = add_entry(path, arguments.type, scan, info=info, ids=arguments.ids)
-        outcome = f"added to {'the new registry ' if is_new else ''}{files.show(path)}"
     else:
         edit = update_entry(path, arguments.type, scan, new_name=arguments.new_name, info=info)
-        outcome = f"{'updated' if edit.written else 'is already up to date'} in {files.show(path)}"
+        outcome = "updated in" if edit.written else "is already up to date in"
     for note in scan.unexpanded_hints:
         if note.line == edit.call.line:
             console.warn(f"{note.file}:{note.line}: the hints in `{note.text}` cannot be found from source")
-    console.say(f"{edit.id} '{edit.call.gb_type}' {outcome}")
+    console.say(f"{edit.id} '{edit.call.gb_type}' {outcome} {files.show(path)}")
     return 0
 
 
 def _scan(arguments: argparse.Namespace) -> Scan:
-    project, source = files.Project(Path.cwd()), arguments.source
+    project = files.Project(Path.cwd())
+    source = arguments.source
     if not files.exists(source):
         raise InputError(files.reading.missing_file(source))
     if files.is_dir(source):
         raise InputError(Problem("is a folder", files.show(source), fix="Name the file with the call."))
-    roots = [project.root, *map(Path, filter(None, sys.path))]
+    roots = [project.root, *(Path(entry) for entry in sys.path if entry)]
     if arguments.hint_module:
         hints: Path | None = find_module(arguments.hint_module, project, roots, "--hint-module")
     else:
-        hints = module_file(TORCH_HINTS.split("."), roots)
+        hints = Finder(roots).file_of(TORCH_HINTS)
     sources = [files.InputFile(project.resolve(str(source)), files.show(source))]
     return scan_files(sources, functions=arguments.function or FUNCTIONS, roots=roots, hint_module=hints)

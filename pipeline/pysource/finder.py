@@ -121,11 +121,15 @@ class Finder:
         return Source(name, root, file, folders, content, self._read)
 
 
-def package_root(file: Path) -> Path | None:
-    """Give the folder above the outermost package that holds a file; `None` if it is in no package."""
+def likely_roots(file: Path) -> list[Path]:
+    """List the folders that a file may be imported from, going by the packages around it, innermost first.
+
+    They are its own folder and the one above each package, but for those that are packages themselves.
+    """
     importable = itertools.takewhile(lambda folder: folder.name.isidentifier(), file.parents)
     packages = [folder for folder in importable if files.is_file(folder / "__init__.py")]
-    return packages[-1].parent if packages else None
+    folders = [file.parent, *(package.parent for package in packages)]
+    return [folder for folder in folders if folder not in packages]
 
 
 def roots_above(file: Path, roots: Iterable[Path]) -> list[Path]:

@@ -147,6 +147,15 @@ class Source:
             raise UnreadableSource(f"{self.label} cannot be decoded: {error}", self, str(error)) from None
         return io.StringIO(text, newline="").readlines()
 
+    def check(self) -> None:
+        """Raise `UnreadableSource` now, if its file cannot be both decoded and parsed."""
+        _ = self.lines, self.tree
+
+    def release(self) -> None:
+        """Let go of its text and its tree. They are read again if they are asked for."""
+        for name in ("data", "lines", "tree", "scope"):
+            vars(self).pop(name, None)
+
     def segment(self, node: ast.expr) -> str:
         """Give the text of an expression, with `\\n` line ends."""
         # `get_source_segment` splits all the text that it is given, so it is given only these lines.

@@ -1,22 +1,31 @@
 """The graph-break registry, a model's breaks, and what Inductor does with operators. Never imports torch."""
 
 from .breaks import GraphBreak, TraceError, collect_breaks, collect_errors
-from .changes import Changes
-from .edit import Edit, add_entry, update_entry
-from .entries import TORCH_REGISTRY, Content, Registry, current_ids, dump_registry, read_registry
+from .changes import SyncChanges
+from .edit import EntryEdit, add_entry, update_entry
+from .entries import TORCH_REGISTRY, EntryContent, Registry, current_ids, dump_registry, read_registry
 from .findings import ErrorKind, Finding, make_finding, read_compile_error
-from .locate import find_module, find_sources
 from .operators import Status, Verdict, judge
 from .portable import Frame, Portable
-from .scan import Call, Scan, scan_files
+from .scan import BreakCall, Scan, scan_files
+from .sources import find_module, find_sources
 from .sync import sync_registry
+
+# The names of release 0.1.
+Call = BreakCall
+Changes = SyncChanges
+Content = EntryContent
+Edit = EntryEdit
 
 __all__ = [
     "TORCH_REGISTRY",
+    "BreakCall",
     "Call",
     "Changes",
     "Content",
     "Edit",
+    "EntryContent",
+    "EntryEdit",
     "ErrorKind",
     "Finding",
     "Frame",
@@ -25,6 +34,7 @@ __all__ = [
     "Registry",
     "Scan",
     "Status",
+    "SyncChanges",
     "TraceError",
     "Verdict",
     "add_entry",

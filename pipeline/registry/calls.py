@@ -6,31 +6,39 @@ import ast
 import bisect
 import re
 from collections.abc import Iterator
-from typing import Any
 
-from .hints import Site
-from .source import Function, Source, template
+from ..pysource.aliases import Aliases
+from ..pysource.bindings import Function, position, positional_names
+from ..pysource.source import Source
+from ..pysource.variables import SourceLine
+from .text import template
 
 _ARGUMENTS = ("gb_type", "context", "explanation", "hints")
 
 
-def find_calls(source: Source, names: set[str]) -> list[tuple[ast.Call, Site]]:
-    """The calls of these functions, by name, attribute or alias, in source order."""
-    aliases = set(names)
-    # An alias may itself be given another name.
+def find_calls(source: Source, names: set[str]) -> list[tuple[ast.Call, SourceLine]]:
+    """List the calls of these functions, by name, attribute or alias, in source order."""
+    bare_names = set(names)
+    # An alias may itself be given another name, on a line that has not been looked at yet.
     while True:
-        nodes = list(_nodes_near(source, aliases))
-        found = {alias for node, _ in nodes for alias in _aliases(node, aliases)}
-        if found <= aliases:
+        nodes = list(_nodes_near(source, bare_names))
+        aliases = Aliases(node for node, _ in nodes)
+        found = {alias for alias in aliases.originals if _stands_for(alias, names, aliases)}
+        if found <= bare_names:
             break
-        aliases |= found
-    calls = [
-        (node, Site(source, functions, node.lineno))
-        for node, functions in nodes
-        if isinstance(node, ast.Call)
-        and _last_name(node.func) in (aliases if isinstance(node.func, ast.Name) else names)
-    ]
-    return sorted(calls, key=lambda call: (call[0].lineno, call[0].col_offset))
+        bare_names |= found
+    calls = []
+    for node, functions in nodes:
+        match node:
+            case ast.Call(func=ast.Name(id=name)) if name in bare_names:
+                calls.append((node, SourceLine(source, functions, node.lineno)))
+            case ast.Call(func=ast.Attribute(attr=name)) if name in names:
+                calls.append((node, SourceLine(source, functions, node.lineno)))
+    return sorted(calls, key=lambda call: position(call[0]))
+
+
+def _stands_for(alias: str, names: set[str], aliases: Aliases) -> bool:
+    return any(spelling.rpartition(".")[2] in names for spelling in aliases.spellings(alias))
 
 
 def _nodes_near(source: Source, names: set[str]) -> Iterator[tuple[ast.AST, tuple[Function, ...]]]:
@@ -41,58 +49,49 @@ def _nodes_near(source: Source, names: set[str]) -> Iterator[tuple[ast.AST, tupl
     while pending:
         node, functions = pending.pop()
         yield node, functions
-        inner = (*functions, node) if isinstance(node, Function) else functions
-        pending += [(child, inner) for child in ast.iter_child_nodes(node) if _spans(child, lines)]
+        if isinstance(node, Function):
+            functions = (*functions, node)
+        pending += [(child, functions) for child in ast.iter_child_nodes(node) if _may_span(child, lines)]
 
 
-def _spans(node: Any, lines: list[int]) -> bool:
-    if getattr(node, "end_lineno", None) is None:
+def _may_span(node: ast.AST, lines: list[int]) -> bool:
+    if not isinstance(node, (ast.stmt, ast.expr)) or node.end_lineno is None:
         return True
-    first = node.decorator_list[0].lineno if getattr(node, "decorator_list", None) else node.lineno
-    index = bisect.bisect_left(lines, first)
-    return index < len(lines) and lines[index] <= node.end_lineno
-
-
-def _last_name(node: ast.expr) -> str | None:
-    return node.id if isinstance(node, ast.Name) else node.attr if isinstance(node, ast.Attribute) else None
-
-
-def _aliases(node: ast.AST, names: set[str]) -> list[str]:
-    if isinstance(node, ast.alias) and node.asname and node.name in names:
-        return [node.asname]
-    if isinstance(node, ast.Assign) and _last_name(node.value) in names:
-        return [target.id for target in node.targets if isinstance(target, ast.Name)]
-    return []
+    first = node.lineno
+    if decorators := getattr(node, "decorator_list", None):
+        first = decorators[0].lineno
+    place = bisect.bisect_left(lines, first)
+    return place < len(lines) and lines[place] <= node.end_lineno
 
 
 def break_arguments(node: ast.Call) -> dict[str, ast.expr]:
-    """Those of `gb_type`, `context`, `explanation` and `hints` that the call gives."""
-    named = {keyword.arg: keyword.value for keyword in node.keywords if keyword.arg in _ARGUMENTS}
+    """Give those of `gb_type`, `context`, `explanation` and `hints` that a call passes."""
+    named = {name: value for name, value in _keywords(node).items() if name in _ARGUMENTS}
     unnamed = [name for name in _ARGUMENTS if name not in named]
     if len(node.args) < len(unnamed):
         # Such as the old `unimplemented(message)`, which is no type.
-        return {name: value for name, value in named.items() if name}
+        return named
     # They are the last ones: `unimplemented_with_warning` takes two others first.
-    positional = zip(unnamed, node.args[len(node.args) - len(unnamed) :], strict=True)
-    return {name: value for name, value in (*positional, *named.items()) if name}
+    last = node.args[len(node.args) - len(unnamed) :]
+    return dict(zip(unnamed, last, strict=True)) | named
 
 
-def helper_literals(site: Site) -> list[dict[str, str]]:
-    """For a site in a local function: the strings that each call of that function passes, by parameter.
+def helper_literals(at: SourceLine) -> list[dict[str, str]]:
+    """List the strings that each call of the local function around a line passes to it, by parameter.
 
     Only a local function has all its callers in sight.
     """
-    if len(site.functions) < 2:
+    if len(at.functions) < 2:
         return []
-    *_, outer, helper = site.functions
-    names = [each.arg for each in (*helper.args.posonlyargs, *helper.args.args)]
+    *_, outer, helper = at.functions
     found = []
-    for node, caller in find_calls(site.source, {helper.name}):
+    for call, caller in find_calls(at.source, {helper.name}):
         if outer in caller.functions:
-            given = [
-                *zip(names, node.args, strict=False),
-                *((each.arg, each.value) for each in node.keywords),
-            ]
-            texts = {name: template(value, fields=False) for name, value in given}
-            found.append({name: text for name, text in texts.items() if name and text is not None})
+            given = dict(zip(positional_names(helper), call.args, strict=False)) | _keywords(call)
+            texts = {name: template(value, fields=False) for name, value in given.items()}
+            found.append({name: text for name, text in texts.items() if text is not None})
     return found
+
+
+def _keywords(call: ast.Call) -> dict[str, ast.expr]:
+    return {keyword.arg: keyword.value for keyword in call.keywords if keyword.arg}

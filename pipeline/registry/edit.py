@@ -12,7 +12,7 @@ from pathlib import Path
 from .. import files
 from ..errors import InputError, Problem, suggest
 from .entries import (
-    Content,
+    EntryContent,
     Registry,
     additional_info,
     current_ids,
@@ -21,20 +21,22 @@ from .entries import (
     read_registry,
 )
 from .ids import IdScheme, insert_entry
-from .scan import Call, Scan
+from .scan import BreakCall, Scan
 
 
 @dataclass(frozen=True)
-class Edit:
+class EntryEdit:
+    """The entry that was added or updated, and the call that gave its text."""
+
     id: str
-    call: Call
+    call: BreakCall
     written: bool
     """`False`: the entry was current, and the file is untouched."""
 
 
 def add_entry(
     path: Path, gb_type: str, scan: Scan, *, info: Sequence[str] = (), ids: IdScheme = "next"
-) -> Edit:
+) -> EntryEdit:
     """Register the call of this type. A registry that does not exist yet is created."""
     call = _the_call(gb_type, scan)
     with _locked(path):
@@ -44,41 +46,46 @@ def add_entry(
             raise InputError(Problem(f"'{gb_type}' is already {taken}", files.show(path), fix=fix))
         gb_id = insert_entry(registry, make_version(gb_type, call.content, list(info)), ids)
         _write(path, registry)
-    return Edit(gb_id, call, written=True)
+    return EntryEdit(gb_id, call, written=True)
 
 
 def update_entry(
     path: Path, gb_type: str, scan: Scan, *, new_name: str | None = None, info: Sequence[str] = ()
-) -> Edit:
+) -> EntryEdit:
     """Prepend a version to this type's entry. With `new_name`, the call must already bear that name."""
     name = gb_type if new_name is None else new_name
     with _locked(path):
         registry = read_registry(path)
         gb_id = _entry_to_update(current_ids(registry), gb_type, name, files.show(path))
-        if name != gb_type and {call.gb_type for call in scan.calls} & {name, gb_type} == {gb_type}:
+        scanned_types = {call.gb_type for call in scan.calls}
+        if gb_type in scanned_types and name not in scanned_types:
             fix = f"Rename the call of '{gb_type}' first: the entry takes its text from there."
             raise InputError(Problem(f"the source has no call with gb_type='{name}'", fix=fix))
-        call, newest = _the_call(name, scan), registry[gb_id][0]
+        call = _the_call(name, scan)
+        newest = registry[gb_id][0]
         known = additional_info(newest)
         added = [text for text in dict.fromkeys(info) if text not in known]
-        if name == gb_type and not added and call.matches(Content.of(newest)):
-            return Edit(gb_id, call, written=False)
+        if name == gb_type and not added and call.matches(EntryContent.of(newest)):
+            return EntryEdit(gb_id, call, written=False)
         registry[gb_id].insert(0, make_version(name, call.content, known + added))
         _write(path, registry)
-    return Edit(gb_id, call, written=True)
+    return EntryEdit(gb_id, call, written=True)
 
 
 def _entry_to_update(ids: dict[str, str], gb_type: str, name: str, file: str) -> str:
     if gb_type not in ids:
-        by_id = {gb_id: f"Name {gb_id} by its type, '{known}'." for known, gb_id in ids.items()}
-        fix = by_id.get(gb_type) or suggest(gb_type, ids, most=0) or "Use `registry add` for a new type."
+        types_by_id = {gb_id: known for known, gb_id in ids.items()}
+        if gb_type in types_by_id:
+            fix = f"Name {gb_type} by its type, '{types_by_id[gb_type]}'."
+        else:
+            fix = suggest(gb_type, ids, most=0) or "Use `registry add` for a new type."
         raise InputError(Problem(f"no entry has the type '{gb_type}'", file, fix=fix))
     if name != gb_type and name in ids:
         raise InputError(Problem(f"'{name}' is already {ids[name]}", file, fix="Choose another name."))
     return ids[gb_type]
 
 
-def _the_call(gb_type: str, scan: Scan) -> Call:
+def _the_call(gb_type: str, scan: Scan) -> BreakCall:
     if scan.unparsed_files:
         raise InputError(
             *(Problem(f"does not parse: {note.text}", note.file, note.line) for note in scan.unparsed_files)
@@ -87,9 +94,8 @@ def _the_call(gb_type: str, scan: Scan) -> Call:
     if not calls:
         fix = suggest(gb_type, (call.gb_type for call in scan.calls), most=5)
         if fix is None and scan.computed_types:
-            fix = (
-                f"The type on line {scan.computed_types[0].line} is computed: only a literal can have an ID."
-            )
+            line = scan.computed_types[0].line
+            fix = f"The type on line {line} is computed: only a literal can have an ID."
         raise InputError(Problem(f"the source has no call with gb_type='{gb_type}'", fix=fix))
     for call in calls:
         if call.content.differences(calls[0].content):
@@ -104,9 +110,8 @@ def _locked(path: Path) -> Iterator[None]:
     try:
         folder = os.open(path.resolve().parent, os.O_RDONLY | os.O_DIRECTORY)
     except OSError as error:
-        raise InputError(
-            Problem(f"its folder cannot be opened: {error.strerror}", files.show(path))
-        ) from None
+        problem = Problem(f"its folder cannot be opened: {error.strerror}", files.show(path))
+        raise InputError(problem) from None
     try:
         fcntl.flock(folder, fcntl.LOCK_EX)
         yield

@@ -19,8 +19,10 @@ def insert_entry(registry: Registry, version: Version, scheme: IdScheme = "next"
     registry[gb_id] = [version]
     if scheme == "name":
         # Two branches that both append to the file would conflict, whatever their IDs.
-        before = max((other for other in order if other < gb_id), default=None)
-        for later in order[order.index(before) + 1 if before else 0 :]:
+        place = 0
+        if lower_ids := [other for other in order if other < gb_id]:
+            place = order.index(max(lower_ids)) + 1
+        for later in order[place:]:
             registry[later] = registry.pop(later)
     return gb_id
 
@@ -28,9 +30,12 @@ def insert_entry(registry: Registry, version: Version, scheme: IdScheme = "next"
 def _free_id(registry: Registry, gb_type: str, scheme: IdScheme) -> str:
     if scheme == "name":
         start = int(hashlib.sha256(gb_type.encode("utf-8", "backslashreplace")).hexdigest(), 16)
+    elif registry:
+        start = int(max(registry).removeprefix("GB")) + 1
     else:
-        start = int(max(registry)[2:]) + 1 if registry else 0
+        start = 0
     for number in range(start, start + _COUNT):
-        if (gb_id := f"GB{number % _COUNT:04d}") not in registry:
+        gb_id = f"GB{number % _COUNT:04d}"
+        if gb_id not in registry:
             return gb_id
     raise KilnError(f"no ID is left for '{gb_type}': GB0000 to GB9999 are all taken")

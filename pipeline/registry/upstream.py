@@ -10,31 +10,40 @@ import re
 import warnings
 from collections.abc import Mapping
 
-from .entries import Content
-from .hints import HintReader, Site
-from .source import Source, template
+from ..pysource.source import Source
+from ..pysource.variables import SourceLine
+from .entries import EntryContent
+from .hints import HintReader
+from .text import template
 
 _HINT_MODULE = "graph_break_hints"
 
 
-def upstream_content(arguments: Mapping[str, ast.expr], site: Site, reader: HintReader) -> Content:
-    context, explanation, hints = (
-        _stored(arguments[name], site.source) if name in arguments else ""
-        for name in ("context", "explanation", "hints")
-    )
+def upstream_content(arguments: Mapping[str, ast.expr], at: SourceLine, reader: HintReader) -> EntryContent:
+    """Read a call's arguments as the generator does."""
+    context = _stored(arguments.get("context"), at.source)
+    explanation = _stored(arguments.get("explanation"), at.source)
+    written_hints = _stored(arguments.get("hints"), at.source)
     # Each double-quoted span is a hint, so a sentence written over two lines becomes two.
-    found = re.findall(r'"([^"]*)"', hints)
-    if f"*{_HINT_MODULE}." in hints:
-        lists = reader.shared_lists(_HINT_MODULE, site)
-        found += next((lists[name] for name in lists if f"*{_HINT_MODULE}.{name}" in hints), [])
-    return Content(context, explanation, tuple(found))
+    hints = re.findall(r'"([^"]*)"', written_hints)
+    if f"*{_HINT_MODULE}." in written_hints:
+        for name, shared in reader.shared_lists(_HINT_MODULE, at).items():
+            if f"*{_HINT_MODULE}.{name}" in written_hints:
+                # The generator expands only the first of the module's lists that the call names.
+                hints += shared
+                break
+    return EntryContent(context, explanation, tuple(hints))
 
 
-def _stored(node: ast.expr, source: Source) -> str:
+def _stored(node: ast.expr | None, source: Source) -> str:
+    if node is None:
+        return ""
     if isinstance(node, ast.Constant | ast.JoinedStr):
         return template(node) or ""
-    text = re.sub(r"""["'] f["']""", " ", re.sub(r"""^f["']""", '"', source.segment(node)))
-    if "\n" not in text and len(text) > 1 and {text[0], text[-1]} <= {'"', "'"}:
+    text = re.sub(r"""^f["']""", '"', source.segment(node))
+    text = re.sub(r"""["'] f["']""", " ", text)
+    is_quoted = len(text) > 1 and text[0] in "\"'" and text[-1] in "\"'"
+    if is_quoted and "\n" not in text:
         text = text[1:-1]
     with warnings.catch_warnings():
         warnings.simplefilter("ignore", DeprecationWarning)

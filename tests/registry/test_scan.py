@@ -164,3 +164,74 @@ def test_sources_by_dotted_name_and_misspelt(tmp_path):
     assert [each.label for each in found] == ["pkg/mod.py", "pkg/sub/a.py", "src/pkg/__init__.py"]
     with pytest.raises(InputError, match=r"(?s)Did you mean 'pkg\.mod'.*matches no file"):
         find_sources(["pkg.mood", "src/*.pyx"], project, roots, "scan")
+
+
+ADVICE = 'FIRST = ["1"]\n'
+LAYOUTS = {
+    "no package": ("from advice import FIRST", "tools/calls.py", {"tools/advice.py": ADVICE}),
+    "namespace packages": ("from ..advice import FIRST", "ns/sub/calls.py", {"ns/advice.py": ADVICE}),
+    "a folder with a hyphen": ("from .advice import FIRST", "my-end/calls.py", {"my-end/advice.py": ADVICE}),
+    "a folder with a dot": ("from .advice import FIRST", "v1.0/calls.py", {"v1.0/advice.py": ADVICE}),
+    "a module named as its folder": (
+        "from .advice import FIRST",
+        "end/calls.py",
+        {"end/end.py": "", "end/advice.py": ADVICE},
+    ),
+    "a checkout of torch": (
+        "from torch._dynamo.graph_break_hints import DYNAMO_BUG as FIRST",
+        "pytorch-2.9/torch/calls.py",
+        {
+            "pytorch-2.9/torch/__init__.py": "",
+            "pytorch-2.9/torch/_dynamo/graph_break_hints.py": 'DYNAMO_BUG = ["1"]',
+        },
+    ),
+    "UTF-16": ("from advice import FIRST", "calls.py", {"advice.py": ADVICE.encode("utf-16")}),
+    "added to on the way": (
+        "from middle import FIRST",
+        "calls.py",
+        {"middle.py": 'from advice import FIRST\nFIRST.append("1")', "advice.py": "FIRST = []"},
+    ),
+    "a star import": ("from advice import *", "calls.py", {"advice.py": ADVICE}),
+    "a star import in a package": (
+        "from pkg import FIRST",
+        "calls.py",
+        {"pkg/__init__.py": "from .advice import *", "pkg/advice.py": ADVICE},
+    ),
+    "a module under another name": (
+        "from pkg import tips\nFIRST = tips.FIRST",
+        "calls.py",
+        {"pkg/__init__.py": "from . import advice as tips", "pkg/advice.py": ADVICE},
+    ),
+}
+
+
+@pytest.mark.parametrize("layout", LAYOUTS)
+def test_an_imported_list_is_found(tmp_path, layout):
+    imports, name, others = LAYOUTS[layout]
+    found = scan(tmp_path, {**others, name: f"{imports}\n{call('T', hints='FIRST')}"})
+    assert (found.calls[0].content.hints, found.unexpanded_hints) == (("1",), [])
+
+
+@pytest.mark.parametrize(
+    ("before", "hints", "unexpanded"),
+    [
+        ('H = ["a"]\ndef f():\n    H.append("b")\n    ', ("a", "b"), []),
+        ('if __name__ == "__main__":\n    H = ["a"]\n    ', ("a",), []),
+        ('H = ["a"]\nfor H in lists:\n    ', ("a", "H"), ["H"]),
+        ('H = ["a"]\nH, rest = load()\n', ("a", "H"), ["H"]),
+    ],
+)
+def test_every_write_to_a_list_counts(tmp_path, before, hints, unexpanded):
+    found = scan(tmp_path, before + call("T", hints="H"))
+    assert (found.calls[0].content.hints, [note.text for note in found.unexpanded_hints]) == (
+        hints,
+        unexpanded,
+    )
+
+
+def test_the_hint_module_does_not_stand_in_for_a_module_that_does_not_parse(tmp_path):
+    calls = "import advice\n" + call("T", hints="advice.FIRST")
+    found = scan(
+        tmp_path, {"a.py": calls, "advice.py": "(", "tips.py": ADVICE}, hint_module=tmp_path / "tips.py"
+    )
+    assert ([note.text for note in found.unexpanded_hints], found.unparsed_files) == (["advice.FIRST"], [])
