@@ -13,7 +13,7 @@ from ..pysource.source import Source
 
 
 class SourceTrees:
-    """An index for each tree of scanned files. That tree leads `roots`: a torch checkout has its own hints."""
+    """An index for each tree of scanned files. That tree leads `roots`, as a checkout of torch must."""
 
     def __init__(self, roots: Sequence[Path]) -> None:
         self._roots = roots
