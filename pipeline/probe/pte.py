@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import importlib
 import re
-from typing import Any
 
 import torch
 
@@ -13,6 +12,7 @@ from . import model
 from .failures import BadInput, JobFailed
 from .lookup import load
 
+_EXIR = "executorch.exir"
 _MISSING_EXTRA = (
     "`runtime: executorch` needs ExecuTorch to export the model, and it is not installed beside the model. "
     "Install torchkiln's `executorch` extra, or drop the model and list a ready .pte in `selections`."
@@ -20,7 +20,7 @@ _MISSING_EXTRA = (
 
 
 def export(request: PteRequest) -> None:
-    """Job: write the model, in inference mode, to `path`."""
+    """Write the model, in inference mode, as a `.pte` file. This is a job of the probe."""
     spec = request.model
     if spec.fake:
         raise BadInput(
@@ -29,39 +29,39 @@ def export(request: PteRequest) -> None:
     try:
         built = model.build(spec)
         model.enter_mode(built, "inference")
-        program = _with_exporter(built, spec.export) if spec.export else _portable(built)
+        program = _export_with(spec.export, built) if spec.export else _export_portable(built)
     except ModuleNotFoundError as error:
-        if error.name not in ("executorch", "executorch.exir"):
+        if error.name not in (_EXIR, _EXIR.partition(".")[0]):
             raise
         raise BadInput(_MISSING_EXTRA) from None
     with open(request.path, "wb") as stream:
         stream.write(program)
 
 
-def _portable(built: model.Built) -> Any:
-    """One method for each example, since another example may take another path through the model."""
-    exir = importlib.import_module("executorch.exir")
+def _export_portable(built: model.Built) -> bytes:
+    """Make one method for each example, since another example may take another path through the model."""
+    exir = importlib.import_module(_EXIR)
+    methods = {}
     with torch.no_grad():
-        methods = {
-            f"forward_{index}" if index else "forward": torch.export.export(
-                built.module, each.args, each.kwargs
-            )
-            for index, each in enumerate(built.examples)
-        }
-    return exir.to_edge_transform_and_lower(methods).to_executorch().buffer
+        for index, example in enumerate(built.examples):
+            name = f"forward_{index}" if index else "forward"
+            methods[name] = torch.export.export(built.module, example.args, example.kwargs)
+    program: bytes = exir.to_edge_transform_and_lower(methods).to_executorch().buffer
+    return program
 
 
-def _with_exporter(built: model.Built, name: str) -> Any:
+def _export_with(name: str, built: model.Built) -> bytes | bytearray | memoryview:
+    """Call the user's own function, with the inputs as the factory returned them."""
     exporter = load(name, "variant.model.export")
     if not callable(exporter):
         raise BadInput(f"variant.model.export: {name} is not a function")
-    inputs = [each.kwargs or each.args for each in built.examples]
-    made = exporter(built.module, inputs[0] if len(inputs) == 1 else inputs)
+    inputs = [example.kwargs or example.args for example in built.examples]
+    returned = exporter(built.module, inputs[0] if len(inputs) == 1 else inputs)
     # What `to_executorch()` returns holds the bytes as `buffer`.
-    program = getattr(made, "buffer", made)
+    program = getattr(returned, "buffer", returned)
     if not isinstance(program, bytes | bytearray | memoryview):
         raise BadInput(
-            f"variant.model.export: {name} returned {type(made).__name__}. It must return .pte bytes."
+            f"variant.model.export: {name} returned {type(returned).__name__}. It must return .pte bytes."
         )
     if not re.fullmatch(rb"ET\d\d", bytes(program[4:8])):
         raise JobFailed(f"variant.model.export: the bytes from {name} are not an ExecuTorch program")

@@ -1,18 +1,30 @@
 """Selective builds: read selections of any form, merge without loss, check, and write the headers."""
 
-from .executorch import for_executorch
-from .merging import merge
-from .outputs import write_outputs
-from .readers import Input, parse_selection, read_inputs, read_kernel_library, read_selection
-from .selection import Entry, Selection
-from .validation import Finding, Verdict, check_executorch, check_libtorch
-from .yaml_writer import dump_yaml
+from .inputs import SelectionInput
+from .loader import parse_selection, read_inputs, read_selection
+from .merger import merge
+from .outputs import dump_yaml, write_outputs
+from .readers import read_kernel_library
+from .runtimes.executorch import check_executorch, for_executorch
+from .runtimes.libtorch import check_libtorch
+from .selection import Selection, SelectionEntry
+from .validation import SelectionCheck, SelectionFinding
+
+# The names that release 0.1 gave these classes.
+Entry = SelectionEntry
+Finding = SelectionFinding
+Input = SelectionInput
+Verdict = SelectionCheck
 
 __all__ = [
     "Entry",
     "Finding",
     "Input",
     "Selection",
+    "SelectionCheck",
+    "SelectionEntry",
+    "SelectionFinding",
+    "SelectionInput",
     "Verdict",
     "check_executorch",
     "check_libtorch",

@@ -36,7 +36,7 @@ _PYTHON_NAMES = {
 
 
 def dtype_fix(name: str) -> str:
-    """What to write in place of a name that is no `ScalarType`."""
+    """Say what to write in place of a name that is no `ScalarType`."""
     bare = name[:100].rpartition("::")[2].lower().removeprefix("torch.")
     if meant := _PYTHON_NAMES.get(bare):
         return f"Did you mean '{meant}'?"
@@ -44,7 +44,7 @@ def dtype_fix(name: str) -> str:
 
 
 def with_compute_types(dtypes: Set[str]) -> set[str]:
-    """The dtypes of one call's tensors, and those that a kernel may convert them to before it computes."""
+    """Add to the dtypes of one call those that a kernel may convert them to before it computes."""
     result = set(dtypes)
     if dtypes & {"Half", "BFloat16"}:
         result.add("Float")

@@ -5,6 +5,9 @@ from __future__ import annotations
 import functools
 import re
 
+EXECUTORCH_NAMESPACES = ("executorch_prim", "dim_order_ops", "et_copy")
+"""The namespaces that torch itself does not have."""
+
 _WORD = r"[A-Za-z_][A-Za-z0-9_]{0,199}"
 _NAME = re.compile(rf"{_WORD}::{_WORD}(?:\.{_WORD})?")
 _DOTTED = re.compile(rf"(?:torch\.ops\.)?({_WORD})(?:\.|:+)({_WORD})(?:\.({_WORD}))?")
@@ -13,16 +16,15 @@ _GENERAL_FIX = "Write namespace::name or namespace::name.overload, such as aten:
 
 
 @functools.lru_cache(maxsize=2**16)
-def is_well_formed(name: object) -> bool:
-    if not isinstance(name, str):
-        return False
+def is_well_formed(name: str) -> bool:
+    """Say whether a selection may hold this name."""
     # ExecuTorch's own primitives are the only operators with an overload that is really named `default`.
     spells_default = name.endswith(".default") and not name.startswith("executorch_prim::")
     return bool(_NAME.fullmatch(name)) and not spells_default
 
 
 def spelling_fix(name: str) -> str:
-    """What to write in place of a name that is not well formed."""
+    """Say what to write in place of a name that is not well formed."""
     text = name.partition("(")[0].strip()
     if re.fullmatch(_WORD, text):
         return f"Did you mean 'aten::{text}'?"
@@ -36,12 +38,25 @@ def spelling_fix(name: str) -> str:
     return f"Did you mean '{join_name(f'{namespace}::{base}', overload)}'?"
 
 
-def join_name(packet: str, overload: str | None) -> str:
-    return packet if overload in (None, "", "default") else f"{packet}.{overload}"
+def namespace_of(name: str) -> str:
+    """Return `aten` for `aten::add.Tensor`."""
+    return name.partition("::")[0]
+
+
+def family_of(name: str) -> str:
+    """Return `aten::add` for `aten::add.Tensor`."""
+    return name.partition(".")[0]
+
+
+def join_name(family: str, overload: str | None) -> str:
+    """Name one overload of a family. The default overload has no suffix."""
+    if overload in (None, "", "default"):
+        return family
+    return f"{family}.{overload}"
 
 
 def from_dotted(dotted: str) -> str:
-    """`aten::mm` for `aten.mm.default`."""
+    """Return `aten::mm` for `aten.mm.default`."""
     namespace, _, rest = dotted.partition(".")
     base, _, overload = rest.partition(".")
     return join_name(f"{namespace}::{base}", overload)

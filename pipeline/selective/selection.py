@@ -4,14 +4,18 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from ..errors import KilnError
 from .kernel_keys import DEFAULT, covering
+from .names import family_of
+
+if TYPE_CHECKING:
+    from torchgen.model import NativeFunction  # type: ignore[import-untyped]
 
 
 @dataclass(frozen=True, slots=True)
-class Entry:
+class SelectionEntry:
     """How one operator is selected. The flags default to true, as in the YAML."""
 
     is_root_operator: bool = True
@@ -26,7 +30,7 @@ class Entry:
 class Selection:
     """Every key of a selective-build YAML. The queries have torchgen's names, and give its answers."""
 
-    operators: Mapping[str, Entry] = field(default_factory=dict)
+    operators: Mapping[str, SelectionEntry] = field(default_factory=dict)
     include_all_operators: bool = False
     include_all_non_op_selectives: bool = False
     kernel_metadata: Mapping[str, frozenset[str]] = field(default_factory=dict)
@@ -41,56 +45,65 @@ class Selection:
 
     @classmethod
     def select_all(cls) -> Selection:
-        """The selection of a build that is not selective."""
+        """Return the selection of a build that is not selective."""
         return cls(include_all_operators=True)
 
     @classmethod
     def from_allow_list(
         cls, names: Iterable[str], *, is_root_operator: bool = True, is_used_for_training: bool = False
     ) -> Selection:
-        """A legacy allow list: every overload of each name, with every dtype and class."""
-        entry = Entry(is_root_operator, is_used_for_training, include_all_overloads=True)
+        """Select as a legacy allow list does: every overload of each name, with every dtype and class."""
+        entry = SelectionEntry(is_root_operator, is_used_for_training, include_all_overloads=True)
         listed = [names] if isinstance(names, str) else names
         return cls(operators=dict.fromkeys(listed, entry), include_all_non_op_selectives=True)
 
     @property
     def lacks_dtype_data(self) -> bool:
-        """It has operators, but does not say which libtorch kernel dtypes they need."""
+        """Whether it has operators, but does not say which libtorch kernel dtypes they need."""
         return bool(self.operators) and not (self.kernel_metadata or self.include_all_non_op_selectives)
 
-    def family(self, name: str) -> Entry | None:
-        """The entry that selects every overload of this operator, if there is one."""
-        entry = self.operators.get(name.partition(".")[0])
-        return entry if entry is not None and entry.include_all_overloads else None
+    def family(self, name: str) -> SelectionEntry | None:
+        """Return the entry that selects every overload of this operator, if there is one."""
+        entry = self.operators.get(family_of(name))
+        if entry is not None and entry.include_all_overloads:
+            return entry
+        return None
 
     def is_operator_selected(self, name: str) -> bool:
+        """Say whether the build keeps an operator."""
         return self.include_all_operators or name in self.operators or self.family(name) is not None
 
     def is_root_operator(self, name: str) -> bool:
-        """An overload's own entry decides before its family's."""
+        """Say whether a model calls an operator directly. An overload's entry decides before its family's."""
         entry = self.operators.get(name) or self.family(name)
         return self.include_all_operators or (entry is not None and entry.is_root_operator)
 
     def is_operator_selected_for_training(self, name: str) -> bool:
+        """Say whether the build keeps an operator's autograd kernels."""
+        if self.include_all_operators:
+            return True
         entries = (self.operators.get(name), self.family(name))
-        return self.include_all_operators or any(each and each.is_used_for_training for each in entries)
+        return any(entry.is_used_for_training for entry in entries if entry is not None)
 
-    def is_native_function_selected(self, function: Any) -> bool:
-        """For a `torchgen.model.NativeFunction`."""
+    def is_native_function_selected(self, function: NativeFunction) -> bool:
+        """Answer `is_operator_selected` for one of torchgen's functions."""
         return self.is_operator_selected(_native_name(function))
 
-    def is_native_function_root(self, function: Any) -> bool:
+    def is_native_function_root(self, function: NativeFunction) -> bool:
+        """Answer `is_root_operator` for one of torchgen's functions."""
         return self.is_root_operator(_native_name(function))
 
-    def is_native_function_selected_for_training(self, function: Any) -> bool:
+    def is_native_function_selected_for_training(self, function: NativeFunction) -> bool:
+        """Answer `is_operator_selected_for_training` for one of torchgen's functions."""
         return self.is_operator_selected_for_training(_native_name(function))
 
     def is_kernel_dtype_selected(self, kernel_tag: str, dtype: str) -> bool:
+        """Say whether a libtorch kernel is compiled for a dtype."""
         everything = self.include_all_operators or self.include_all_non_op_selectives
         return everything or dtype in self.kernel_metadata.get(kernel_tag, ())
 
     def et_get_selected_kernels(self, name: str, kernel_keys: Sequence[str]) -> list[str]:
-        """Which of an operator's ExecuTorch kernels cover its calls. Raises if a call has no kernel."""
+        """Choose the ExecuTorch kernels that cover an operator's calls, or raise if a call has none."""
         if name not in self.et_kernel_metadata:
             return list(kernel_keys) if self.include_all_operators else []
         chosen: set[str] = set()
@@ -103,7 +116,7 @@ class Selection:
         return sorted(chosen)
 
     def to_dict(self) -> dict[str, Any]:
-        """The YAML's content as plain data, with everything sorted."""
+        """Return the YAML's content as plain data, with everything sorted."""
         return {
             "include_all_operators": self.include_all_operators,
             "include_all_non_op_selectives": self.include_all_non_op_selectives,
@@ -116,11 +129,11 @@ class Selection:
         }
 
 
-def _native_name(function: Any) -> str:
+def _native_name(function: NativeFunction) -> str:
     return f"{function.namespace}::{function.func.name}"
 
 
-def _entry_dict(entry: Entry) -> dict[str, Any]:
+def _entry_dict(entry: SelectionEntry) -> dict[str, object]:
     return {
         "is_root_operator": entry.is_root_operator,
         "is_used_for_training": entry.is_used_for_training,
@@ -130,7 +143,9 @@ def _entry_dict(entry: Entry) -> dict[str, Any]:
 
 
 def _debug_info(lines: frozenset[str]) -> dict[str, list[str]]:
-    return {"debug_info": sorted(lines)} if lines else {}
+    if not lines:
+        return {}
+    return {"debug_info": sorted(lines)}
 
 
 def _sorted_lists(table: Mapping[str, frozenset[str]]) -> dict[str, list[str]]:

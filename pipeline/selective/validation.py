@@ -1,195 +1,142 @@
-"""Check the names in selections against the operators and kernels of the target."""
+"""The check of a selection's names against the target, as far as all runtimes share it."""
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from difflib import get_close_matches
 from typing import Literal
 
-from ..errors import KilnError, Problem
+from ..errors import InputError, Problem
 from ..ops import Catalog, diagnose, is_optional
-from ..wording import count, listing
-from .executorch import PRIM_OPERATORS
-from .names import from_dotted
-from .readers import Input
-from .selection import Selection
+from ..wording import listing
+from .inputs import SelectionInput
+from .names import from_dotted, namespace_of
 
-Kind = Literal["unknown_operator", "unknown_namespace", "missing_kernel"]
-Kernels = Mapping[str, Sequence[str]]
+FindingKind = Literal["unknown_operator", "unknown_namespace", "missing_kernel"]
 
 # A search for the nearest name takes milliseconds, and a broken file may hold thousands of names.
 _MOST_SUGGESTIONS = 100
-_ADD_LIBRARY = "Add the library that has it to `merge_selective.kernel_libraries`."
 _ADD_IMPORT = "Add the module that registers it to `imports`, or the name to `optional_ops`."
 _OTHER_TORCH = (
     "If it is of another torch, add it to `optional_ops`, or set `merge_selective.unknown_operator=warn`."
 )
-_EXECUTORCH_NAMESPACES = ("executorch_prim", "dim_order_ops", "et_copy")
 
 
 @dataclass(frozen=True)
-class Finding:
-    kind: Kind
+class SelectionFinding:
+    """A selected operator that the target lacks."""
+
+    kind: FindingKind
     operator: str
     problem: Problem
 
 
 @dataclass
-class Verdict:
-    findings: list[Finding] = field(default_factory=list)
+class SelectionCheck:
+    """What the target has, and what it lacks, of a selection."""
+
+    findings: list[SelectionFinding] = field(default_factory=list)
     overloads: dict[str, list[str]] = field(default_factory=dict)
     """libtorch: the target's overloads of each family that is selected whole."""
     kernels: dict[str, list[str]] = field(default_factory=dict)
     """ExecuTorch: the keys of the library kernels that serve each operator."""
+    unchecked: list[str] = field(default_factory=list)
+    """A warning for each part of the check that could not be made."""
 
 
-def check_libtorch(
-    selection: Selection, catalog: Catalog, *, inputs: Sequence[Input] = (), optional: Sequence[str] = ()
-) -> Verdict:
-    """`inputs` are those that were merged, to say where a name stands. `optional` names may be absent."""
-    check = _Check(catalog, inputs, optional)
-    for name, entry in sorted(selection.operators.items()):
-        family = catalog.overloads(name) if entry.include_all_overloads and "." not in name else []
-        if name.startswith("higher_order::"):
-            message = f"'{name}' exists only in Python, so no runtime has it"
-            check.report("unknown_operator", name, message, "Select the operators that it calls.")
-        elif family:
-            check.verdict.overloads[name] = [each.name for each in family]
-        elif name not in catalog:
-            check.unknown(name)
-    return check.verdict
+@dataclass(frozen=True)
+class SpellingHint:
+    """A question that names the operator nearest to an unknown name."""
+
+    question: str = ""
+    is_likely: bool = False
+    """Whether that is very likely the operator that was meant."""
 
 
-def check_executorch(
-    selection: Selection,
-    catalog: Catalog,
-    kernels: Kernels | None,
-    *,
-    inputs: Sequence[Input] = (),
-    optional: Sequence[str] = (),
-) -> Verdict:
-    """`kernels` has the keys of each operator in the kernel libraries. Without it, only names are checked."""
-    check = _Check(catalog, inputs, optional)
-    for name in sorted(selection.operators.keys() - PRIM_OPERATORS):
-        if kernels is not None and name in kernels:
-            check.covered(selection, name, kernels[name])
-        elif _is_libtorch_name(name, catalog) or (kernels is not None and name in catalog):
-            check.no_kernel(name, kernels)
-        elif name not in catalog:
-            check.unknown_to_executorch(name, kernels)
-    return check.verdict
+class NameChecker:
+    """Collects the findings of one check, each with the file and line that asked for the operator."""
 
+    def __init__(self, catalog: Catalog, inputs: Sequence[SelectionInput], optional: Sequence[str]) -> None:
+        self.catalog = catalog
+        self.optional = optional
+        self.inputs = sorted(inputs, key=lambda source: source.label)
+        self.result = SelectionCheck()
+        self._suggestions = 0
 
-def _is_libtorch_name(name: str, catalog: Catalog) -> bool:
-    exists = name in catalog or bool(catalog.overloads(name))
-    return exists and not _writes_to_argument(name, catalog)
-
-
-def _writes_to_argument(name: str, catalog: Catalog) -> bool:
-    """ExecuTorch's kernels allocate nothing, so each is an out variant or works in place."""
-    operator = catalog.get(name)
-    return operator is not None and "!" in operator.schema
-
-
-class _Check:
-    def __init__(self, catalog: Catalog, inputs: Sequence[Input], optional: Sequence[str]) -> None:
-        self.catalog, self.optional = catalog, optional
-        self.inputs = sorted(inputs, key=lambda each: each.label)
-        self.verdict = Verdict()
-        self.suggestions = 0
-
-    def report(self, kind: Kind, name: str, message: str, fix: str | None) -> None:
-        askers = [each for each in self.inputs if name in each.selection.operators]
+    def report(self, kind: FindingKind, name: str, message: str, fix: str | None) -> None:
+        """Add a finding, at the first input that names the operator."""
+        askers = [source for source in self.inputs if name in source.selection.operators]
         if len(askers) > 1:
-            message += f" (also in {listing((each.label for each in askers[1:]), 3)})"
-        file, line = (askers[0].file, askers[0].line_of(name)) if askers else (None, None)
-        self.verdict.findings.append(Finding(kind, name, Problem(message, file, line, fix)))
+            message += f" (also in {listing((source.label for source in askers[1:]), 3)})"
+        if askers:
+            problem = Problem(message, askers[0].file, askers[0].line_of(name), fix)
+        else:
+            problem = Problem(message, fix=fix)
+        self.result.findings.append(SelectionFinding(kind, name, problem))
 
-    def unknown(self, name: str) -> None:
+    def report_unknown(self, name: str) -> None:
+        """Report a name that the catalog lacks, unless it is optional."""
         if is_optional(name, self.optional):
             return
-        namespace, version = name.partition("::")[0], self.catalog.torch_version
-        hint, is_typo = self._hint(name)
-        if namespace in self.catalog.namespaces:
-            fix = hint if is_typo else f"{hint} {_OTHER_TORCH}".lstrip()
-            self.report("unknown_operator", name, f"torch {version} has no operator '{name}'", fix)
-        elif namespace in _EXECUTORCH_NAMESPACES:
-            message = f"'{name}' is an operator of ExecuTorch, which libtorch does not have"
-            self.report("unknown_namespace", name, message, "Set `runtime: executorch`, or remove it.")
-        else:
-            message = f"'{name}' is not checked: the namespace '{namespace}' is not installed here"
-            fix = hint if is_typo else f"{_ADD_IMPORT} {hint}".rstrip()
-            self.report("unknown_namespace", name, message, fix)
+        hint = self._spelling_hint(name)
+        if namespace_of(name) not in self.catalog.namespaces:
+            self.report_unknown_namespace(name, hint)
+            return
+        fix = hint.question
+        if not hint.is_likely:
+            fix = f"{fix} {_OTHER_TORCH}".lstrip()
+        message = f"torch {self.catalog.torch_version} has no operator '{name}'"
+        self.report("unknown_operator", name, message, fix)
 
-    def unknown_to_executorch(self, name: str, kernels: Kernels | None) -> None:
-        namespace = name.partition("::")[0]
-        if namespace == "executorch_prim":
-            fix = _did_you_mean(_siblings(name, PRIM_OPERATORS)) or "It may be of a newer ExecuTorch."
-            self.report("unknown_operator", name, f"ExecuTorch has no primitive '{name}'", fix)
-        elif namespace == "aten":
-            self.unknown(name)
-        # Other namespaces get their out variants from ExecuTorch, so torch cannot judge them.
-        elif (
-            kernels is None
-            and namespace not in _EXECUTORCH_NAMESPACES
-            and not is_optional(name, self.optional)
-        ):
-            message = f"'{name}' is not checked: it is not installed here"
-            self.report("unknown_namespace", name, message, _ADD_LIBRARY)
-        # Whatever may be absent from this torch must still have a kernel on the device.
-        if kernels is not None:
-            self.no_kernel(name, kernels)
+    def report_unknown_namespace(self, name: str, hint: SpellingHint) -> None:
+        """Report a name whose whole namespace the catalog lacks."""
+        message = f"'{name}' is not checked: the namespace '{namespace_of(name)}' is not installed here"
+        fix = hint.question
+        if not hint.is_likely:
+            fix = f"{_ADD_IMPORT} {fix}".rstrip()
+        self.report("unknown_namespace", name, message, fix)
 
-    def no_kernel(self, name: str, kernels: Kernels | None) -> None:
-        if kernels is None:
-            family = (each.name for each in self.catalog.overloads(name.partition(".")[0]))
-            siblings = [each for each in family if "." in each and _writes_to_argument(each, self.catalog)]
-        else:
-            siblings = _siblings(name, [*kernels, *PRIM_OPERATORS])
-        if _is_libtorch_name(name, self.catalog):
-            message = f"'{name}' has no ExecuTorch kernel: it is a name for libtorch, not an out variant"
-            export = "the .pte file, as export gives operators other names and splits many up."
-            fix = f"{_did_you_mean(siblings)} Better, select {export}" if siblings else f"Select {export}"
-        else:
-            message = f"'{name}' has no kernel in the kernel libraries"
-            close = siblings or self._nearest_kernel(name, kernels or {})
-            fix = f"{_ADD_LIBRARY} The libraries have {listing(close)}." if close else _ADD_LIBRARY
-        self.report("missing_kernel", name, message, fix)
+    def may_suggest(self) -> bool:
+        """Count one search for a similar name, and say whether it is still within the limit."""
+        self._suggestions += 1
+        return self._suggestions <= _MOST_SUGGESTIONS
 
-    def covered(self, selection: Selection, name: str, available: Sequence[str]) -> None:
-        try:
-            self.verdict.kernels[name] = selection.et_get_selected_kernels(name, available)
-        except KilnError as error:
-            fix = f"The libraries have {count(len(available), 'kernel')} for it: {listing(available)}."
-            self.report("missing_kernel", name, str(error), fix)
-
-    def _nearest_kernel(self, name: str, kernels: Kernels) -> list[str]:
-        return get_close_matches(name, kernels, n=1, cutoff=0.9) if self._may_suggest() else []
-
-    def _hint(self, name: str) -> tuple[str, bool]:
-        """A question that names the nearest operator, and whether that is very likely the one meant."""
-        if not self._may_suggest():
-            return "", False
+    def _spelling_hint(self, name: str) -> SpellingHint:
+        if not self.may_suggest():
+            return SpellingHint()
         # Elsewhere a bare name means the whole family, so `diagnose` would see nothing wrong with it.
         is_family = "." not in name and bool(self.catalog.overloads(name))
-        found = diagnose(f"{name}.default" if is_family else name, self.catalog)
-        if found.nearest is None:
-            return "", False
-        hint = _did_you_mean([from_dotted(found.nearest.replace("::", "."))])
+        diagnosis = diagnose(f"{name}.default" if is_family else name, self.catalog)
+        if diagnosis.nearest is None:
+            return SpellingHint()
+        question = did_you_mean([from_dotted(diagnosis.nearest.replace("::", "."))])
         if is_family:
-            return f"{hint} For all its overloads, set `include_all_overloads: true`.", True
-        return hint, found.cause == "spelling"
-
-    def _may_suggest(self) -> bool:
-        self.suggestions += 1
-        return self.suggestions <= _MOST_SUGGESTIONS
+            return SpellingHint(f"{question} For all its overloads, set `include_all_overloads: true`.", True)
+        return SpellingHint(question, diagnosis.cause == "spelling")
 
 
-def _siblings(name: str, others: Iterable[str]) -> list[str]:
-    packet = name.partition(".")[0]
-    return sorted(each for each in others if each.partition(".")[0] == packet)
+def did_you_mean(names: Sequence[str]) -> str:
+    """Ask whether one of the first few of these names was meant."""
+    return f"Did you mean {' or '.join(map(repr, names[:4]))}?"
 
 
-def _did_you_mean(names: Sequence[str]) -> str:
-    return f"Did you mean {' or '.join(map(repr, names[:4]))}?" if names else ""
+def apply_policies(
+    check: SelectionCheck, inputs: Sequence[SelectionInput], policies: Mapping[FindingKind, str]
+) -> tuple[list[str], list[str]]:
+    """Sort findings into warnings and failures, by the policy for their kind: `error`, `warn` or `ignore`.
+
+    An unknown name that is an error is bad input. All bad input is raised at once, the inputs' own included.
+    """
+    warnings = [str(finding.problem) for finding in check.findings if policies[finding.kind] == "warn"]
+    errors = [finding for finding in check.findings if policies[finding.kind] == "error"]
+    without_kernel = [finding for finding in errors if finding.kind == "missing_kernel"]
+    unknown = [finding for finding in errors if finding.kind != "missing_kernel"]
+
+    problems = [problem for source in inputs for problem in source.problems]
+    problems += [finding.problem for finding in unknown]
+    if problems:
+        # An operator that does not exist has no kernel either, which needs no second message.
+        unknown_names = {finding.operator for finding in unknown}
+        problems += [finding.problem for finding in without_kernel if finding.operator not in unknown_names]
+        raise InputError(*sorted(problems, key=lambda problem: (problem.file or "", problem.line or 0)))
+    return warnings, [str(finding.problem) for finding in without_kernel]

@@ -10,7 +10,7 @@ from torchkiln.ops import current_catalog
 
 from .measure import TORCHKILN, Figure, process_cost
 
-TARGETS = {100: 10, 1000: 30}
+TARGETS = {100: 5, 1000: 8}
 DTYPES = ["Float", "Long", "Int", "Bool", "Half", "Double"]
 FLAGS = ["is_root_operator", "is_used_for_training", "include_all_overloads"]
 LAYOUTS = ["traced", "named", "merged", "flow", "flags only"]

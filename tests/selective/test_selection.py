@@ -104,6 +104,26 @@ def test_text_stays_text(text):
     assert parse_selection(written) == selection
 
 
+def test_the_layout_of_the_written_yaml():
+    entry = Entry(False, debug_info=frozenset(["kws@v1", "my ops/é.txt"]))
+    assert dump_yaml(Selection(operators={"aten::mm": entry})).splitlines() == [
+        "include_all_operators: false",
+        "include_all_non_op_selectives: false",
+        "operators:",
+        "  aten::mm:",
+        "    is_root_operator: false",
+        "    is_used_for_training: true",
+        "    include_all_overloads: true",
+        "    debug_info:",
+        "    - kws@v1",
+        '    - "my ops/\\xE9.txt"',
+        "kernel_metadata: {}",
+        "et_kernel_metadata: {}",
+        "custom_classes: []",
+        "build_features: []",
+    ]
+
+
 def test_dtypes_are_those_of_the_installed_torch():
     header = Path(torchgen.__file__).parents[1] / "torch/include/torch/headeronly/core/ScalarType.h"
     text = " ".join(header.read_text(encoding="utf-8").split())

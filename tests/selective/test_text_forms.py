@@ -1,5 +1,7 @@
 """Each text form gives the right selection, and each mistake a message with its line and fix."""
 
+import json
+
 import pytest
 
 from torchkiln.errors import InputError
@@ -55,6 +57,20 @@ def test_files_as_people_save_them(tmp_path, encoding, text):
     path = tmp_path / "my öps.pte"
     path.write_bytes(text.replace("\n", "\r\n").encode(encoding))
     assert read_selection(path) == parse_selection(text)
+
+
+@pytest.mark.parametrize("name", ["ops.json", "ops.yaml", "ops"])
+def test_json_and_flow_style_yaml_are_read_under_any_name(name):
+    expected = Selection(operators={"aten::mm": Entry()}, debug_info=frozenset(["😀"]))
+    only_json = "\t" + json.dumps({"operators": {"aten::mm": {}}, "debug_info": ["😀"]})
+    only_yaml = "{'operators': {'aten::mm': {}}, 'debug_info': ['😀'],}"
+    assert parse_selection(only_json, name) == parse_selection(only_yaml, name) == expected
+
+
+@pytest.mark.parametrize(("name", "language"), [("ops.json", "JSON"), ("ops.yaml", "YAML")])
+def test_text_that_is_neither_is_judged_by_its_name(name, language):
+    with pytest.raises(InputError, match=f"{name}:2: is not valid {language}"):
+        parse_selection('["aten::mm",\n"aten::t" "aten::relu"]', name)
 
 
 def test_traced_metadata():

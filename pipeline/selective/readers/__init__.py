@@ -1,7 +1,6 @@
 """Every form of selection, told apart by content. Nothing is unpickled, and torch is not imported."""
 
-from .dispatch import parse_selection, read_inputs, read_selection
+from .forms import parse_input, read_input
 from .kernel_library import read_kernel_library
-from .reading import Input
 
-__all__ = ["Input", "parse_selection", "read_inputs", "read_kernel_library", "read_selection"]
+__all__ = ["parse_input", "read_input", "read_kernel_library"]

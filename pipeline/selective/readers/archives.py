@@ -8,11 +8,11 @@ import zipfile
 import zlib
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Any
 
 from ...files import decode, limits, parse_json
+from ..inputs import InputForm
 from ..names import from_dotted
-from .flatbuffer import Damaged
+from .flatbuffer import DamagedModel
 from .ptl import bytecode_operators
 
 _BYTECODE = re.compile(r"[^/]+/bytecode\.pkl")
@@ -20,8 +20,11 @@ _GRAPH = re.compile(r"(?:[^/]+/)?(?:models/[^/]+|serialized_exported_program)\.j
 _DIRECTORY_BYTES = 160 * limits.ARCHIVE_MEMBERS
 
 
-class _ModestFile(io.BufferedReader):
-    """`zipfile` reads the directory in one call, and builds every member before they can be counted."""
+class _BoundedFile(io.BufferedReader):
+    """A file that refuses a huge read.
+
+    `zipfile` reads the directory in one call, and builds every member before they can be counted.
+    """
 
     def read(self, size: int | None = -1, /) -> bytes:
         if size is not None and size > _DIRECTORY_BYTES:
@@ -29,17 +32,17 @@ class _ModestFile(io.BufferedReader):
         return super().read(size)
 
 
-def archive_operators(path: Path, name: str) -> tuple[str, list[str]] | None:
-    """The form of a model archive and its operators; `None` if the archive holds no graph or bytecode."""
+def archive_operators(path: Path, name: str) -> tuple[InputForm, list[str]] | None:
+    """Return the form of a model archive and its operators, or `None` if it holds no graph or bytecode."""
     try:
-        with _ModestFile(io.FileIO(path)) as stream, zipfile.ZipFile(stream) as archive:
+        with _BoundedFile(io.FileIO(path)) as stream, zipfile.ZipFile(stream) as archive:
             members = archive.infolist()
             if len(members) > limits.ARCHIVE_MEMBERS:
                 raise _too_many_members()
-            if bytecode := [each for each in members if _BYTECODE.fullmatch(each.filename)]:
+            if bytecode := [member for member in members if _BYTECODE.fullmatch(member.filename)]:
                 return "ptl", bytecode_operators(_unpack(archive, bytecode[:1])[0])
-            if graphs := [each for each in members if _GRAPH.fullmatch(each.filename)]:
-                return "pt2", [each for data in _unpack(archive, graphs) for each in _targets(data, name)]
+            if graphs := [member for member in members if _GRAPH.fullmatch(member.filename)]:
+                return "pt2", [target for data in _unpack(archive, graphs) for target in _targets(data, name)]
     # zipfile reports a damaged or unsupported archive in all of these ways.
     except (
         zipfile.BadZipFile,
@@ -50,33 +53,37 @@ def archive_operators(path: Path, name: str) -> tuple[str, list[str]] | None:
         RuntimeError,
         OverflowError,
     ) as error:
-        raise Damaged(f"it is not a whole zip archive ({error})") from None
+        raise DamagedModel(f"it is not a whole zip archive ({error})") from None
     return None
 
 
-def _too_many_members() -> Damaged:
-    return Damaged(f"it has more than the limit of {limits.ARCHIVE_MEMBERS:,} members")
+def _too_many_members() -> DamagedModel:
+    return DamagedModel(f"it has more than the limit of {limits.ARCHIVE_MEMBERS:,} members")
 
 
 def _unpack(archive: zipfile.ZipFile, members: list[zipfile.ZipInfo]) -> list[bytes]:
-    if sum(each.file_size for each in members) > limits.TEXT_BYTES:
-        raise Damaged(f"its code unpacks to more than the limit of {limits.TEXT_BYTES // 2**20} MiB")
+    if sum(member.file_size for member in members) > limits.TEXT_BYTES:
+        raise DamagedModel(f"its code unpacks to more than the limit of {limits.TEXT_BYTES // 2**20} MiB")
     # zipfile cannot bound what the other methods unpack, and torch uses neither.
-    if any(each.compress_type not in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED) for each in members):
-        raise Damaged("it is compressed in a way that torch cannot read")
+    if any(member.compress_type not in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED) for member in members):
+        raise DamagedModel("it is compressed in a way that torch cannot read")
     unpacked = []
     for member in members:
         with archive.open(member) as stream:
+            # Small reads, since a member may unpack to far more than it declares.
             unpacked.append(b"".join(iter(lambda: stream.read(2**20), b"")))
     return unpacked
 
 
 def _targets(data: bytes, name: str) -> Iterator[str]:
-    """Higher-order operators and Python's arithmetic on sizes are no operators of any runtime."""
+    """Find the operators of a serialised program.
+
+    Higher-order operators and Python's arithmetic on sizes are no operators of any runtime.
+    """
     program = parse_json(decode(data, name), name, lines=False)
     if not isinstance(program, dict) or "graph_module" not in program:
-        raise Damaged("its model has no graph")
-    pending: list[Any] = [program["graph_module"]]
+        raise DamagedModel("its model has no graph")
+    pending: list[object] = [program["graph_module"]]
     while pending:
         value = pending.pop()
         if isinstance(value, list):

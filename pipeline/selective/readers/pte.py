@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
+import re
 from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 
 from ..dtypes import EXECUTORCH, INEXACT
 from ..kernel_keys import DEFAULT, dtype_key, make_key
-from .flatbuffer import Buffer, Bytes, Damaged, Table
+from .flatbuffer import Bytes, DamagedModel, FlatBuffer, FlatTable
 
 # Positions of fields and members of unions in ExecuTorch's program.fbs.
 _PROGRAM_PLANS, _PROGRAM_SEGMENTS = 1, 4
@@ -23,56 +24,65 @@ _Tensor = tuple[str, tuple[int, ...]]
 
 
 @dataclass
-class Program:
+class PteProgram:
+    """What a program needs of the runtime."""
+
     kernel_keys: dict[str, set[str]] = field(default_factory=lambda: defaultdict(set))
     delegates: set[str] = field(default_factory=set)
 
 
 @dataclass(frozen=True)
-class _Value:
+class _Argument:
+    """One argument of a kernel call: its distinct tensors, or the dtype of a scalar."""
+
     tensors: tuple[_Tensor, ...] = ()
     scalar: str | None = None
 
 
-def read_program(data: Bytes) -> Program:
-    """Over all of its methods."""
-    buffer, program = Buffer(data), Program()
+def read_program(data: Bytes) -> PteProgram:
+    """Read the kernel calls and the delegates of all of a program's methods."""
+    if data[4:8] != b"ET12":
+        raise DamagedModel(f"its format is {data[4:8].decode('latin-1')}, and only ET12 is known")
+    buffer = FlatBuffer(data)
+    program = PteProgram()
     root = buffer.root()
     _check_length(buffer, root)
-    plans = 0
+    has_method = False
     for plan in root.tables(_PROGRAM_PLANS):
-        plans += 1
-        program.delegates.update(each.text(0) for each in plan.tables(_PLAN_DELEGATES))
-        names = [operator_name(each) for each in plan.tables(_PLAN_OPERATORS)]
+        has_method = True
+        program.delegates.update(delegate.text(0) for delegate in plan.tables(_PLAN_DELEGATES))
+        names = [operator_name(operator) for operator in plan.tables(_PLAN_OPERATORS)]
         for name, arguments in _calls(buffer, plan, names):
             program.kernel_keys[name].update(_keys(name, arguments))
         for name in names:
             program.kernel_keys.setdefault(name, {DEFAULT})
-    if not plans:
-        raise Damaged("it has no method")
+    if not has_method:
+        raise DamagedModel("it has no method")
+    if not all(re.fullmatch(r"[ -~]{1,200}", name) for name in program.delegates):
+        raise DamagedModel("a delegate has no readable name")
     return program
 
 
-def operator_name(operator: Table) -> str:
-    return ".".join(filter(None, (operator.text(0), operator.text(1))))
+def operator_name(operator: FlatTable) -> str:
+    """Join the name and the overload in an operator's table. An overload may really be named `default`."""
+    parts = (operator.text(0), operator.text(1))
+    return ".".join(part for part in parts if part)
 
 
-def _check_length(buffer: Buffer, root: Table) -> None:
+def _check_length(buffer: FlatBuffer, root: FlatTable) -> None:
     """Weights follow the tables, so a file that is cut short would otherwise read as whole."""
     if buffer.data[8:12] != b"eh00":
         return
-    size, base = buffer.read("<QQ", 16)
-    ends = (
-        base + each.number(0, "Q") + each.number(1, "Q")
-        for each in root.tables(_PROGRAM_SEGMENTS)
-        if each.number(1, "Q")
-    )
-    if max([size, *ends]) > len(buffer.data):
-        raise Damaged("it is shorter than its header says")
+    end, segments_start = buffer.read("<QQ", 16)
+    for segment in root.tables(_PROGRAM_SEGMENTS):
+        if size := segment.number(1, "Q"):
+            end = max(end, segments_start + segment.number(0, "Q") + size)
+    if end > len(buffer.data):
+        raise DamagedModel("it is shorter than its header says")
 
 
-def _calls(buffer: Buffer, plan: Table, names: list[str]) -> Iterator[tuple[str, list[_Value]]]:
-    values: dict[int, _Value] = {}
+def _calls(buffer: FlatBuffer, plan: FlatTable, names: list[str]) -> Iterator[tuple[str, list[_Argument]]]:
+    values: dict[int, _Argument] = {}
     for chain in plan.tables(_PLAN_CHAINS):
         for instruction in chain.tables(_CHAIN_INSTRUCTIONS):
             if instruction.number(0, "B") != _KERNEL_CALL:
@@ -80,42 +90,46 @@ def _calls(buffer: Buffer, plan: Table, names: list[str]) -> Iterator[tuple[str,
             call = instruction.table(1)
             operator, indices = call.number(0, "I"), call.numbers(1, "i")
             if operator >= len(names):
-                raise Damaged("a call names an operator that is not listed")
+                raise DamagedModel("a call names an operator that is not listed")
             for index in set(indices).difference(values):
-                values[index] = _value(plan, index)
+                values[index] = _argument(plan, index)
             arguments = [values[index] for index in indices]
-            buffer.spend(sum(len(order) + 4 for each in arguments for _, order in each.tensors) // 8)
+            buffer.spend(sum(len(order) + 4 for argument in arguments for _, order in argument.tensors) // 8)
             yield names[operator], arguments
 
 
-def _value(plan: Table, index: int) -> _Value:
+def _argument(plan: FlatTable, index: int) -> _Argument:
     value = plan.item(_PLAN_VALUES, index)
     kind = value.number(0, "B")
     if kind not in (_TENSOR, *_TENSOR_LISTS):
-        return _Value(scalar=_SCALAR_DTYPES.get(kind))
+        return _Argument(scalar=_SCALAR_DTYPES.get(kind))
     members = [value]
     if kind in _TENSOR_LISTS:
-        members = [plan.item(_PLAN_VALUES, each) for each in value.table(1).numbers(0, "i") if each != -1]
-    tensors = (_tensor(each.table(1)) for each in members if each.number(0, "B") == _TENSOR)
-    return _Value(tuple(dict.fromkeys(tensors)))
+        positions = value.table(1).numbers(0, "i")
+        members = [plan.item(_PLAN_VALUES, position) for position in positions if position != -1]
+    tensors = (_tensor(member.table(1)) for member in members if member.number(0, "B") == _TENSOR)
+    return _Argument(tuple(dict.fromkeys(tensors)))
 
 
-def _tensor(table: Table) -> _Tensor:
+def _tensor(table: FlatTable) -> _Tensor:
     number = table.number(_TENSOR_DTYPE, "B")
     if number >= len(EXECUTORCH):
-        raise Damaged(f"a tensor has the unknown dtype number {number}")
+        raise DamagedModel(f"a tensor has the unknown dtype number {number}")
     return EXECUTORCH[number], table.numbers(_TENSOR_DIM_ORDER, "B")
 
 
-def _keys(name: str, arguments: list[_Value]) -> set[str]:
-    """ExecuTorch's key for a call, and one more for each dtype that it needs but that key leaves out."""
+def _keys(name: str, arguments: list[_Argument]) -> set[str]:
+    """Make ExecuTorch's key for a call, and one more for each dtype that it needs but that key leaves out."""
     # That key has only the first tensor of a list, and no scalar.
-    tensors = [each.tensors[0] for each in arguments if each.tensors]
-    needed = {dtype for each in arguments for dtype, _ in each.tensors}
-    if "Scalar" in name.partition(".")[2]:
-        scalars = {each.scalar for each in arguments if each.scalar}
-        # Integers are compared with a fraction as floats.
-        needed |= scalars | ({"Float"} if "Double" in scalars and not needed & INEXACT else set())
+    tensors = [argument.tensors[0] for argument in arguments if argument.tensors]
     if not tensors:
         return {DEFAULT}
-    return {make_key(tensors), *map(dtype_key, needed.difference(dtype for dtype, _ in tensors))}
+    needed = {dtype for argument in arguments for dtype, _ in argument.tensors}
+    if "Scalar" in name.partition(".")[2]:
+        scalars = {argument.scalar for argument in arguments if argument.scalar}
+        # Integers are compared with a fraction as floats.
+        if "Double" in scalars and not needed & INEXACT:
+            needed.add("Float")
+        needed |= scalars
+    left_out = needed.difference(dtype for dtype, _ in tensors)
+    return {make_key(tensors), *map(dtype_key, left_out)}

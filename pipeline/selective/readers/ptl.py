@@ -3,85 +3,113 @@
 from __future__ import annotations
 
 import pickletools
-from typing import Any
 
 from ...files import limits
 from ..names import join_name
-from .flatbuffer import Buffer, Bytes, Damaged
+from .flatbuffer import Bytes, DamagedModel, FlatBuffer
 from .pte import operator_name
 
 # Positions of fields and a member of a union in PyTorch's mobile_bytecode.fbs.
 _MODULE_VALUES, _FUNCTION_OPERATORS, _FUNCTION = 4, 2, 16
 
 _MOST_OPCODES = 2 * limits.VALUES
+_LONGEST_NAME = 1000
 _TUPLES = ("TUPLE", "EMPTY_TUPLE", "TUPLE1", "TUPLE2", "TUPLE3")
 _TEXTS = ("BINUNICODE", "SHORT_BINUNICODE")
 
 
 def flatbuffer_operators(data: Bytes) -> list[str]:
-    values = Buffer(data).root().tables(_MODULE_VALUES)
+    """List the operators of each method of a model that is saved as a FlatBuffer."""
+    values = FlatBuffer(data).root().tables(_MODULE_VALUES)
     functions = [value.table(1) for value in values if value.number(0, "B") == _FUNCTION]
     if not functions:
-        raise Damaged("it has no method")
-    return [operator_name(each) for function in functions for each in function.tables(_FUNCTION_OPERATORS)]
+        raise DamagedModel("it has no method")
+    names: list[str] = []
+    for function in functions:
+        names += map(operator_name, function.tables(_FUNCTION_OPERATORS))
+    return names
 
 
 def bytecode_operators(data: bytes) -> list[str]:
-    """From `bytecode.pkl`: a version, then (name, table) for each method."""
-    names: dict[str, None] = {}
+    """List the operators in `bytecode.pkl`, which holds a version, then (name, table) for each method."""
     room = limits.VALUES
 
-    def tuples_in(value: Any) -> list[tuple[Any, ...]]:
+    def pairs_in(value: object) -> list[tuple[object, object]]:
+        """Return the first two items of each tuple in a tuple."""
         nonlocal room
-        items = value if isinstance(value, tuple) else ()
+        if not isinstance(value, tuple):
+            return []
         # A pickle can name one tuple many times over.
-        room -= len(items)
+        room -= len(value)
         if room < 0:
-            raise Damaged(f"it holds more than the limit of {limits.VALUES:,} values")
-        return [each for each in items if isinstance(each, tuple) and len(each) >= 2]
+            raise DamagedModel(f"it holds more than the limit of {limits.VALUES:,} values")
+        return [item[:2] for item in value if isinstance(item, tuple) and len(item) >= 2]
 
-    rows = (row for method in tuples_in(_outline(data)) for row in tuples_in(method[1]))
-    tables = [row[1] for row in rows if row[0] == "operators"]
+    tables = []
+    for _, method in pairs_in(_outline(data)):
+        tables += [table for key, table in pairs_in(method) if key == "operators"]
     if not tables:
-        raise Damaged("its bytecode has no table of operators")
-    for name, overload, *_ in (operator[:2] for table in tables for operator in tuples_in(table)):
-        if not all(isinstance(each, str) and len(each) < 1000 for each in (name, overload)):
-            raise Damaged("an operator in its bytecode has no name")
-        names[join_name(name, overload)] = None
-    return list(names)
+        raise DamagedModel("its bytecode has no table of operators")
+    names = set()
+    for table in tables:
+        for family, overload in pairs_in(table):
+            names.add(join_name(_name_part(family), _name_part(overload)))
+    return sorted(names)
 
 
-def _outline(data: bytes) -> Any:
-    """The tuples and strings that a pickle would build, with `None` for all else. Nothing in it is run."""
-    stack: list[Any] = []
-    marks: list[int] = []
-    memo: dict[Any, Any] = {}
+def _name_part(value: object) -> str:
+    if not isinstance(value, str) or len(value) >= _LONGEST_NAME:
+        raise DamagedModel("an operator in its bytecode has no name")
+    return value
+
+
+def _outline(data: bytes) -> object:
+    """Return the tuples and strings that a pickle would build, with `None` for all else. Nothing is run."""
+    machine = _PickleStack()
     try:
         for number, (opcode, argument, _) in enumerate(pickletools.genops(data)):
             if number > _MOST_OPCODES:
-                raise Damaged(f"its bytecode is longer than the limit of {_MOST_OPCODES:,} opcodes")
+                raise DamagedModel(f"its bytecode is longer than the limit of {_MOST_OPCODES:,} opcodes")
             if opcode.name == "STOP":
                 break
-            _step(opcode, argument, stack, marks, memo)
-        return stack[-1]
+            machine.step(opcode, argument)
+        return machine.stack[-1]
     except (ValueError, LookupError, DeprecationWarning) as error:
-        raise Damaged("its bytecode is not a whole pickle") from error
+        raise DamagedModel("its bytecode is not a whole pickle") from error
 
 
-def _step(opcode: Any, argument: Any, stack: list[Any], marks: list[int], memo: dict[Any, Any]) -> None:
-    name = opcode.name
-    if name == "MARK":
-        marks.append(len(stack))
-    elif name in _TEXTS:
-        stack.append(argument)
-    elif name.endswith(("PUT", "MEMOIZE")):
-        memo[len(memo) if argument is None else argument] = stack[-1]
-    elif name.endswith("GET"):
-        stack.append(memo[argument])
-    else:
-        takes = opcode.stack_before
-        marked = pickletools.markobject in takes
-        start = marks.pop() - takes.index(pickletools.markobject) if marked else len(stack) - len(takes)
+class _PickleStack:
+    """The state of an unpickler that builds only tuples and strings."""
+
+    def __init__(self) -> None:
+        self.stack: list[object] = []
+        self.marks: list[int] = []
+        self.memo: dict[object, object] = {}
+
+    def step(self, opcode: pickletools.OpcodeInfo, argument: object) -> None:
+        """Follow one opcode."""
+        if opcode.name == "MARK":
+            self.marks.append(len(self.stack))
+        elif opcode.name in _TEXTS:
+            self.stack.append(argument)
+        elif opcode.name == "MEMOIZE":
+            self.memo[len(self.memo)] = self.stack[-1]
+        elif opcode.name.endswith("PUT"):
+            self.memo[argument] = self.stack[-1]
+        elif opcode.name.endswith("GET"):
+            self.stack.append(self.memo[argument])
+        else:
+            self._replace_operands(opcode)
+
+    def _replace_operands(self, opcode: pickletools.OpcodeInfo) -> None:
+        operands = opcode.stack_before
+        if pickletools.markobject in operands:
+            start = self.marks.pop() - operands.index(pickletools.markobject)
+        else:
+            start = len(self.stack) - len(operands)
         if start < 0:
             raise IndexError(start)
-        stack[start:] = [tuple(stack[start:])] if name in _TUPLES else [None] * len(opcode.stack_after)
+        if opcode.name in _TUPLES:
+            self.stack[start:] = [tuple(self.stack[start:])]
+        else:
+            self.stack[start:] = [None] * len(opcode.stack_after)

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from ...formats.pte import PteRequest
+from ...selective.runtimes import get_runtime
 from ..model import ask_model
 from ..protocol import StageContext
 
@@ -12,11 +12,12 @@ def export_program(context: StageContext) -> str | None:
 
     `merge_selective` reads the model's real kernels from the file. Call this only if there is a model.
     """
-    if context.variant.runtime != "executorch":
+    export = get_runtime(context.variant.runtime).export
+    if export is None:
         return None
-    context.progress("exporting the model to ExecuTorch")
-    ask_model(context, PteRequest(path=str(context.out / "model.pte")))
-    return "exported model.pte"
+    context.progress(export.progress)
+    ask_model(context, export.request(context.out / export.file_name))
+    return f"exported {export.file_name}"
 
 
 export_pte = export_program  # transitional

@@ -16,7 +16,7 @@ import torchgen
 from tests.stages.merge_selective.support import output, said, selector
 from torchkiln.errors import InputError
 from torchkiln.selective import read_selection
-from torchkiln.selective.executorch import PRIM_OPERATORS
+from torchkiln.selective.runtimes.executorch.primitives import PRIM_OPERATORS
 
 pytestmark = pytest.mark.slow
 

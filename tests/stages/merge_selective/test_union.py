@@ -7,8 +7,9 @@ import pytest
 from tests.selective.support import pte, tensor
 from tests.stages.merge_selective.support import output, selector
 from torchkiln.errors import KilnError
+from torchkiln.formats.codec import dump
 from torchkiln.selective import read_selection
-from torchkiln.stages.merge_selective.union import merge_sweep
+from torchkiln.selective.sweep import write_union
 
 EXECUTORCH = ["variant.runtime=executorch", "merge_selective.kernel_libraries=[]"]
 
@@ -20,8 +21,8 @@ def test_a_sweep_gets_the_union_and_what_each_variant_adds(project, shared_cache
     run = project.run("-m", "variant=a,b", "stages=merge_selective", f"cache_dir={shared_cache}")
     assert list(selector(run).operators) == ["aten::add", "aten::add.Tensor", "aten::mm", "aten::relu.out"]
     assert ";aten::add.Scalar;" in output(run, "selected_mobile_ops.h")
-    table = merge_sweep({name: run.folder / name / "merge_selective" for name in lists}, tmp_path)
-    assert table == {
+    table = write_union({name: run.folder / name / "merge_selective" for name in lists}, tmp_path)
+    assert dump(table) == {
         "operators": 4,
         "variants": [
             {"name": "a", "operators": 2, "adds": ["aten::add"]},
@@ -35,7 +36,7 @@ def test_the_union_keeps_kernel_keys_and_delegates(select, tmp_path):
     for name, dtype in (("Float", 6), ("Long", 4)):
         run = select({"m.pte": pte([("aten::add.out", [tensor(dtype)])], [f"{name}Backend"])}, *EXECUTORCH)
         folders[name] = run.folder / "merge_selective"
-    merge_sweep(folders, tmp_path)
+    write_union(folders, tmp_path)
     assert read_selection(tmp_path / "selected_operators.yaml").et_kernel_metadata == {
         "aten::add.out": {"v1/4;0,1", "v1/6;0,1"}
     }
@@ -45,4 +46,4 @@ def test_the_union_keeps_kernel_keys_and_delegates(select, tmp_path):
 
     folders["phone"] = select({}).folder / "merge_selective"
     with pytest.raises(KilnError, match=r"executorch: Float, Long; libtorch: phone"):
-        merge_sweep(folders, tmp_path)
+        write_union(folders, tmp_path)

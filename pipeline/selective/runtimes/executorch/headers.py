@@ -1,27 +1,15 @@
-"""What ExecuTorch needs of a selection, and the headers that its builds include."""
+"""The headers that a selective ExecuTorch build includes."""
 
 from __future__ import annotations
 
 import re
 from collections.abc import Mapping, Sized
-from dataclasses import replace
 
-from .cpp import PREAMBLE, is_any_dtype, string_literal
-from .dtypes import with_compute_types
-from .kernel_keys import DEFAULT, key_dtypes
-from .selection import Entry, Selection
-
-_ARITHMETIC = ("add", "sub", "mul", "truediv", "floordiv", "mod", "neg", "ceil", "round", "trunc")
-_LOGIC = ("eq", "gt", "lt", "ge", "le", "sym_max", "sym_min", "sym_float", "sym_int", "sym_not", "sym_ite")
-_OTHERS = ("floordiv.int", "mod.int", "et_copy_index.tensor", "et_view.default")
-PRIM_OPERATORS = frozenset(
-    {
-        *("aten::sym_size.int", "aten::sym_numel", "aten::_local_scalar_dense"),
-        *(f"executorch_prim::{name}.Scalar" for name in (*_ARITHMETIC, *_LOGIC)),
-        *(f"executorch_prim::{name}" for name in _OTHERS),
-    }
-)
-"""The operators that the runtime registers itself, with no kernel library."""
+from ...cpp import PREAMBLE, is_any_dtype, string_literal
+from ...dtypes import with_compute_types
+from ...kernel_keys import key_dtypes
+from ...selection import Selection
+from .primitives import PRIM_OPERATORS
 
 # ExecuTorch's kernels that ask for their dtypes under another operator's name, or a misspelt one.
 _OTHER_NAMES = {
@@ -69,28 +57,15 @@ TORCHKILN_INLINE constexpr bool should_include_kernel_dtype(
 """
 
 
-def for_executorch(selection: Selection, label: str | None = None) -> Selection:
-    """Make each operator a root with a kernel key: ExecuTorch registers no other. Do this before a merge."""
-    implied = Entry(True, False, False, inputs=frozenset(filter(None, [label])))
-    operators = dict.fromkeys(selection.et_kernel_metadata, implied)
-    for name, entry in selection.operators.items():
-        operators[name] = entry if entry.is_root_operator else replace(entry, is_root_operator=True)
-    # Under `include_all_operators`, an operator that has no keys has every kernel.
-    keyed = selection.et_kernel_metadata if selection.include_all_operators else operators
-    any_call = frozenset([DEFAULT])
-    keys = {name: selection.et_kernel_metadata.get(name) or any_call for name in keyed}
-    return replace(selection, operators=operators, et_kernel_metadata=keys)
-
-
 def op_variants_header(selection: Selection) -> str:
-    """`selected_op_variants.h`: the dtypes that each kernel is compiled for."""
+    """Return `selected_op_variants.h`: the dtypes that each kernel is compiled for."""
     if selection.include_all_operators:
         return PREAMBLE + _DTYPE_FUNCTION.format(body="  return true;")
     keys_by_name: dict[str, frozenset[str]] = {}
     for operator, keys in selection.et_kernel_metadata.items():
         own = operator.removeprefix("aten::")
         for name in {own, _OTHER_NAMES.get(own, own)}:
-            keys_by_name[name] = keys | keys_by_name.get(name, keys)
+            keys_by_name[name] = keys_by_name.get(name, frozenset()) | keys
     lines = []
     for name, keys in sorted(keys_by_name.items()):
         lines += [f"  if (TORCHKILN_IS({string_literal(name)}))", f"    return {_dtype_test(keys)};"]
@@ -110,19 +85,18 @@ def _dtype_test(keys: frozenset[str]) -> str:
     return is_any_dtype(_ENUM, set().union(*map(with_compute_types, calls)))
 
 
-def max_kernel_num_header(selection: Selection, kernels: Mapping[str, Sized] | None = None) -> str:
-    """`selected_max_kernel_num.h`: a slot for each key, or for each of `kernels` if they are more."""
+def max_kernel_num_header(selection: Selection, kernels: Mapping[str, Sized]) -> str:
+    """Return `selected_max_kernel_num.h`: a slot for each key, or for each of `kernels` if they are more."""
     if selection.include_all_operators:
         return PREAMBLE + "// Every operator is selected, so the registry keeps its default size.\n"
-    slots = sum(
-        max(len(selection.et_kernel_metadata.get(name, ())), len((kernels or {}).get(name, ())), 1)
-        for name in selection.operators
-    )
-    return PREAMBLE + f"#define EXECUTORCH_SELECTED_MAX_KERNEL_NUM {slots + len(PRIM_OPERATORS)}\n"
+    slots = len(PRIM_OPERATORS)
+    for name in selection.operators:
+        slots += max(len(selection.et_kernel_metadata.get(name, ())), len(kernels.get(name, ())), 1)
+    return PREAMBLE + f"#define EXECUTORCH_SELECTED_MAX_KERNEL_NUM {slots}\n"
 
 
 def prim_ops_header(selection: Selection) -> str:
-    """`selected_prim_ops.h`: a macro for each primitive that is selected."""
+    """Return `selected_prim_ops.h`: a macro for each primitive that is selected."""
     newer = (name for name in selection.operators if name.startswith("executorch_prim::"))
     names = sorted(filter(selection.is_operator_selected, PRIM_OPERATORS.union(newer)))
     return PREAMBLE + "".join(f"#define INCLUDE_{re.sub('[:._]+', '_', name).upper()}\n" for name in names)
