@@ -9,15 +9,23 @@ from pathlib import Path
 
 from .. import files
 from ..errors import InputError, Problem
+from ..formats.capture import Patcher
+from ..formats.comparison import Tolerance
 from ..patches.capture.calls import SPELLINGS
 from ..patches.capture.findings import Findings
-from ..patches.capture.running import function_name, glue_name
+from ..patches.capture.observation import PatcherFindings, function_name, glue_name
 from ..patches.capture.source import read_source
 from ..patches.capture.walker import FLAG_NAMES
 from ..patches.conditions.syntax import is_dotted_name
+from ..patches.verification.bakeable_capture import BakedCapture, capture_and_bake
+from ..patches.verification.capture_proof import prove
+from ..patches.verification.recordings import ModelRecorder
 from ..runner.standalone import load_config, stage_context
+from ..stages import StageContext
+from ..stages.merge_patches.schema import MergePatchesSettings
+from ..stages.model import model_spec
+from ..stages.patch_set import source_index
 from ..wording import count, listing
-from .capture_proof import capture, prove
 from .console import Console
 
 _OVERRIDE = re.compile(r"[+~]*[\w./@]+=")
@@ -31,8 +39,10 @@ examples:
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
+    """Declare the command's arguments."""
     parser.usage = "%(prog)s (FUNCTION | --from-source PATH...) [OVERRIDE...] [options]"
-    parser.epilog, parser.formatter_class = _EXAMPLES, argparse.RawDescriptionHelpFormatter
+    parser.epilog = _EXAMPLES
+    parser.formatter_class = argparse.RawDescriptionHelpFormatter
     parser.add_argument(
         "words",
         metavar="FUNCTION | PATH | OVERRIDE",
@@ -69,23 +79,26 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace, console: Console) -> int:
-    overrides = [each for each in arguments.words if _OVERRIDE.match(each)]
-    subjects = [each for each in arguments.words if not _OVERRIDE.match(each)]
+    """Write a manifest, and return the exit status: 1 if it is empty, or if its proof fails."""
+    overrides = [word for word in arguments.words if _OVERRIDE.match(word)]
+    subjects = [word for word in arguments.words if not _OVERRIDE.match(word)]
+    arguments.watch = [name.strip() for names in arguments.watch for name in names.split(",")]
     _check_usage(arguments, subjects)
-    # The default variant of a project that names none is the sample, which has nothing to do with the port.
-    if any(each.startswith(files.BUILTIN) for each in load_config(overrides).variant.sources):
-        overrides = overrides if _names_variant(overrides) else ["variant=none", *overrides]
+    overrides = _without_the_sample(overrides)
     if arguments.from_source:
         return _from_source(subjects, overrides, arguments, console)
     return _by_running(subjects[0], overrides, arguments, console)
 
 
-def _names_variant(overrides: list[str]) -> bool:
-    return any(each.startswith("variant=") for each in overrides)
+def _without_the_sample(overrides: list[str]) -> list[str]:
+    """Choose no variant where the default is the shipped sample, which has nothing to do with the port."""
+    is_sample = any(spec.startswith(files.BUILTIN) for spec in load_config(overrides).variant.sources)
+    if is_sample and not any(override.startswith("variant=") for override in overrides):
+        return ["variant=none", *overrides]
+    return overrides
 
 
 def _check_usage(arguments: argparse.Namespace, subjects: list[str]) -> None:
-    arguments.watch = [name.strip() for each in arguments.watch for name in each.split(",")]
     if not subjects or (len(subjects) > 1 and not arguments.from_source):
         raise InputError("name one patching function, or `--from-source` and the paths to read")
     if arguments.watch and arguments.from_source:
@@ -95,8 +108,9 @@ def _check_usage(arguments: argparse.Namespace, subjects: list[str]) -> None:
     if not arguments.from_source and subjects[0].endswith(".py"):
         fix = "Name the function as package.module.function, or read the file with `--from-source`."
         raise InputError(Problem(f"'{subjects[0]}' is a file", fix=fix))
-    if invalid := [each for each in arguments.watch if not is_dotted_name(each)]:
-        raise InputError(f"--watch: {invalid[0]!r} is not the name of a package")
+    for name in arguments.watch:
+        if not is_dotted_name(name):
+            raise InputError(f"--watch: {name!r} is not the name of a package")
 
 
 def _from_source(
@@ -104,14 +118,17 @@ def _from_source(
 ) -> int:
     variant = load_config(overrides).variant
     project = files.Project(Path.cwd(), variant.sources)
-    paths = [project.resolve(each) for each in names]
+    paths = [project.resolve(name) for name in names]
     manifest = _manifest_path(arguments, paths[0].stem)
+    flag_names = [*FLAG_NAMES, *arguments.flags]
+    if variant.flags_from:
+        flag_names.append(variant.flags_from)
     console.busy("reading the sources")
     found = read_source(
         paths,
         [root for root in project.source_roots() if root in map(project.resolve, project.sources)],
         spellings=[*SPELLINGS, *arguments.call],
-        flag_names=[*FLAG_NAMES, *arguments.flags, *filter(None, [variant.flags_from])],
+        flag_names=flag_names,
     )
     if not (found.calls or found.patches or found.left_out):
         fix = "Give the spelling of yours with `--call`, as in `--call manager.add`."
@@ -129,25 +146,52 @@ def _by_running(call: str, overrides: list[str], arguments: argparse.Namespace, 
     glue = _new_file(Path.cwd() / f"{glue_name(manifest.stem)}.py", arguments)
     with stage_context(overrides, "merge_patches") as (settings, context):
         console.busy(f"running {name}")
-        found = capture(context, call, arguments.watch, glue)
-        if not found.patches and not found.left_out:
-            watched = listing(found.request["watch"]) or "any package"
-            fix = "Does it need arguments, or another `--watch`?"
-            for note in found.notes:
-                console.warn(str(note))
-            raise InputError(Problem(f"{name} changed nothing in {watched}", fix=fix))
+        capture = capture_and_bake(
+            context,
+            Patcher(call=call, imports=context.variant.imports, watch=arguments.watch),
+            lambda: source_index(context),
+            glue,
+            allow_packages=settings.allow_packages,
+        )
+        found = capture.found
+        _refuse_no_change(found, name, console)
         files.write_text(manifest, found.manifest(call))
         _show(found, manifest, console)
-        console.say(f"Watched {listing(found.request['watch'], 20)}.")
+        console.say(f"Watched {listing(found.patcher.watch, 20)}.")
         if found.glue:
             console.say(
                 f"Wrote {files.show(glue)}, for patches that had no importable name. Ship it with them."
             )
-        console.busy("running the model, baked and under the function")
-        proof = prove(context, settings, found)
-    (console.error if proof.differs else console.say)(proof.text)
+        differs = _show_proof(capture, settings, context, console)
     _show_next_step(found, manifest, console)
-    return int(proof.differs or not found.patches)
+    return 1 if differs or not found.patches else 0
+
+
+def _refuse_no_change(found: PatcherFindings, name: str, console: Console) -> None:
+    if found.patches or found.left_out:
+        return
+    for note in found.notes:
+        console.warn(str(note))
+    watched = listing(found.patcher.watch) or "any package"
+    fix = "Does it need arguments, or another `--watch`?"
+    raise InputError(Problem(f"{name} changed nothing in {watched}", fix=fix))
+
+
+def _show_proof(
+    capture: BakedCapture, settings: MergePatchesSettings, context: StageContext, console: Console
+) -> bool:
+    """Print the proof of a capture, and return whether it found a difference."""
+    if not context.variant.model.factory:
+        console.say("Not proven: there is no model to run. Name a variant that has one, as in variant=NAME.")
+        return False
+    console.busy("running the model, baked and under the function")
+    recorder = ModelRecorder(context, model_spec(context))
+    proof = prove(recorder, capture, Tolerance(settings.rtol, settings.atol))
+    if proof.holds:
+        console.say(proof.message)
+    else:
+        console.error(proof.message)
+    return not proof.holds
 
 
 def _manifest_path(arguments: argparse.Namespace, stem: str) -> Path:
@@ -172,13 +216,15 @@ def _show(found: Findings, manifest: Path, console: Console) -> None:
             console.say((title, "yellow"), textwrap.shorten(str(problem), 400, placeholder=" ..."))
         if len(problems) > _MOST_SHOWN:
             console.say((title, "yellow"), f"{len(problems) - _MOST_SHOWN} more, at the end of the manifest")
-    wrappers = sum(each.kind == "wrap" for each in found.patches)
+    wrappers = sum(patch.kind == "wrap" for patch in found.patches)
     kinds = f"{count(len(found.patches) - wrappers, 'replacement')}, {count(wrappers, 'wrapper')}"
     console.say(f"Wrote {files.show(manifest)}: {kinds}; {count(len(found.left_out), 'change')} left out.")
 
 
 def _show_next_step(found: Findings, manifest: Path, console: Console) -> None:
-    if found.patches:
-        conditional = any(each.when for each in found.patches)
-        flags = ", and `flags` or `flags_from` for its conditions" if conditional else ""
-        console.say(f"To bake it, add `patches: [{files.show(manifest)}]` to the variant{flags}.")
+    if not found.patches:
+        return
+    advice = f"To bake it, add `patches: [{files.show(manifest)}]` to the variant"
+    if any(patch.when for patch in found.patches):
+        advice += ", and `flags` or `flags_from` for its conditions"
+    console.say(f"{advice}.")

@@ -7,7 +7,6 @@ import inspect
 import random
 import sys
 from collections.abc import Callable, Mapping
-from typing import Any
 
 import torch
 
@@ -22,6 +21,8 @@ from .model_placement import Placement
 
 @dataclasses.dataclass
 class Built:
+    """The variant's model, with all that is needed to run it."""
+
     module: torch.nn.Module
     examples: list[Example]
     modes: list[str]
@@ -30,24 +31,27 @@ class Built:
 
     @property
     def has_values(self) -> bool:
-        """False on fake and meta tensors, where only shapes and dtypes can be compared."""
-        return not self.placement.fake and not any(each.is_meta for each in self.module.parameters())
+        """Whether its tensors hold values. Of fake and meta tensors, only shapes and dtypes are known."""
+        return not self.placement.fake and not any(tensor.is_meta for tensor in self.module.parameters())
 
 
 def prepare(spec: ModelSpec) -> None:
     """Load custom operators, then apply the monkey patches."""
     for name in spec.imports:
         load(name, "variant.imports")
-    if spec.patches:
+    if spec.patches is not None:
         from .monkey import applier
 
         applier.apply_plan(spec.patches)
 
 
 def build(spec: ModelSpec) -> Built:
+    """Patch, seed and call the model's factory, and put the module and its inputs on their device."""
     prepare(spec)
     assert spec.factory is not None
     factory = load(spec.factory, "variant.model.factory")
+    if not callable(factory):
+        raise BadInput(f"variant.model.factory: {spec.factory} is not a function")
     _check_arguments(factory, spec)
     placement = Placement(spec.device, fake=spec.fake)
     set_seed(spec.seed)
@@ -58,7 +62,7 @@ def build(spec: ModelSpec) -> Built:
     return Built(module, examples, list(dict.fromkeys(spec.modes)), spec.seed, placement)
 
 
-def _call_factory(factory: Any, spec: ModelSpec) -> tuple[torch.nn.Module, Any]:
+def _call_factory(factory: Callable[..., object], spec: ModelSpec) -> tuple[torch.nn.Module, object]:
     try:
         made = factory(**spec.args)
     except ValueError as error:
@@ -74,9 +78,7 @@ def _call_factory(factory: Any, spec: ModelSpec) -> tuple[torch.nn.Module, Any]:
     return made[0], made[1]
 
 
-def _check_arguments(factory: Any, spec: ModelSpec) -> None:
-    if not callable(factory):
-        raise BadInput(f"variant.model.factory: {spec.factory} is not a function")
+def _check_arguments(factory: Callable[..., object], spec: ModelSpec) -> None:
     signature = inspect.signature(factory)
     try:
         signature.bind(**spec.args)
@@ -86,6 +88,7 @@ def _check_arguments(factory: Any, spec: ModelSpec) -> None:
 
 
 def set_seed(seed: int) -> None:
+    """Seed Python, torch, and numpy if it is loaded."""
     random.seed(seed)
     torch.manual_seed(seed)
     if numpy := sys.modules.get("numpy"):
@@ -93,7 +96,7 @@ def set_seed(seed: int) -> None:
 
 
 def enter_mode(built: Built, mode: str) -> None:
-    """All that precedes a pass, kept apart so that a tracer does not record it."""
+    """Do all that precedes a pass. It is kept apart so that a tracer does not record it."""
     try:
         built.module.train(mode == "training")
     except NotImplementedError:
@@ -106,8 +109,8 @@ def enter_mode(built: Built, mode: str) -> None:
     set_seed(built.seed)
 
 
-def run_pass(forward: Callable[..., Any], example: Example, mode: str) -> Any:
-    """Forward without gradients, or forward and backward. `forward` is the module, or a compiled one."""
+def run_pass(forward: Callable[..., object], example: Example, mode: str) -> object:
+    """Run forward without gradients, or forward and backward. `forward` is the module, perhaps compiled."""
     with example.placement.running(), torch.set_grad_enabled(mode == "training"):
         output = example.call(forward)
         if mode == "training":
@@ -115,18 +118,32 @@ def run_pass(forward: Callable[..., Any], example: Example, mode: str) -> Any:
     return output
 
 
-def loss_of(output: Any) -> torch.Tensor:
-    """The output's `loss`, or else the sum of its float tensors."""
+def loss_of(output: object) -> torch.Tensor:
+    """Give the output's `loss`, or else the sum of its tensors that have gradients."""
     loss = output.get("loss") if isinstance(output, Mapping) else getattr(output, "loss", None)
-    tensors = [loss] if isinstance(loss, torch.Tensor) else [tensor for _, tensor in named_tensors(output)]
-    parts = [
-        torch.view_as_real(each) if each.is_complex() else each for each in tensors if each.requires_grad
-    ]
+    if isinstance(loss, torch.Tensor):
+        output_tensors = [loss]
+    else:
+        output_tensors = [tensor for _, tensor in named_tensors(output)]
+    parts = [_real(tensor) for tensor in output_tensors if tensor.requires_grad]
     if not parts:
         raise JobFailed(
             "training needs an output with gradients, and the model gave none.\n"
             f"It returned a {type(output).__name__}. Return a `loss` or a float tensor that depends on a "
             "parameter, or set variant.model.modes=[inference]."
         )
-    sums = [part.sum() if part.dim() else part for part in parts]
-    return sum(sums[1:], start=sums[0])
+    first, *others = map(_total, parts)
+    return sum(others, start=first)
+
+
+def _real(tensor: torch.Tensor) -> torch.Tensor:
+    if tensor.is_complex():
+        return torch.view_as_real(tensor)
+    return tensor
+
+
+def _total(tensor: torch.Tensor) -> torch.Tensor:
+    # A model that returns its own loss must not gain an operator from us.
+    if tensor.dim() == 0:
+        return tensor
+    return tensor.sum()

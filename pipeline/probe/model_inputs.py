@@ -14,52 +14,68 @@ from .model_placement import Placement
 
 
 class Example:
+    """The arguments of one call of the model."""
+
     def __init__(
         self, args: tuple[Any, ...], kwargs: dict[str, Any], placement: Placement | None = None
     ) -> None:
-        self.args, self.kwargs, self.placement = args, kwargs, placement or Placement()
-        self._made, self._is_fresh = (args, kwargs), False
+        self.args = args
+        self.kwargs = kwargs
+        self.placement = placement or Placement()
+        self._made = (args, kwargs)
+        self._is_fresh = False
 
-    def call(self, forward: Callable[..., Any]) -> Any:
+    def call(self, forward: Callable[..., object]) -> object:
+        """Call the model on these arguments."""
         self._is_fresh = False
         return forward(*self.args, **self.kwargs)
 
     def renew(self, module: torch.nn.Module) -> None:
-        """A pass may change its inputs: a tensor in place, a batch by `pop`, a cache by filling it."""
+        """Copy the arguments as the factory made them.
+
+        A pass may change its inputs: a tensor in place, a batch by `pop`, a cache by filling it.
+        """
         if self._is_fresh:
             return
-        copies = {id(each): each for each in (*module.modules(), *module.parameters(), *module.buffers())}
+        # What is in `deepcopy`'s memo is not copied: an input may refer to the model itself.
+        memo = {id(part): part for part in (*module.modules(), *module.parameters(), *module.buffers())}
         with self.placement.running(), torch.enable_grad():
-            for _, each in named_tensors(self._made):
-                if each.requires_grad:
-                    # A leaf collects its gradient; the graph behind any other bears one backward pass only.
-                    copies[id(each)] = each if each.is_leaf else each.detach().requires_grad_().clone()
+            for _, tensor in named_tensors(self._made):
+                if tensor.requires_grad and tensor.is_leaf:
+                    # It collects its gradient.
+                    memo[id(tensor)] = tensor
+                elif tensor.requires_grad:
+                    # The graph behind it bears one backward pass only.
+                    memo[id(tensor)] = tensor.detach().requires_grad_().clone()
                 elif self.placement.fake:
-                    copies.setdefault(id(each), each.detach())
+                    memo.setdefault(id(tensor), tensor.detach())
         try:
-            self.args, self.kwargs = copy.deepcopy(self._made, copies)
+            self.args, self.kwargs = copy.deepcopy(self._made, memo)
         except Exception:  # noqa: BLE001 - an object may refuse in any way, and is then used as it is
             self.args, self.kwargs = self._made
         self._is_fresh = True
 
 
-def examples_of(inputs: Any, placement: Placement) -> list[Example]:
-    """A list of tuples or dicts is several examples; anything else is one."""
-    if isinstance(inputs, list) and inputs and all(isinstance(each, tuple | Mapping) for each in inputs):
-        return [example for each in inputs for example in examples_of(each, placement)]
+def examples_of(inputs: object, placement: Placement) -> list[Example]:
+    """Turn a factory's inputs into examples: a list of tuples or dicts is several, and anything else one."""
+    if isinstance(inputs, list) and inputs and all(isinstance(item, tuple | Mapping) for item in inputs):
+        return [example for item in inputs for example in examples_of(item, placement)]
     if isinstance(inputs, Mapping):
         return [Example((), placement.move(dict(inputs)), placement)]
-    args = tuple(inputs) if isinstance(inputs, tuple | list) else (inputs,)
-    return [Example(placement.move(args), {}, placement)]
+    if isinstance(inputs, tuple | list):
+        return [Example(placement.move(tuple(inputs)), {}, placement)]
+    return [Example(placement.move((inputs,)), {}, placement)]
 
 
-def named_tensors(value: Any, name: str = "output") -> Iterator[tuple[str, torch.Tensor]]:
-    """Every tensor inside tuples, lists, mappings, namespaces and dataclasses, with its path."""
+def named_tensors(value: object, name: str = "output") -> Iterator[tuple[str, torch.Tensor]]:
+    """Yield every tensor inside tuples, lists, mappings, namespaces and dataclasses, with its path."""
     if isinstance(value, torch.Tensor):
         yield name, value
-    elif isinstance(value, Mapping | SimpleNamespace):
-        for key, item in (value if isinstance(value, Mapping) else vars(value)).items():
+    elif isinstance(value, Mapping):
+        for key, item in value.items():
             yield from named_tensors(item, f"{name}.{key}")
+    elif isinstance(value, SimpleNamespace):
+        yield from named_tensors(vars(value), name)
     elif isinstance(value, tuple | list):
         for index, item in enumerate(value):
             yield from named_tensors(item, f"{name}[{index}]")

@@ -20,17 +20,21 @@ _FAKE_MODULE = "torch._subclasses.fake_tensor"
 
 
 class Placement:
+    """The device of a model's tensors, and whether they are fake."""
+
     def __init__(self, device: str | None = None, *, fake: bool = False) -> None:
-        self.device = None if device is None else _usable_device(device)
+        self.device: torch.device | None = None
+        if device is not None:
+            self.device = _usable_device(device)
         self.fake = fake
-        self._mode: Any = contextlib.nullcontext()
+        self._mode: contextlib.AbstractContextManager[object] = contextlib.nullcontext()
         if fake:
             # Tensors that a module made when it was imported are real.
             self._mode = private_api(f"{_FAKE_MODULE}:FakeTensorMode", _FAKE)(allow_non_fake_inputs=True)
 
     @contextlib.contextmanager
     def running(self) -> Iterator[None]:
-        """The surroundings of any work with the model's tensors."""
+        """Surround any work with the model's tensors."""
         try:
             with self._mode:
                 yield
@@ -42,11 +46,11 @@ class Placement:
 
     @contextlib.contextmanager
     def building(self) -> Iterator[None]:
-        """A model without values is made in its place at once: it may not fit anywhere else."""
-        in_place = self.device is not None and (self.fake or self.device.type == "meta")
+        """Surround the call of the model's factory."""
         with contextlib.ExitStack() as stack:
             stack.enter_context(self.running())
-            if self.device is not None and in_place:
+            # A model without values is made in its place at once: it may not fit anywhere else.
+            if self.device is not None and (self.fake or self.device.type == "meta"):
                 stack.enter_context(self.device)
             if self.fake:
                 # `trunc_normal_`, which initialises most vision models, draws until it likes the values.
@@ -56,23 +60,28 @@ class Placement:
             yield
 
     def _value_errors(self) -> tuple[type[Exception], ...]:
-        names = ("DataDependentOutputException", "DynamicOutputShapeException") if self.fake else ()
+        if not self.fake:
+            return ()
+        names = ("DataDependentOutputException", "DynamicOutputShapeException")
         return tuple(private_api(f"{_FAKE_MODULE}:{name}", _FAKE) for name in names)
 
     def move_module(self, module: torch.nn.Module) -> None:
+        """Move a module to the device, unless it is all there."""
         tensors = [*module.parameters(), *module.buffers()]
-        if self.device is not None and any(each.device != self.device for each in tensors):
+        if self.device is not None and any(tensor.device != self.device for tensor in tensors):
             module.to(self.device)
 
     def move(self, value: Any) -> Any:
-        """A copy of nested inputs with each tensor on the device."""
+        """Copy nested inputs, with each tensor on the device."""
         if self.device is None:
             return value
         if isinstance(value, torch.Tensor):
             return value.detach().to(self.device).requires_grad_(value.requires_grad)
         if isinstance(value, tuple | list):
-            items = [self.move(each) for each in value]
-            return type(value)(*items) if hasattr(value, "_fields") else type(value)(items)
+            items = [self.move(item) for item in value]
+            if hasattr(value, "_fields"):
+                return type(value)(*items)
+            return type(value)(items)
         if dataclasses.is_dataclass(value) and not isinstance(value, type | Mapping):
             names = [field.name for field in dataclasses.fields(value) if field.init]
             return dataclasses.replace(value, **{name: self.move(getattr(value, name)) for name in names})
@@ -85,9 +94,9 @@ class Placement:
 
 
 @contextlib.contextmanager
-def _replaced(module: ModuleType, name: str, stand_in: object) -> Iterator[None]:
+def _replaced(module: ModuleType, name: str, replacement: object) -> Iterator[None]:
     original = private_api(f"{module.__name__}:{name}", _FAKE)
-    setattr(module, name, stand_in)
+    setattr(module, name, replacement)
     try:
         yield
     finally:
@@ -110,9 +119,9 @@ def _usable_device(name: str) -> torch.device:
 
 
 def _caller(error: BaseException) -> str:
-    """The last line outside torch in a traceback."""
+    """Name the last line outside torch in a traceback."""
     library = os.path.dirname(torch.__file__) + os.sep
     frames = [
-        each for each in traceback.extract_tb(error.__traceback__) if not each.filename.startswith(library)
+        frame for frame in traceback.extract_tb(error.__traceback__) if not frame.filename.startswith(library)
     ]
     return f"{os.path.basename(frames[-1].filename)}:{frames[-1].lineno}"

@@ -25,9 +25,11 @@ class SubstituteLoader(SourceFileLoader):
         self.substitute = substitute
 
     def get_source(self, fullname: str) -> str:
+        """Read the substitute's text."""
         return importlib.util.decode_source(self.get_data(self.substitute))
 
     def get_code(self, fullname: str) -> CodeType:
+        """Compile the substitute, with no bytecode file."""
         source = self.get_source(fullname)
         # `inspect` finds a class's text by `__file__`. An entry without a time is never refreshed.
         linecache.cache[self.path] = (
@@ -40,20 +42,22 @@ class SubstituteLoader(SourceFileLoader):
 
 
 class OverlayFinder:
+    """An import hook that loads each module of an overlay from there, wherever its original lies."""
+
     def __init__(self, folder: str) -> None:
         self.folder = folder
         self.files = module_files(folder)
-        self.parents = {
+        self._parents = {
             name.rsplit(".", up)[0] for name in self.files for up in range(1, name.count(".") + 1)
         }
 
     def find_spec(
         self, name: str, path: Sequence[str] | None = None, target: ModuleType | None = None
     ) -> ModuleSpec | None:
-        if name not in self.files and name not in self.parents:
+        """Find a baked module, or a package above one. All others are left to the later finders."""
+        if name not in self.files and name not in self._parents:
             return None
-        specs = (finder.find_spec(name, path, target) for finder in self._later_finders())
-        spec = next((each for each in specs if each is not None), None)
+        spec = self._original_spec(name, path, target)
         baked = self.files.get(name)
         if baked is None:
             return spec or self._namespace(name)
@@ -63,9 +67,15 @@ class OverlayFinder:
             spec.loader = SubstituteLoader(name, spec.origin or baked, baked)
         return spec
 
-    def _later_finders(self) -> list[OverlayFinder]:
-        later = sys.meta_path[sys.meta_path.index(self) + 1 :]
-        return [finder for finder in later if hasattr(finder, "find_spec")]  # type: ignore[misc]
+    def _original_spec(
+        self, name: str, path: Sequence[str] | None, target: ModuleType | None
+    ) -> ModuleSpec | None:
+        for finder in sys.meta_path[sys.meta_path.index(self) + 1 :]:
+            if hasattr(finder, "find_spec"):
+                spec = finder.find_spec(name, path, target)
+                if spec is not None:
+                    return spec
+        return None
 
     def _namespace(self, name: str) -> ModuleSpec:
         spec = ModuleSpec(name, None, is_package=True)
@@ -74,10 +84,13 @@ class OverlayFinder:
 
 
 def module_files(folder: str) -> dict[str, str]:
-    """The file of each module in an overlay, by dotted name."""
+    """Find the file of each module in an overlay, by dotted name."""
     found = {}
     for parent, _, names in os.walk(folder):
-        for path in (os.path.join(parent, name) for name in names if name.endswith(".py")):
+        for name in names:
+            if not name.endswith(".py"):
+                continue
+            path = os.path.join(parent, name)
             dotted = os.path.relpath(path, folder).removesuffix(".py").replace(os.sep, ".")
             found[dotted.removesuffix(".__init__")] = path
     return found

@@ -28,24 +28,26 @@ MODEL_KEYS = (
 """What a stage must read to call `probe_model`. It must also use `merge_patches`."""
 
 
-def model_spec(context: StageContext, patches: Any = None) -> ModelSpec:
-    """What the probe's `model.build` takes. `patches` is a plan for its monkey-patching applier."""
+def model_spec(context: StageContext) -> ModelSpec:
+    """Describe the unpatched model for the probe, and make its data files inputs of the stage."""
     variant = context.variant
-    for each in context.project.expand(variant.model.data, key="variant.model.data"):
-        files.track(each.path)
-    return ModelSpec(**vars(variant.model), imports=variant.imports, patches=patches)
+    for file in context.project.expand(variant.model.data, key="variant.model.data"):
+        files.track(file.path)
+    return ModelSpec(**vars(variant.model), imports=variant.imports)
 
 
 def baked_overlay(context: StageContext) -> Path | None:
-    """The overlay, if `merge_patches` has already run."""
+    """Give the overlay's folder, or `None` if `merge_patches` has not run."""
     folder = context.folder("merge_patches")
-    return folder / "overlay" if folder else None
+    if folder is None:
+        return None
+    return folder / "overlay"
 
 
 def probe_model(context: StageContext, job: str, request: Mapping[str, Any] | None = None) -> Any:
     """Run a project's `module:function` on the patched model, which it finds in `request["model"]`."""
 
-    def run(spec: ModelSpec, overlay: Path | None) -> Any:
+    def run(spec: ModelSpec, overlay: Path | None) -> object:
         return context.probe(job, {**(request or {}), "model": spec}, overlay=overlay)
 
     return _on_patched_model(context, run)
@@ -61,15 +63,21 @@ def ask_model(context: StageContext, request: ModelRequest[Answer]) -> Answer:
 
 
 def _on_patched_model(context: StageContext, run: Callable[[ModelSpec, Path | None], T]) -> T:
-    """On the baked source if there is one, else monkey-patched."""
+    """Run a job on the baked source if there is one, and else under monkey patches."""
     overlay = baked_overlay(context)
     if overlay is not None or not context.variant.patches:
         return run(model_spec(context), overlay)
-    from .merge_patches.plan import monkey_plan, upstream_changes
+    # Imported late, so that a cached run does not pay for the patch library.
+    from ..patches.drift.report import drift_problems
+    from ..patches.verification.monkey_plan import monkey_plan_before_bake
+    from .patch_set import read_patch_set
 
-    spec = model_spec(context, monkey_plan(context))
+    patch_set = read_patch_set(context)
+    skip_failures = context.setting("merge_patches.on_error") == "skip"
+    plan = monkey_plan_before_bake(patch_set, skip_failures=skip_failures)
+    spec = dataclasses.replace(model_spec(context), patches=plan)
     try:
         return run(spec, None)
     except ProbeError as error:
         # After an upgrade, drift is the likely cause, and `merge_patches` will not get to say so.
-        raise ProbeError(*error.problems, *upstream_changes(context)) from None
+        raise ProbeError(*error.problems, *drift_problems(patch_set)) from None

@@ -17,10 +17,12 @@ import pytest
 from torchkiln import files
 from torchkiln.errors import InputError, KilnError
 from torchkiln.files.project import PACKAGE_DIR
-from torchkiln.patches.applying import journal
-from torchkiln.patches.applying.apply import apply, revert
-from torchkiln.patches.applying.overlay import list_overlay
-from torchkiln.patches.applying.places import Places, remember_sources
+from torchkiln.formats.patches import OverlayFile
+from torchkiln.patches.deployment import journal
+from torchkiln.patches.deployment.known_sources import remember_sources
+from torchkiln.patches.deployment.overlay import SavedOverlay, check_listing
+from torchkiln.patches.deployment.permissions import WritePermissions
+from torchkiln.patches.deployment.transaction import apply, revert
 
 TREE = {
     "lib/__init__.py": b"",
@@ -52,6 +54,13 @@ def contents(folder):
     return {name: data for name, data in found.items() if not name.startswith(".torchkiln/")}
 
 
+def listing(tree, baked, root="."):
+    return [
+        OverlayFile(path=name, root=root, before=journal.digest(tree.get(name)), after=journal.digest(data))
+        for name, data in baked.items()
+    ]
+
+
 @pytest.fixture
 def root(tmp_path):
     folder = tmp_path / "project"
@@ -66,50 +75,41 @@ def overlay(tmp_path):
     def make(baked, root="."):
         folder = tmp_path / f"overlay{len(list(tmp_path.glob('overlay*')))}"
         write(folder, baked)
-        listed = [
-            {
-                "path": name,
-                "root": root,
-                "before": journal.digest(TREE.get(name)),
-                "after": journal.digest(data),
-            }
-            for name, data in baked.items()
-        ]
-        return folder, list_overlay({"files": listed}, "patches.json")
+        return SavedOverlay(folder, listing(TREE, baked, root))
 
     return make
 
 
 def test_revert_restores_bytes_and_modes_and_leaves_no_trace(root, overlay):
     before = state(root)
-    apply(*overlay(FIRST), Places(root))
+    apply(overlay(FIRST), WritePermissions(root))
     assert contents(root) == TREE | FIRST
     assert (root / "lib/a.py").stat().st_mode & 0o777 == 0o444
     (root / "lib/b.py").chmod(0o600)
-    assert len(revert(Places(root)).restored) == 3
+    assert len(revert(WritePermissions(root)).restored) == 3
     assert state(root) == before
 
 
 def test_applying_twice_changes_nothing(root, overlay):
-    apply(*overlay(FIRST), Places(root))
+    apply(overlay(FIRST), WritePermissions(root))
     before, written_at = state(root), (root / "lib/a.py").stat().st_mtime_ns
-    assert apply(*overlay(FIRST), Places(root)).written == []
+    assert apply(overlay(FIRST), WritePermissions(root)).written == []
     assert (state(root), (root / "lib/a.py").stat().st_mtime_ns) == (before, written_at)
 
 
 def test_a_second_run_takes_the_first_out(root, overlay):
     before = state(root)
-    apply(*overlay(FIRST), Places(root))
-    apply(*overlay(SECOND), Places(root))
+    apply(overlay(FIRST), WritePermissions(root))
+    apply(overlay(SECOND), WritePermissions(root))
     assert contents(root) == TREE | SECOND
     assert not (root / "lib/new").exists()
-    revert(Places(root))
+    revert(WritePermissions(root))
     assert state(root) == before
 
 
 def test_originals_stand_in_for_applied_files(root, overlay):
     assert journal.originals(root) == {}
-    apply(*overlay(FIRST), Places(root))
+    apply(overlay(FIRST), WritePermissions(root))
     found = {
         path.relative_to(root).as_posix(): saved and saved.read_bytes()
         for path, saved in journal.originals(root).items()
@@ -126,7 +126,7 @@ def test_every_changed_file_is_named_and_nothing_is_written(root, overlay):
     (root / "lib/other.py").write_text("mine")
     before = state(root)
     with pytest.raises(KilnError) as caught:
-        apply(*overlay(FIRST | SECOND), Places(root))
+        apply(overlay(FIRST | SECOND), WritePermissions(root))
     assert [(Path(each.file).name, each.message) for each in caught.value.problems] == [
         ("b.py", "has changed since the run"),
         ("c.py", "was deleted since the run"),
@@ -136,27 +136,30 @@ def test_every_changed_file_is_named_and_nothing_is_written(root, overlay):
 
 
 def test_an_edit_after_apply_is_never_lost(root, overlay):
-    apply(*overlay(FIRST), Places(root))
+    apply(overlay(FIRST), WritePermissions(root))
     (root / "lib/b.py").write_bytes(b"edited")
     before = state(root)
-    for attempt in (lambda: revert(Places(root)), lambda: apply(*overlay(SECOND), Places(root))):
+    for attempt in (
+        lambda: revert(WritePermissions(root)),
+        lambda: apply(overlay(SECOND), WritePermissions(root)),
+    ):
         with pytest.raises(KilnError, match=r"b\.py: has changed.*--keep-changed"):
             attempt()
         assert state(root) == before
-    assert revert(Places(root), keep_changed=True).kept == [root / "lib/b.py"]
+    assert revert(WritePermissions(root), keep_changed=True).kept == [root / "lib/b.py"]
     assert contents(root) == TREE | {"lib/b.py": b"edited"}
 
 
 def test_an_edited_file_is_not_kept_while_it_holds_baked_code(root, overlay):
     baked = b"# torchkiln: X is replaced by port.X\nimport lib.other\n"
-    apply(*overlay(SECOND | {"lib/b.py": baked}), Places(root))
+    apply(overlay(SECOND | {"lib/b.py": baked}), WritePermissions(root))
     (root / "lib/b.py").write_bytes(baked + b"EDIT = 1\n")
     before = state(root)
     with pytest.raises(KilnError, match=r"b\.py: has changed.*still holds baked code.*\.orig"):
-        revert(Places(root), keep_changed=True)
+        revert(WritePermissions(root), keep_changed=True)
     assert state(root) == before
     (root / "lib/b.py").write_bytes(TREE["lib/b.py"] + b"EDIT = 1\n")
-    revert(Places(root), keep_changed=True)
+    revert(WritePermissions(root), keep_changed=True)
     assert contents(root) == TREE | {"lib/b.py": TREE["lib/b.py"] + b"EDIT = 1\n"}
 
 
@@ -180,12 +183,10 @@ def test_a_read_only_folder_stops_apply_and_revert_before_any_change(ordinary_us
     baked = dict.fromkeys([*tree, "locked/new/c.py"], b"1")
     write(root, tree)
     write(folder, baked)
-    hashes = [(name, journal.digest(tree.get(name)), journal.digest(data)) for name, data in baked.items()]
-    entries = [{"path": name, "root": ".", "before": old, "after": new} for name, old, new in hashes]
-    listed = list_overlay({"files": entries}, "patches.json")
+    run = SavedOverlay(folder, listing(tree, baked))
     for action, result in (
-        (lambda: apply(folder, listed, Places(root)), baked),
-        (lambda: revert(Places(root)), tree),
+        (lambda: apply(run, WritePermissions(root)), baked),
+        (lambda: revert(WritePermissions(root)), tree),
     ):
         (root / "locked").chmod(0o555)
         before = state(root)
@@ -198,35 +199,35 @@ def test_a_read_only_folder_stops_apply_and_revert_before_any_change(ordinary_us
 
 
 def test_an_edited_overlay_is_refused(root, overlay):
-    folder, listed = overlay(FIRST)
-    (folder / "lib/b.py").write_text("other")
+    run = overlay(FIRST)
+    (run.folder / "lib/b.py").write_text("other")
     with pytest.raises(InputError, match=r"overlay0/lib/b\.py: has changed since the run"):
-        apply(folder, listed, Places(root))
+        apply(run, WritePermissions(root))
     assert contents(root) == TREE
 
 
 def test_a_lost_original_stops_revert(root, overlay):
-    apply(*overlay(FIRST), Places(root))
+    apply(overlay(FIRST), WritePermissions(root))
     journal.originals(root)[root / "lib/a.py"].write_text("damaged")
     with pytest.raises(KilnError, match=r"the saved original of lib/a\.py is lost"):
-        revert(Places(root))
+        revert(WritePermissions(root))
     assert contents(root) == TREE | FIRST
 
 
 def test_a_hard_link_keeps_its_content(root, overlay, tmp_path):
     os.link(root / "lib/b.py", tmp_path / "in_package_cache")
-    apply(*overlay(FIRST), Places(root))
+    apply(overlay(FIRST), WritePermissions(root))
     assert (tmp_path / "in_package_cache").read_bytes() == TREE["lib/b.py"]
 
 
 def test_a_symbolic_link_stays_one(root, overlay):
     (root / "lib/b.py").rename(root / "real.py")
     (root / "lib/b.py").symlink_to("../real.py")
-    apply(*overlay(FIRST), Places(root))
+    apply(overlay(FIRST), WritePermissions(root))
     assert (root / "lib/b.py").is_symlink()
     assert (root / "real.py").read_bytes() == FIRST["lib/b.py"]
     assert {root / "lib/b.py", root / "real.py"} <= journal.originals(root).keys()
-    revert(Places(root))
+    revert(WritePermissions(root))
     assert (root / "real.py").read_bytes() == TREE["lib/b.py"]
 
 
@@ -236,7 +237,7 @@ def test_a_link_that_leads_outside_is_refused(root, overlay, tmp_path, linked):
     (root / linked).rename(elsewhere)
     (root / linked).symlink_to(elsewhere)
     with pytest.raises(InputError, match="which is outside the project"):
-        apply(*overlay(FIRST), Places(root, installed=True))
+        apply(overlay(FIRST), WritePermissions(root, installed=True))
     assert (root / "lib/b.py").read_bytes() == TREE["lib/b.py"]
 
 
@@ -245,20 +246,20 @@ def test_a_link_that_leads_outside_is_refused(root, overlay, tmp_path, linked):
 )
 def test_only_modules_can_be_listed(path):
     with pytest.raises(InputError, match="is not the path of a module"):
-        list_overlay({"files": [{"path": path, "root": ".", "before": None, "after": "0"}]}, "patches.json")
+        check_listing([OverlayFile(path=path, root=".", before=None, after="0")], "patches.json")
 
 
 def test_outside_the_project_only_its_sources_are_written(root, overlay, tmp_path):
     write(tmp_path / "vendor", TREE)
     run = overlay(FIRST, root="../vendor")
     with pytest.raises(InputError, match=r"outside the project.*--allow"):
-        apply(*run, Places(root))
-    apply(*run, Places(root, sources=lambda: [tmp_path / "vendor"]))
+        apply(run, WritePermissions(root))
+    apply(run, WritePermissions(root, sources=lambda: [tmp_path / "vendor"]))
     assert contents(tmp_path / "vendor") == TREE | FIRST
     with pytest.raises(InputError, match="outside the project"):
-        revert(Places(root))
+        revert(WritePermissions(root))
     remember_sources(files.Project(root, ["../vendor"]))
-    revert(Places(root))
+    revert(WritePermissions(root))
     assert contents(tmp_path / "vendor") == TREE
 
 
@@ -267,14 +268,16 @@ def test_installed_packages_need_the_option(root, overlay, tmp_path, place):
     write(tmp_path / place, TREE)
     run, environment = overlay(FIRST, root="environment"), lambda: [tmp_path / "empty", tmp_path / place]
     with pytest.raises(InputError, match=r"belongs to an installed package.*--installed"):
-        apply(*run, Places(root, environment=environment))
-    apply(*run, Places(root, environment=environment, installed=True))
+        apply(run, WritePermissions(root, environment=environment))
+    apply(run, WritePermissions(root, environment=environment, installed=True))
     assert contents(tmp_path / place) == TREE | FIRST
 
 
 def test_shipped_files_count_as_installed(root):
-    assert "torchkiln init" in str(Places(root).refusal(str(PACKAGE_DIR / "starter/x.py")))
-    assert "installed package" in str(Places(PACKAGE_DIR.parent).refusal(f"{PACKAGE_DIR.name}/starter/x.py"))
+    assert "torchkiln init" in str(WritePermissions(root).refusal(str(PACKAGE_DIR / "starter/x.py")))
+    assert "installed package" in str(
+        WritePermissions(PACKAGE_DIR.parent).refusal(f"{PACKAGE_DIR.name}/starter/x.py")
+    )
 
 
 @pytest.mark.parametrize("cache", ["beside", "unchecked", "elsewhere"])
@@ -297,9 +300,9 @@ def test_bytecode_is_never_stale(root, overlay, tmp_path, cache):
 
     seen = [imported()]
     for run in (FIRST, SECOND):
-        apply(*overlay(run), Places(root))
+        apply(overlay(run), WritePermissions(root))
         seen.append(imported())
-    revert(Places(root))
+    revert(WritePermissions(root))
     assert [*seen, imported()] == ["b0", "b1", "b2", "b0"]
 
 
@@ -319,7 +322,7 @@ def test_a_full_disk_leaves_everything_as_it_was(root, overlay):
     def work():
         resource.setrlimit(resource.RLIMIT_FSIZE, (50_000, 50_000))
         with pytest.raises(KilnError, match=f"{os.strerror(errno.EFBIG)}. No source file was changed"):
-            apply(*run, Places(root))
+            apply(run, WritePermissions(root))
 
     assert in_a_fork(work) == 0
     assert state(root) == before
@@ -367,9 +370,9 @@ def test_kills_at_seeded_points_are_recovered(root, overlay, seed):
     before, chance = state(root), random.Random(seed)
     first, second = overlay(FIRST), overlay(SECOND)
     moves = [
-        (lambda: apply(*first, Places(root)), TREE | FIRST),
-        (lambda: apply(*second, Places(root)), TREE | SECOND),
-        (lambda: revert(Places(root)), TREE),
+        (lambda: apply(first, WritePermissions(root)), TREE | FIRST),
+        (lambda: apply(second, WritePermissions(root)), TREE | SECOND),
+        (lambda: revert(WritePermissions(root)), TREE),
     ]
     kills = 0
     for _ in range(4):
@@ -380,7 +383,7 @@ def test_kills_at_seeded_points_are_recovered(root, overlay, seed):
         work()
         assert contents(root) == expected
         assert journal.read(root).finished
-    revert(Places(root))
+    revert(WritePermissions(root))
     assert kills and state(root) == before
 
 
@@ -391,15 +394,18 @@ def test_a_kill_at_every_point_is_recovered(root, overlay, killed, recovery):
     before, first, second = state(root), overlay(FIRST), overlay(SECOND)
     for point in range(200):
         if killed != "apply":
-            apply(*second, Places(root))
+            apply(second, WritePermissions(root))
         hit = kill_at(
-            point, lambda: revert(Places(root)) if killed == "revert" else apply(*first, Places(root))
+            point,
+            lambda: (
+                revert(WritePermissions(root)) if killed == "revert" else apply(first, WritePermissions(root))
+            ),
         )
         assert_recoverable(root)
         if recovery == "apply":
-            apply(*first, Places(root))
+            apply(first, WritePermissions(root))
             assert contents(root) == TREE | FIRST
-        revert(Places(root))
+        revert(WritePermissions(root))
         assert state(root) == before
         if not hit:
             break
@@ -414,7 +420,7 @@ def format_1(tmp_path):
 def test_a_journal_of_format_1_still_reverts(format_1):
     saved = journal.originals(format_1)[format_1 / "lib/core.py"]
     assert hashlib.sha256(saved.read_bytes()).hexdigest() == saved.stem
-    revert(Places(format_1))
+    revert(WritePermissions(format_1))
     assert contents(format_1) == {"lib/core.py": b'def f():\n    return "original"\n'}
     assert (format_1 / "lib/core.py").stat().st_mode & 0o777 == 0o640
 
@@ -434,5 +440,5 @@ def test_a_newer_or_damaged_journal_is_refused(format_1, old, new, message):
     path.write_text(path.read_text().replace(old, new))
     before = state(format_1)
     with pytest.raises(KilnError, match=message):
-        revert(Places(format_1))
+        revert(WritePermissions(format_1))
     assert state(format_1) == before

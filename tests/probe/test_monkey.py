@@ -12,10 +12,11 @@ from types import SimpleNamespace
 import pytest
 import yaml
 
+from torchkiln.formats.monkey import MonkeyPlan
 from torchkiln.patches.manifest import parse_manifest
+from torchkiln.patches.verification.monkey_plan import monkey_patch
 from torchkiln.probe.failures import BadInput
 from torchkiln.probe.monkey import applier, coverage
-from torchkiln.stages.merge_patches.plan import applier_plan
 
 CASES = yaml.safe_load((Path(__file__).parents[1] / "patches/cases.yaml").read_text("utf-8"))
 FLAGS = {"fast": True, "debug": False, "use_args": True, "mode": "alltoall"}
@@ -36,7 +37,9 @@ def patched(tmp_path, monkeypatch):
         modules = {name[:-3].split("/")[1]: name[:-3].replace("/", ".") for name in sources}
         tree = SimpleNamespace(**{key: importlib.import_module(name) for key, name in modules.items()})
         records = parse_manifest(yaml.safe_dump({"patches": patches}), "m")
-        applier.apply(applier_plan(records, flags or {}, None if flags else "port.flags.get"))
+        flags_from = None if flags else "port.flags.get"
+        listed = list(map(monkey_patch, records))
+        applier.apply_plan(MonkeyPlan(flags=flags or {}, flags_from=flags_from, patches=listed))
         return tree
 
     monkeypatch.setattr(applier, "sites", [])

@@ -1,1 +1,1 @@
-"""Write an overlay into the source trees, and take it out again."""
+# transitional

@@ -8,16 +8,15 @@ from __future__ import annotations
 import ast
 import hashlib
 from collections.abc import Iterator, Sequence
-from typing import Any
 
 _DEFINITIONS = (ast.FunctionDef, ast.AsyncFunctionDef, ast.ClassDef)
 _SPELLING_ONLY = {"ctx", "kind", "simple", "type_comment"}
 
 
 def fingerprint(statements: Sequence[ast.AST]) -> str:
-    """The name of a definition is left out, so that it is recognised after a rename."""
+    """Hash some statements. A definition's own name is left out, so that it is recognised after a rename."""
     digest = hashlib.sha256()
-    pending: list[Any] = [*reversed(statements)]
+    pending: list[ast.AST | str] = [*reversed(statements)]
     # With a stack, since a long chain of `elif` or `+` is deeper than recursion allows.
     while pending:
         item = pending.pop()
@@ -29,12 +28,13 @@ def fingerprint(statements: Sequence[ast.AST]) -> str:
     return digest.hexdigest()
 
 
-def _parts(node: ast.AST, unnamed: bool) -> Iterator[Any]:
-    """Tokens and child nodes. An empty field is left out, since newer Pythons add such fields."""
+def _parts(node: ast.AST, unnamed: bool) -> Iterator[ast.AST | str]:
+    """Yield a node's tokens and children. An empty field is left out, since newer Pythons add such fields."""
     if isinstance(node, ast.JoinedStr):
         pieces = _pieces(node)
-        if any(isinstance(each, ast.FormattedValue) for each in pieces):
-            yield from ("JoinedStr(", *pieces)
+        if any(isinstance(piece, ast.FormattedValue) for piece in pieces):
+            yield "JoinedStr("
+            yield from pieces
             return
         node = pieces[0] if pieces else ast.Constant("")
     yield f"{type(node).__name__}("
@@ -43,11 +43,21 @@ def _parts(node: ast.AST, unnamed: bool) -> Iterator[Any]:
         return
     for name, value in sorted(ast.iter_fields(node)):
         if name == "body" and isinstance(node, _DEFINITIONS):
-            value = [each for each in value if not _does_nothing(each)]
-        if name not in _SPELLING_ONLY and value not in (None, []) and not (unnamed and name == "name"):
-            items = value if isinstance(value, list) else [value]
-            yield f"{name}="
-            yield from (each if isinstance(each, ast.AST) else _token(each) for each in items)
+            value = [statement for statement in value if not _does_nothing(statement)]
+        if name in _SPELLING_ONLY or value in (None, []) or (unnamed and name == "name"):
+            continue
+        yield f"{name}="
+        yield from _children(value)
+
+
+def _children(value: object) -> Iterator[ast.AST | str]:
+    if isinstance(value, list):
+        for item in value:
+            yield from _children(item)
+    elif isinstance(value, ast.AST):
+        yield value
+    else:
+        yield _token(value)
 
 
 def _does_nothing(statement: ast.stmt) -> bool:
@@ -56,7 +66,7 @@ def _does_nothing(statement: ast.stmt) -> bool:
 
 
 def _pieces(node: ast.JoinedStr) -> list[ast.expr]:
-    """Python 3.12 splits the text of an f-string differently, and leaves empty pieces."""
+    """Join the text of an f-string, which Python 3.12 splits differently, leaving empty pieces."""
     pieces: list[ast.expr] = []
     for piece in node.values:
         if not isinstance(piece, ast.Constant):
@@ -68,5 +78,8 @@ def _pieces(node: ast.JoinedStr) -> list[ast.expr]:
     return pieces
 
 
-def _token(value: Any) -> str:
-    return hex(value) if type(value) is int else ascii(value)
+def _token(value: object) -> str:
+    # Python refuses to write a very long number in decimal.
+    if type(value) is int:
+        return hex(value)
+    return ascii(value)

@@ -1,62 +1,44 @@
-"""The lock beside a manifest: what each original looked like when the patches were last accepted."""
+"""Read and write the lock beside a manifest."""
 
 from __future__ import annotations
 
-from collections.abc import Mapping
-from dataclasses import asdict, dataclass, field
 from pathlib import Path
 
 from ... import files
 from ...errors import InputError, Problem
+from ...formats import codec, storage
+from ...formats.document import FORMAT
+from ...formats.lock import LOCK_SUFFIX, LockDocument, LockedOriginal
 from ...schema import from_data
 
-FORMAT = 1
-SUFFIX = ".lock"
+Lock = dict[str, LockedOriginal | None]
+"""The originals by target. `None`: the patch creates it."""
 
-
-@dataclass(frozen=True, kw_only=True)
-class Original:
-    module: str
-    name: str
-    """Its qualified name in that module."""
-    fingerprint: str
-    source: list[str] = field(default_factory=list)
-    """Its lines, from which upstream's diff is made once the old release is gone."""
-
-    @property
-    def place(self) -> str:
-        return f"{self.module}.{self.name}"
-
-
-Lock = dict[str, Original | None]
-"""By target. `None`: the patch creates it."""
+_FIX = "Delete it, and run `torchkiln lock`."
 
 
 def lock_path(manifest: Path) -> Path:
-    return manifest.with_name(manifest.name + SUFFIX)
+    """Give the place of a manifest's lock."""
+    return manifest.with_name(manifest.name + LOCK_SUFFIX)
 
 
 def read_lock(path: Path) -> Lock | None:
-    """`None` if there is no such file."""
+    """Read a lock, or return `None` if there is no such file. A damaged one is an `InputError`."""
     if not files.is_file(path):
         return None
-    data, name = files.read_json(path), files.show(path)
-    files.refuse_other_format(data, name, FORMAT)
-    version = data.get("format") if isinstance(data, Mapping) else None
-    if version != FORMAT or not isinstance(data.get("originals"), Mapping):
-        raise InputError(Problem("is not a lock", name, fix="Delete it, and run `torchkiln lock`."))
-    return {target: _original(entry, name, target) for target, entry in data["originals"].items()}
-
-
-def _original(entry: object, file: str, target: str) -> Original | None:
-    if entry is None:
-        return None
-    checked = from_data(Original, entry, file=file, key=target, line=files.line_of(entry))
-    # The schema reader trims text, and indentation matters here.
-    lines = entry.get("source") if isinstance(entry, Mapping) else None
-    return Original(**{**asdict(checked), "source": [*map(str, lines)] if isinstance(lines, list) else []})
+    name = files.show(path)
+    data = files.read_json(path)
+    if not isinstance(data, dict) or "format" not in data:
+        raise InputError(Problem("is not a lock", name, fix=_FIX))
+    try:
+        return storage.load_document(LockDocument, data, name, fix=_FIX).originals
+    except InputError:
+        # People merge locks by hand, so each faulty entry is named with its line, as in a manifest.
+        if data["format"] == FORMAT:
+            from_data(Lock, data.get("originals"), file=name)
+        raise
 
 
 def write_lock(path: Path, lock: Lock) -> None:
-    originals = {target: each and asdict(each) for target, each in sorted(lock.items())}
-    files.write_json(path, {"format": FORMAT, "originals": originals})
+    """Write a lock, with its targets in sorted order."""
+    files.write_json(path, codec.dump(LockDocument(originals=dict(sorted(lock.items())))))

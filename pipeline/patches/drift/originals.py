@@ -8,37 +8,39 @@ import re
 from collections.abc import Iterator
 
 from ... import files
+from ...formats.lock import LockedOriginal
 from ...pysource.bindings import Scope
 from ...pysource.definition import Definition
 from ...pysource.index import SourceIndex
 from ...pysource.source import Unbakeable, top_package
 from .fingerprint import fingerprint
-from .lock import Original
 
 
-def original_of(index: SourceIndex, target: str) -> Original | None:
-    """`None` if the source does not define it."""
+def original_of(index: SourceIndex, target: str) -> LockedOriginal | None:
+    """Find the statements that define a target and what it is an alias of, or `None` if there are none."""
+    statements = []
+    lines = []
     try:
         found = index.resolve(target)
-        chain = [each.holder or each for each in index.aliases(found.holder or found)]
-        parts = [(each.source, node) for each in chain for node in _statements(index, each)]
-        lines = [
-            line for source, node in parts for line in source.lines[_first_line(node) - 1 : node.end_lineno]
-        ]
+        chain = [alias.holder or alias for alias in index.aliases(found.holder or found)]
+        for definition in chain:
+            for statement in _statements(index, definition):
+                statements.append(statement)
+                lines += definition.source.lines[_first_line(statement) - 1 : statement.end_lineno]
     except Unbakeable:
         return None
-    if not parts:
+    if not statements:
         return None
-    return Original(
+    return LockedOriginal(
         module=chain[0].module,
         name=chain[0].qualname,
-        fingerprint=fingerprint([node for _, node in parts]),
+        fingerprint=fingerprint(statements),
         source=[line.rstrip() for line in lines],
     )
 
 
 def is_unreadable(index: SourceIndex, module: str) -> bool:
-    """What is in a file that cannot be parsed has not vanished. Planning reports that file."""
+    """Say whether a module is there, but cannot be parsed."""
     try:
         if source := index.find(module):
             index.global_name(source, "__name__")
@@ -48,63 +50,82 @@ def is_unreadable(index: SourceIndex, module: str) -> bool:
 
 
 def _first_line(node: ast.stmt) -> int:
-    return min([node.lineno, *(each.lineno for each in getattr(node, "decorator_list", ()))])
+    decorators = getattr(node, "decorator_list", ())
+    return min([node.lineno, *(decorator.lineno for decorator in decorators)])
 
 
 def _statements(index: SourceIndex, found: Definition) -> list[ast.stmt]:
-    """All that bind it: each branch of an `if`, a setter, or the `def` before `f = decorate(f)`."""
+    """List all that bind a name: each branch of an `if`, a setter, or the `def` before `f = decorate(f)`."""
     if found.node is None:
         return []
-    scope = _scope(index.walk(Definition(found.source, (), "module"), found.path[:-1]))
-    bindings = scope.names.get(found.path[-1], []) if scope else []
-    return list(dict.fromkeys([*(each.node for each in bindings if each.kind != "import"), found.node]))
+    statements = []
+    if scope := _scope(index.walk(Definition(found.source, (), "module"), found.path[:-1])):
+        bindings = scope.names.get(found.path[-1], [])
+        statements = [binding.node for binding in bindings if binding.kind != "import"]
+    return list(dict.fromkeys([*statements, found.node]))
 
 
 def _scope(owner: Definition | None) -> Scope | None:
-    if owner is not None and isinstance(owner.node, ast.ClassDef):
+    if owner is None:
+        return None
+    if isinstance(owner.node, ast.ClassDef):
         return Scope(owner.node.body, owner.source.package)
-    return owner.source.scope if owner is not None and owner.kind == "module" else None
+    if owner.kind == "module":
+        return owner.source.scope
+    return None
 
 
-def find_elsewhere(index: SourceIndex, old: Original) -> Original | None:
-    """The same code under another name beside it, or the same name in another module of its package."""
-    renamed = [
-        each for each in _originals(index, _neighbours(index, old)) if each.fingerprint == old.fingerprint
-    ]
+def find_elsewhere(index: SourceIndex, old: LockedOriginal) -> LockedOriginal | None:
+    """Look for the same code under another name beside it, or the same name elsewhere in its package.
+
+    Where several would fit, as with the copies in each of transformers' models, naming one is a guess.
+    """
+    neighbours = _originals(index, _neighbours(index, old))
+    renamed = [original for original in neighbours if original.fingerprint == old.fingerprint]
     if len(renamed) == 1:
         return renamed[0]
     namesakes = _originals(index, _namesakes(index, old))
-    same = [each for each in namesakes if each.fingerprint == old.fingerprint]
-    # Where several would fit, as with the copies in each of transformers' models, naming one is a guess.
-    return next((each[0] for each in (same, namesakes) if len(each) == 1), None)
+    unchanged = [original for original in namesakes if original.fingerprint == old.fingerprint]
+    for candidates in (unchanged, namesakes):
+        if len(candidates) == 1:
+            return candidates[0]
+    return None
 
 
-def _originals(index: SourceIndex, names: Iterator[str]) -> list[Original]:
-    found = filter(None, (original_of(index, name) for name in names))
-    return list({each.place: each for each in found}.values())
+def _originals(index: SourceIndex, names: Iterator[str]) -> list[LockedOriginal]:
+    by_place = {}
+    for name in names:
+        if original := original_of(index, name):
+            by_place[original.place] = original
+    return list(by_place.values())
 
 
-def _neighbours(index: SourceIndex, old: Original) -> Iterator[str]:
-    """The names in its own module or class, and its own name in the module's other classes."""
-    *outer, name = old.name.split(".")
+def _neighbours(index: SourceIndex, old: LockedOriginal) -> Iterator[str]:
+    """Yield the names in its own module or class. If its class is gone, its own name in each other class."""
+    *outer, own_name = old.name.split(".")
     with contextlib.suppress(Unbakeable):
-        if source := index.find(old.module):
-            scope = _scope(index.walk(Definition(source, (), "module"), outer))
-            for each, bindings in scope.names.items() if scope else ():
+        source = index.find(old.module)
+        if source is None:
+            return
+        if scope := _scope(index.walk(Definition(source, (), "module"), outer)):
+            for name, bindings in scope.names.items():
                 if bindings[-1].kind in ("function", "class"):
-                    yield ".".join([old.module, *outer, each])
-            for each, bindings in source.scope.names.items() if outer and not scope else ():
+                    yield ".".join([old.module, *outer, name])
+        elif outer:
+            for name, bindings in source.scope.names.items():
                 if bindings[-1].kind == "class":
-                    yield f"{old.module}.{each}.{name}"
+                    yield f"{old.module}.{name}.{own_name}"
 
 
-def _namesakes(index: SourceIndex, old: Original) -> Iterator[str]:
+def _namesakes(index: SourceIndex, old: LockedOriginal) -> Iterator[str]:
+    """Yield its name in each module of its package that seems to define it."""
     first = old.name.partition(".")[0].encode()
     definition = re.compile(rb"^(?:async +def|def|class) +" + re.escape(first) + rb"\b", re.MULTILINE)
     package = top_package(old.module)
     with contextlib.suppress(Unbakeable):
         for folder, _ in index.finder.folders_of(package):
             for path in files.find_files(folder, "**/*.py"):
-                if first in (data := files.read_bytes(path)) and definition.search(data):
+                data = files.read_bytes(path)
+                if first in data and definition.search(data):
                     parts = path.relative_to(folder).with_suffix("").parts
-                    yield ".".join([package, *(each for each in parts if each != "__init__"), old.name])
+                    yield ".".join([package, *(part for part in parts if part != "__init__"), old.name])

@@ -5,13 +5,11 @@ from __future__ import annotations
 import builtins
 import keyword
 import re
-from collections.abc import Collection, Iterator
+from collections.abc import Collection
 from dataclasses import dataclass, field
 from types import FunctionType, ModuleType
-from typing import Any
 
-from .snapshots import Snapshot, module_of
-from .watch import Watch
+from .snapshots import Snapshot, SnapshotSet, module_of
 
 ORIGINAL = "original"
 
@@ -21,7 +19,9 @@ class Inexpressible(Exception):
 
 
 @dataclass(frozen=True)
-class Name:
+class ImportableName:
+    """A module, and the attributes that lead from it to an object."""
+
     module: str
     path: tuple[str, ...] = ()
 
@@ -29,86 +29,102 @@ class Name:
         return ".".join((self.module, *self.path))
 
 
-class Directory:
-    def __init__(self, watch: Watch, changed: Collection[str]) -> None:
+class NameDirectory:
+    """Finds the name that an object had when its module was imported."""
+
+    def __init__(self, snapshots: SnapshotSet, changed: Collection[str]) -> None:
         """`changed` holds the names that no longer mean what they did, and will not in baked source."""
-        self._names: dict[int, list[tuple[Snapshot, str]]] = {}
-        self._watch, self._changed = watch, changed
-        self.functions: set[Name] = set()
+        self.functions: set[ImportableName] = set()
         """The names given out that mean plain functions."""
-        for snapshot in watch.snapshots.taken.values():
+        self._snapshots = snapshots
+        self._changed = changed
+        self._places: dict[int, list[tuple[Snapshot, object]]] = {}
+        for snapshot in snapshots.taken.values():
             if snapshot.kind in ("module", "class") and snapshot.module != "__main__":
                 for key, value in snapshot.entries.items():
                     # A static method is reached as its function; a class method or a property is not.
-                    value = value.__func__ if type(value) is staticmethod else value
-                    self._names.setdefault(id(value), []).append((snapshot, key))
+                    if type(value) is staticmethod:
+                        value = value.__func__
+                    self._places.setdefault(id(value), []).append((snapshot, key))
 
-    def name_of(self, value: Any) -> Name | None:
+    def name_of(self, value: object) -> ImportableName | None:
+        """Choose the most natural of an object's names, or return `None` if it has none."""
         if issubclass(type(value), ModuleType):
-            modules = self._watch.snapshots.modules
-            return next((Name(name) for name, each in modules.items() if each.holder is value), None)
+            return self._module_name(value)
         home = module_of(value)
 
-        def distance(name: Name) -> tuple[bool, ...]:
+        def distance(name: ImportableName) -> tuple[bool, bool, bool, int]:
             private = any(part.startswith("_") for part in name.module.split("."))
-            return name.module != home, private, name.path[-1] != getattr(value, "__name__", None)
+            renamed = name.path[-1] != getattr(value, "__name__", None)
+            return name.module != home, private, renamed, len(str(name))
 
-        names = (_name(snapshot, key) for snapshot, key in self._names.get(id(value), ()))
-        usable = (name for name in names if name.path[-1].isidentifier() and str(name) not in self._changed)
-        found = min(usable, key=lambda name: (distance(name), len(str(name))), default=None)
+        names = [_name(snapshot, key) for snapshot, key in self._places.get(id(value), ())]
+        usable = [name for name in names if name.path[-1].isidentifier() and str(name) not in self._changed]
+        found = min(usable, key=distance, default=None)
         if found and type(value) is FunctionType:
             self.functions.add(found)
         return found
 
+    def _module_name(self, module: object) -> ImportableName | None:
+        for name, snapshot in self._snapshots.modules.items():
+            if snapshot.holder is module:
+                return ImportableName(name)
+        return None
 
-def _name(snapshot: Snapshot, key: str) -> Name:
+
+def _name(snapshot: Snapshot, key: object) -> ImportableName:
     outer = filter(None, snapshot.place.removeprefix(snapshot.module).split("."))
-    return Name(snapshot.module, (*outer, str(key)))
+    return ImportableName(snapshot.module, (*outer, str(key)))
 
 
 @dataclass
-class Glue:
+class GlueModule:
     """The parts of a generated module, for patches that have no importable name."""
 
-    imports: dict[Name, str] = field(default_factory=dict)
+    imports: dict[ImportableName, str] = field(default_factory=dict)
     definitions: list[str] = field(default_factory=list)
     taken: set[str] = field(default_factory=lambda: {ORIGINAL, *dir(builtins), *keyword.kwlist})
 
-    def copy(self) -> Glue:
-        return Glue(dict(self.imports), list(self.definitions), set(self.taken))
+    def copy(self) -> GlueModule:
+        """Make a copy, to which parts can be added on trial."""
+        return GlueModule(dict(self.imports), list(self.definitions), set(self.taken))
 
     def fresh(self, wish: str) -> str:
-        wish = re.sub(r"\W+", "_", wish)
-        name = next(each for each in _numbered(wish) if each not in self.taken)
+        """Reserve a name that is as close to `wish` as the names in use allow."""
+        stem = name = re.sub(r"\W+", "_", wish)
+        number = 1
+        while name in self.taken:
+            number += 1
+            name = f"{stem}_{number}"
         self.taken.add(name)
         return name
 
-    def spell(self, name: Name) -> str:
-        """An expression for a name, which is imported for it."""
+    def spell(self, name: ImportableName) -> str:
+        """Write an expression for a name, and add its import."""
         if name.module == "builtins" and name.path:
             return ".".join(name.path)
-        first = Name(name.module, name.path[:1])
+        first = ImportableName(name.module, name.path[:1])
         if first not in self.imports:
             self.imports[first] = self.fresh(str(first).rpartition(".")[2])
         return ".".join((self.imports[first], *name.path[1:]))
 
-    def source(self) -> str:
+    def source(self) -> str | None:
+        """Write the module's text, or return `None` if it defines nothing."""
+        if not self.definitions:
+            return None
         lines = sorted((import_line(name, alias) for name, alias in self.imports.items()), key=_import_order)
         return "\n\n\n".join(filter(None, ["\n".join(lines), *self.definitions])) + "\n"
 
 
-def import_line(name: Name, alias: str) -> str:
-    line = f"from {name.module} import {name.path[0]}" if name.path else f"import {name.module}"
-    return line if line.endswith(f" {alias}") else f"{line} as {alias}"
+def import_line(name: ImportableName, alias: str) -> str:
+    """Write the statement that imports a module, or one of its globals, as `alias`."""
+    line = f"import {name.module}"
+    if name.path:
+        line = f"from {name.module} import {name.path[0]}"
+    if not line.endswith(f" {alias}"):
+        line += f" as {alias}"
+    return line
 
 
 def _import_order(line: str) -> tuple[bool, str]:
     return line.startswith("from"), line
-
-
-def _numbered(wish: str) -> Iterator[str]:
-    yield wish
-    number = 2
-    while True:
-        yield f"{wish}_{number}"
-        number += 1

@@ -8,31 +8,47 @@ import functools
 import inspect
 import math
 from collections.abc import Iterator
-from types import CodeType, FunctionType, ModuleType
+from types import CellType, CodeType, FunctionType, ModuleType
 from typing import Any
 
-from .copying import copy_of
-from .expressions import THE_ORIGINAL, Apply, Attribute, Display, Factory, Recipe, parts_of, uses_original
-from .names import Directory, Inexpressible, Name
-from .watch import Call, Watch
+from ..monkey.members import MISSING, is_among
+from .expressions import (
+    THE_ORIGINAL,
+    AttributeRecipe,
+    CallRecipe,
+    FactoryRecipe,
+    LiteralRecipe,
+    Recipe,
+    parts_of,
+    uses_original,
+)
+from .function_copies import copy_of
+from .names import ImportableName, Inexpressible, NameDirectory
+from .observer import FactoryCall, PatcherObserver
 
 _DEEPEST = 40
 
 
-class Recipes:
-    """For one target."""
+class RecipeFinder:
+    """Finds recipes for the patch of one target, and for all that it holds."""
 
-    def __init__(self, watch: Watch, directory: Directory, originals: list[Any], owners: set[int]) -> None:
+    def __init__(
+        self, observer: PatcherObserver, directory: NameDirectory, originals: list[object], owners: set[int]
+    ) -> None:
         """`owners` holds the `id` of each module and class that was patched."""
-        self.watch, self.directory, self.originals, self.owners = watch, directory, originals, owners
+        self._calls = observer.calls
+        self._directory = directory
+        self._originals = originals
+        self._owners = owners
         self._making: list[int] = []
 
-    def of(self, value: Any) -> Recipe:
-        if any(value is each for each in self.originals):
+    def of(self, value: object) -> Recipe:
+        """Find a recipe for a value, or raise `Inexpressible`."""
+        if is_among(value, self._originals):
             return THE_ORIGINAL
         if id(value) in self._making or len(self._making) > _DEEPEST:
             raise Inexpressible("it refers to itself")
-        if (literal := self._literal(value)) is not None:
+        if literal := self._literal(value):
             return literal
         self._making.append(id(value))
         try:
@@ -40,106 +56,108 @@ class Recipes:
         finally:
             self._making.pop()
 
-    def _built(self, value: Any) -> Recipe:
-        made = [] if isinstance(value, ModuleType) else list(self._from_calls(value))
+    def _built(self, value: object) -> Recipe:
+        made = []
+        if not isinstance(value, ModuleType):
+            made = list(self._from_calls(value))
         # A wrapper may have a name, but baked source must wrap the original that it has.
-        if wrappers := [each for each in made if uses_original(each)]:
-            return min(wrappers, key=lambda recipe: sum(1 for _ in parts_of(recipe)))
-        if name := self.directory.name_of(value):
+        if wrappers := [recipe for recipe in made if uses_original(recipe)]:
+            return min(wrappers, key=lambda recipe: len(list(parts_of(recipe))))
+        if name := self._directory.name_of(value):
             return name
-        if (assembled := self._assembled(value)) is not None:
+        if assembled := self._assembled(value):
             return assembled
         if made and not self._holds_original(value):
             return made[0]
         if type(value) is FunctionType:
             return self._copied(value)
-        what = (
-            f"the class {value.__qualname__}"
-            if isinstance(value, type)
-            else f"a {type(value).__name__} object"
-        )
+        what = f"a {type(value).__name__} object"
+        if isinstance(value, type):
+            what = f"the class {value.__qualname__}"
         raise Inexpressible(f"it needs {what}, which has no name at module level")
 
-    def _literal(self, value: Any) -> Recipe | None:
-        if (
-            value is None
-            or type(value) in (bool, int, str, bytes)
-            or (type(value) is float and math.isfinite(value))
-        ):
-            return Display(ascii(value))
-        if type(value) is float:
-            return Display(f"float({str(value)!r})")
+    def _literal(self, value: object) -> Recipe | None:
+        if type(value) is float and not math.isfinite(value):
+            return LiteralRecipe(f"float({str(value)!r})")
+        if value is None or type(value) in (bool, int, float, str, bytes):
+            return LiteralRecipe(ascii(value))
         if type(value) is tuple:
-            return Display(f"({'{}, ' * len(value)})".replace(", )", ",)"), tuple(map(self.of, value)))
+            template = "(" + " ".join(["{},"] * len(value)) + ")"
+            return LiteralRecipe(template, tuple(map(self.of, value)))
         return None
 
-    def _argument(self, value: Any) -> Recipe:
+    def _argument(self, value: object) -> Recipe:
         """A list or a dict that is passed in is made anew. One that a function keeps may be shared."""
-        if type(value) is list and not self.directory.name_of(value):
-            return Display(f"[{', '.join(['{}'] * len(value))}]", tuple(map(self.of, value)))
-        if type(value) is dict and not self.directory.name_of(value):
-            pairs = tuple(self.of(each) for pair in value.items() for each in pair)
-            return Display("{{" + ", ".join(["{}: {}"] * len(value)) + "}}" if value else "{}", pairs)
+        if type(value) is list and not self._directory.name_of(value):
+            template = "[" + ", ".join(["{}"] * len(value)) + "]"
+            return LiteralRecipe(template, tuple(map(self.of, value)))
+        if type(value) is dict and not self._directory.name_of(value):
+            if not value:
+                return LiteralRecipe("{}")
+            template = "{{" + ", ".join(["{}: {}"] * len(value)) + "}}"
+            return LiteralRecipe(template, tuple(self.of(part) for pair in value.items() for part in pair))
         return self.of(value)
 
     def _assembled(self, value: Any) -> Recipe | None:
-        """Objects that C code makes, where no call is seen."""
+        """Find the recipe of an object that C code makes, where no call is seen."""
         cls = type(value)
         if cls in (staticmethod, classmethod):
-            return Apply(Name("builtins", (cls.__name__,)), (self.of(value.__func__),))
+            return CallRecipe(ImportableName("builtins", (cls.__name__,)), (self.of(value.__func__),))
         if cls is property:
-            parts = [value.fget, value.fset, value.fdel]
-            parts = parts[: max(i for i, part in enumerate(parts) if part or not i) + 1]
-            return Apply(Name("builtins", ("property",)), tuple(map(self.of, parts)))
+            accessors = [value.fget, value.fset, value.fdel]
+            while len(accessors) > 1 and not accessors[-1]:
+                accessors.pop()
+            return CallRecipe(ImportableName("builtins", ("property",)), tuple(map(self.of, accessors)))
         if cls in (functools.partial, functools.partialmethod):
             arguments = (self.of(value.func), *map(self._argument, value.args))
-            keywords = {name: self._argument(each) for name, each in value.keywords.items()}
-            return Apply(Name("functools", (cls.__name__,)), arguments, keywords)
+            keywords = {name: self._argument(item) for name, item in value.keywords.items()}
+            return CallRecipe(ImportableName("functools", (cls.__name__,)), arguments, keywords)
         if cls is functools.cached_property:
-            return Apply(Name("functools", (cls.__name__,)), (self.of(value.func),))
+            return CallRecipe(ImportableName("functools", (cls.__name__,)), (self.of(value.func),))
         if isinstance(value, enum.Enum):
-            return Attribute(self.of(cls), value.name)
+            return AttributeRecipe(self.of(cls), value.name)
         if inspect.ismethod(value) and getattr(value.__self__, value.__name__, None) == value:
-            return Attribute(self.of(value.__self__), value.__name__)
+            return AttributeRecipe(self.of(value.__self__), value.__name__)
         return None
 
-    def _holds_original(self, value: Any) -> bool:
-        cells = value.__closure__ or () if type(value) is FunctionType else ()
-        held = [
-            *(cell.cell_contents for cell in cells if _is_set(cell)),
-            *getattr(value, "__dict__", {}).values(),
-        ]
-        return any(each is original for each in held for original in self.originals)
+    def _holds_original(self, value: object) -> bool:
+        held = list(getattr(value, "__dict__", {}).values())
+        if type(value) is FunctionType:
+            held += map(_contents, value.__closure__ or ())
+        return any(is_among(item, self._originals) for item in held)
 
-    def _from_calls(self, value: Any) -> Iterator[Recipe]:
-        """The calls that made a value, innermost first, but none that passed it on or did the patching."""
-        for call in self.watch.calls.get(id(value), ()):
-            initialises = call.code.co_name == "__init__"
-            given = [call.arguments[name] for name in _parameters(call.code)[initialises:]]
-            if (given or initialises) and not any(each is value or id(each) in self.owners for each in given):
+    def _from_calls(self, value: object) -> Iterator[Recipe]:
+        """Yield the calls that made a value, innermost first, but none that passed it on or patched."""
+        for call in self._calls.get(id(value), ()):
+            given = [call.arguments[name] for name in _parameters(call.code)]
+            if call.initialises:
+                del given[:1]
+            elif not given:
+                continue
+            if not any(argument is value or id(argument) in self._owners for argument in given):
                 with contextlib.suppress(Inexpressible):
-                    yield self._call(call, initialises)
+                    yield self._call(call)
 
-    def _call(self, call: Call, initialises: bool) -> Recipe:
-        code = call.code
-        first = call.arguments[code.co_varnames[0]] if code.co_argcount else None
-        method = inspect.getattr_static(type(first), code.co_name, None)
-        if code.co_name == "__new__":
-            return self._passing(self.of(first), self._function(call), call, skip=True)
-        if type(method) is FunctionType and method.__code__ is code:
-            function = method
-            if initialises:
-                callee = self.of(type(first))
-            else:
-                callee = (
-                    self.of(first) if code.co_name == "__call__" else Attribute(self.of(first), code.co_name)
-                )
-        elif initialises:
+    def _call(self, call: FactoryCall) -> Recipe:
+        name = call.code.co_name
+        first = call.first_argument
+        if name == "__new__":
+            return self._passing(self.of(first), self._function(call), call, is_method=True)
+        method = inspect.getattr_static(type(first), name, None)
+        if type(method) is FunctionType and method.__code__ is call.code:
+            return self._passing(self._bound_method(call), method, call, is_method=True)
+        if call.initialises:
             raise Inexpressible("it is the initialiser of a base class")
-        else:
-            function = self._function(call)
-            callee = self.directory.name_of(function) or self._made_by_a_call(function)
-        return self._passing(callee, function, call, skip=function is method)
+        function = self._function(call)
+        callee = self._directory.name_of(function) or self._made_by_a_call(function)
+        return self._passing(callee, function, call, is_method=False)
+
+    def _bound_method(self, call: FactoryCall) -> Recipe:
+        if call.initialises:
+            return self.of(type(call.first_argument))
+        if call.code.co_name == "__call__":
+            return self.of(call.first_argument)
+        return AttributeRecipe(self.of(call.first_argument), call.code.co_name)
 
     def _made_by_a_call(self, function: FunctionType) -> Recipe:
         """As the decorator that `scaled(2)` returns. A copy of the caller would be no better than a copy."""
@@ -147,70 +165,71 @@ class Recipes:
             return recipe
         raise Inexpressible("its factory has no name")
 
-    def _function(self, call: Call) -> FunctionType:
-        """The function that a frame belonged to: frames know only their code."""
-        classes = (each for each in call.globals.values() if issubclass(type(each), type))
-        members = (
-            getattr(each, "__func__", None)
-            for cls in classes
-            for each in vars(cls).values()
-            if type(each) is staticmethod
-        )
-        results = (calls[0].result for calls in self.watch.calls.values())
-        for each in (*call.globals.values(), *members, *results):
-            if type(each) is FunctionType and each.__code__ is call.code:
-                cells = zip(call.code.co_freevars, each.__closure__ or (), strict=True)
-                if all(
-                    _is_set(cell) and cell.cell_contents is call.arguments.get(name) for name, cell in cells
-                ):
-                    return each
+    def _function(self, call: FactoryCall) -> FunctionType:
+        """Find the function that a frame belonged to: frames know only their code."""
+        candidates = list(call.globals.values())
+        for value in call.globals.values():
+            if issubclass(type(value), type):
+                members = vars(value).values()
+                candidates += [member.__func__ for member in members if type(member) is staticmethod]
+        candidates += [calls[0].result for calls in self._calls.values()]
+        for function in candidates:
+            if type(function) is FunctionType and function.__code__ is call.code:
+                cells = zip(call.code.co_freevars, function.__closure__ or (), strict=True)
+                if all(_contents(cell) is call.arguments.get(name) for name, cell in cells):
+                    return function
         raise Inexpressible("its factory has no name")
 
-    def _passing(self, callee: Recipe, function: FunctionType, call: Call, *, skip: bool) -> Recipe:
-        parameters = list(inspect.signature(function, follow_wrapped=False).parameters.values())[skip:]
-        more = any(each.kind is each.VAR_POSITIONAL and call.arguments[each.name] for each in parameters)
+    def _passing(
+        self, callee: Recipe, function: FunctionType, call: FactoryCall, *, is_method: bool
+    ) -> Recipe:
+        """Write a call with the arguments that it was given, less those that are the defaults."""
+        parameters = list(inspect.signature(function, follow_wrapped=False).parameters.values())
+        if is_method:
+            del parameters[:1]
+        has_more = any(
+            parameter.kind is parameter.VAR_POSITIONAL and call.arguments[parameter.name]
+            for parameter in parameters
+        )
         arguments: list[Recipe] = []
         keywords: dict[str, Recipe] = {}
-        for each in parameters:
-            value = call.arguments[each.name]
-            if each.kind is each.VAR_POSITIONAL:
+        for place, parameter in enumerate(parameters):
+            value = call.arguments[parameter.name]
+            required = parameter.default is parameter.empty or parameter.kind is parameter.POSITIONAL_ONLY
+            by_position = has_more or required or (place == 0 and value is not parameter.default)
+            if parameter.kind is parameter.VAR_POSITIONAL:
                 arguments += map(self._argument, value)
-            elif each.kind is each.VAR_KEYWORD:
+            elif parameter.kind is parameter.VAR_KEYWORD:
                 keywords |= {name: self._argument(item) for name, item in value.items()}
-            elif each.kind is not each.KEYWORD_ONLY and (more or _goes_by_position(each, parameters, value)):
+            elif by_position and parameter.kind is not parameter.KEYWORD_ONLY:
                 arguments.append(self._argument(value))
-            elif value is not each.default:
-                keywords[each.name] = self._argument(value)
-        return Apply(callee, tuple(arguments), keywords)
+            elif value is not parameter.default:
+                keywords[parameter.name] = self._argument(value)
+        return CallRecipe(callee, tuple(arguments), keywords)
 
     def _copied(self, function: FunctionType) -> Recipe:
-        copy, home = copy_of(function), function.__globals__["__name__"]
+        copy = copy_of(function)
+        home = function.__globals__["__name__"]
         arguments = {name: self.of(value) for name, value in copy.arguments.items()}
         if copy.home:
-            arguments[copy.home] = Name(home)
+            arguments[copy.home] = ImportableName(home)
         code = function.__code__
-        factory = Factory(code.co_name, f"{home}, line {code.co_firstlineno}", tuple(arguments), copy.body)
-        made = Apply(factory, tuple(arguments.values()))
-        if "__wrapped__" in vars(function):
-            return Apply(
-                Name("functools", ("update_wrapper",)), (made, self.of(vars(function)["__wrapped__"]))
-            )
-        return made
+        origin = f"{home}, line {code.co_firstlineno}"
+        factory = FactoryRecipe(code.co_name, origin, tuple(arguments), copy.body)
+        made = CallRecipe(factory, tuple(arguments.values()))
+        if "__wrapped__" not in vars(function):
+            return made
+        wrapped = self.of(vars(function)["__wrapped__"])
+        return CallRecipe(ImportableName("functools", ("update_wrapper",)), (made, wrapped))
 
 
-def _parameters(code: CodeType) -> tuple[str, ...]:
-    starred = bool(code.co_flags & inspect.CO_VARARGS) + bool(code.co_flags & inspect.CO_VARKEYWORDS)
-    return code.co_varnames[: code.co_argcount + code.co_kwonlyargcount + starred]
+def _parameters(code: CodeType) -> list[str]:
+    found = inspect.getargs(code)
+    return [*found.args, *filter(None, [found.varargs, found.varkw])]
 
 
-def _goes_by_position(parameter: inspect.Parameter, all_: list[inspect.Parameter], value: Any) -> bool:
-    required = parameter.default is parameter.empty or parameter.kind is parameter.POSITIONAL_ONLY
-    return required or (parameter is all_[0] and value is not parameter.default)
-
-
-def _is_set(cell: Any) -> bool:
+def _contents(cell: CellType) -> object:
     try:
-        cell.cell_contents  # noqa: B018 - reading is the only way to ask
+        return cell.cell_contents
     except ValueError:
-        return False
-    return True
+        return MISSING

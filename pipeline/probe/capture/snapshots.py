@@ -3,12 +3,12 @@
 from __future__ import annotations
 
 import sys
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from dataclasses import dataclass
 from types import FunctionType, ModuleType
 from typing import Any, Literal
 
-from ..monkey.members import MISSING, function_of
+from ..monkey.members import MISSING, function_of, spell_key
 
 _DEEPEST = 3
 # Python keeps these up by itself.
@@ -21,33 +21,57 @@ _BOOKKEEPING = {
     "__path__",
 }
 _FUNCTION_PARTS = ("__code__", "__defaults__", "__kwdefaults__")
+# These modules' objects hold a user's settings. What a logger or a descriptor holds is Python's business.
+_HOLD_SETTINGS = ("types", "argparse")
 
-Kind = Literal["module", "class", "table", "instance", "function"]
+HolderKind = Literal["module", "class", "table", "instance", "function"]
 
 
 @dataclass
 class Snapshot:
-    kind: Kind
+    """What one module, class, table, object or function held."""
+
+    kind: HolderKind
     place: str
     module: str
+    """The module in which the holder was found."""
     holder: Any
-    entries: dict[Any, Any]
+    entries: dict[object, object]
+
+    def place_of(self, key: object) -> str:
+        """Spell the place of one entry."""
+        if self.kind == "table":
+            return f"{self.place}[{_spelling(key)}]"
+        return f"{self.place}.{key}"
 
 
 @dataclass
-class Change:
+class ObservedChange:
+    """One entry that differs from its snapshot. An absent value is `MISSING`."""
+
     snapshot: Snapshot
     key: Any
-    old: Any
-    new: Any
+    old: object
+    new: object
 
     @property
     def place(self) -> str:
-        return _child(self.snapshot, self.key)
+        """Where the change was made."""
+        return self.snapshot.place_of(self.key)
+
+    @property
+    def package(self) -> str:
+        """The top-level package in which the change was made."""
+        return self.snapshot.module.partition(".")[0]
+
+    @property
+    def is_of_a_name(self) -> bool:
+        """Whether it changes a global or a class's member, which is what a manifest can name."""
+        return self.snapshot.kind in ("module", "class")
 
     @property
     def signature(self) -> str:
-        """The same in another process that makes the same change."""
+        """A text that is the same in another process that makes the same change."""
         new = function_of(self.new)
         if type(new) in (str, int, float, bool, type(None)):
             return f"{self.place} = {_spelling(new)}"
@@ -55,86 +79,131 @@ class Change:
         return f"{self.place} = {module_of(new)} {named.__qualname__}"
 
     def undo(self) -> None:
+        """Put the old value back. A list is restored whole, since its entries shift."""
         holder = self.snapshot.holder
+        was_added = self.old is MISSING
         if isinstance(holder, list):
             holder[:] = self.snapshot.entries.values()
         elif isinstance(holder, set):
-            (holder.discard if self.old is MISSING else holder.add)(self.key)
+            if was_added:
+                holder.discard(self.key)
+            else:
+                holder.add(self.key)
         elif self.snapshot.kind in ("class", "function"):
-            delattr(holder, self.key) if self.old is MISSING else setattr(holder, self.key, self.old)
-        elif self.old is MISSING:
+            if was_added:
+                delattr(holder, self.key)
+            else:
+                setattr(holder, self.key, self.old)
+        elif was_added:
             _mapping(holder).pop(self.key, None)
         else:
             _mapping(holder)[self.key] = self.old
 
 
-class Snapshots:
+class SnapshotSet:
+    """The snapshots of some modules, and of what they hold."""
+
     def __init__(self, is_watched: Callable[[str], bool]) -> None:
-        self.is_watched = is_watched
         self.modules: dict[str, Snapshot] = {}
         self.taken: dict[int, Snapshot] = {}
+        """By the `id` of the holder."""
+        self._is_watched = is_watched
 
-    def add(self, name: str, module: Any) -> None:
-        """Names and class members everywhere; in a watched package, also what tables and objects hold."""
+    def add(self, name: str, module: object) -> None:
+        """Note a module's names and its classes' members; if it is watched, also its tables and objects."""
         if issubclass(type(module), ModuleType) and id(module) not in self.taken:
             self.modules[name] = self._take("module", name, name, module, 0)
 
-    def _take(self, kind: Kind, place: str, module: str, holder: Any, depth: int) -> Snapshot:
+    def changes(self) -> list[ObservedChange]:
+        """List what differs from the snapshots now, less what importing does by itself."""
+        found = []
+        for snapshot in list(self.taken.values()):
+            before = snapshot.entries
+            now = _entries(snapshot.kind, snapshot.holder)
+            for key in {**before, **now}:
+                old = before.get(key, MISSING)
+                new = now.get(key, MISSING)
+                if not _is_same(old, new) and not _is_routine(snapshot, key, old, new):
+                    found.append(ObservedChange(snapshot, key, old, new))
+        return found
+
+    def _take(self, kind: HolderKind, place: str, module: str, holder: object, depth: int) -> Snapshot:
         snapshot = self.taken[id(holder)] = Snapshot(kind, place, module, holder, _entries(kind, holder))
-        deep = self.is_watched(module) and depth < _DEEPEST
-        if kind == "function" or (kind not in ("module", "class") and not deep):
+        holds_names = kind in ("module", "class")
+        deep = self._is_watched(module) and depth < _DEEPEST
+        if kind == "function" or not (holds_names or deep):
             return snapshot
         for key, value in snapshot.entries.items():
             inner = _kind_of(value)
-            if inner is None or id(value) in self.taken or (isinstance(key, str) and key in _BOOKKEEPING):
+            if inner is None or id(value) in self.taken or _is_bookkeeping(key):
                 continue
             if inner == "class":
-                if kind in ("module", "class") and _is_defined_in(value, module):
-                    self._take(inner, _child(snapshot, key), module, value, 0)
-            elif deep and (inner != "function" or value.__globals__.get("__name__") == module):
-                self._take(inner, _child(snapshot, key), module, value, depth + 1)
+                if holds_names and _is_defined_in(value, module):
+                    self._take(inner, snapshot.place_of(key), module, value, 0)
+            elif deep and (inner != "function" or module_of(value) == module):
+                self._take(inner, snapshot.place_of(key), module, value, depth + 1)
         return snapshot
 
-    def changes(self) -> Iterator[Change]:
-        for snapshot in list(self.taken.values()):
-            before, now = snapshot.entries, _entries(snapshot.kind, snapshot.holder)
-            for key in {**before, **now}:
-                old, new = before.get(key, MISSING), now.get(key, MISSING)
-                if not _is_same(old, new) and not _is_routine(snapshot, key, old, new):
-                    yield Change(snapshot, key, old, new)
+
+def package_of(value: object) -> str | None:
+    """Name the top-level package whose code a function, a class or a callable object is."""
+    home = module_of(value)
+    if home is None:
+        return None
+    return home.partition(".")[0]
 
 
-def _kind_of(value: Any) -> Kind | None:
+def module_of(value: object) -> str | None:
+    """Name the module whose code a value is, or return `None` for data."""
+    if type(value) in (staticmethod, classmethod, property):
+        return module_of(function_of(value))
+    # `functools.wraps` copies `__module__`, but not the globals.
+    if type(value) is FunctionType:
+        return str(value.__globals__.get("__name__"))
+    if issubclass(type(value), ModuleType):
+        return str(_mapping(value).get("__name__"))
+    if issubclass(type(value), type):
+        return str(value.__module__)
+    if callable(value):
+        return str(type(value).__module__)
+    return None
+
+
+def _kind_of(value: object) -> HolderKind | None:
+    """Say what kind of holder a value is, or return `None` if it is not to be looked into."""
     # By `type`, since a proxy may run code when it is asked for its class.
     cls = type(value)
+    if value is sys.modules or issubclass(cls, ModuleType):
+        return None
     if issubclass(cls, type):
         return "class"
     if issubclass(cls, dict | list | set):
-        return None if value is sys.modules else "table"
+        return "table"
     if cls is FunctionType:
         return "function"
-    # What a logger or a descriptor holds is the standard library's own business.
-    standard = str(cls.__module__).partition(".")[0] in sys.stdlib_module_names and cls.__module__ not in (
-        "types",
-        "argparse",
-    )
-    return "instance" if cls.__dictoffset__ and not standard and not issubclass(cls, ModuleType) else None
+    is_standard = str(cls.__module__).partition(".")[0] in sys.stdlib_module_names
+    if cls.__dictoffset__ and (not is_standard or cls.__module__ in _HOLD_SETTINGS):
+        return "instance"
+    return None
 
 
-def _is_defined_in(cls: type, module: str) -> bool:
+def _is_defined_in(cls: object, module: str) -> bool:
     """A class that is only imported was seen where it is defined, unless that module is still loading."""
     home = vars(cls).get("__module__")
     if not isinstance(home, str):
         return False
-    return home == module or (home.partition(".")[0] == module.partition(".")[0] and not _is_own(home, cls))
+    if home == module:
+        return True
+    return home.partition(".")[0] == module.partition(".")[0] and not _holds(home, cls)
 
 
-def _is_own(home: str, cls: type) -> bool:
+def _holds(home: str, cls: Any) -> bool:
     module = sys.modules.get(home)
     return module is not None and _mapping(module).get(cls.__qualname__) is cls
 
 
-def _mapping(holder: Any) -> Any:
+def _mapping(holder: object) -> Any:
+    """Reach a dict itself, or an object's attributes, without running any of its code."""
     if issubclass(type(holder), dict):
         return holder
     try:
@@ -143,7 +212,7 @@ def _mapping(holder: Any) -> Any:
         return {}
 
 
-def _entries(kind: Kind, holder: Any) -> dict[Any, Any]:
+def _entries(kind: HolderKind, holder: Any) -> dict[object, object]:
     if kind == "class":
         return {**vars(holder), "__bases__": holder.__bases__}
     if kind == "function":
@@ -152,16 +221,23 @@ def _entries(kind: Kind, holder: Any) -> dict[Any, Any]:
         return dict(enumerate(list.copy(holder)))
     if issubclass(type(holder), set):
         return dict.fromkeys(set.copy(holder), True)
-    return dict(dict.items(found)) if isinstance(found := _mapping(holder), dict) else {}
+    mapping = _mapping(holder)
+    if isinstance(mapping, dict):
+        return dict(dict.items(mapping))
+    return {}
 
 
-def _is_same(old: Any, new: Any) -> bool:
+def _is_same(old: object, new: object) -> bool:
     return old is new or (type(old) is type(new) and type(old) in (str, int, float, bytes) and old == new)
 
 
-def _is_routine(snapshot: Snapshot, key: Any, old: Any, new: Any) -> bool:
-    """Whether importing does this: it binds submodules, and a lazy module keeps what it was asked for."""
-    if isinstance(key, str) and key in _BOOKKEEPING:
+def _is_bookkeeping(key: object) -> bool:
+    return isinstance(key, str) and key in _BOOKKEEPING
+
+
+def _is_routine(snapshot: Snapshot, key: object, old: object, new: object) -> bool:
+    """Say whether importing does this: it binds submodules, and a lazy module keeps what it was asked for."""
+    if _is_bookkeeping(key):
         return True
     if snapshot.kind != "module":
         return False
@@ -171,41 +247,16 @@ def _is_routine(snapshot: Snapshot, key: Any, old: Any, new: Any) -> bool:
     if not is_lazy or old is not MISSING:
         return False
     package = f"{snapshot.module.partition('.')[0]}."
-    others = (
-        each
-        for name, each in list(sys.modules.items())
-        if name.startswith(package) and each is not snapshot.holder
-    )
-    return any(each is new or _mapping(each).get(key, MISSING) is new for each in others)
+    for name, module in list(sys.modules.items()):
+        if not name.startswith(package) or module is snapshot.holder:
+            continue
+        if module is new or _mapping(module).get(key, MISSING) is new:
+            return True
+    return False
 
 
-def package_of(value: Any) -> str | None:
-    """The top-level package whose code a function, a class or a callable object is."""
-    home = module_of(value)
-    return home and home.partition(".")[0]
-
-
-def module_of(value: Any) -> str | None:
-    if type(value) in (staticmethod, classmethod, property):
-        return module_of(value.fget if type(value) is property else value.__func__)
-    # `functools.wraps` copies `__module__`, but not the globals.
-    if type(value) is FunctionType:
-        return str(value.__globals__.get("__name__"))
-    if issubclass(type(value), ModuleType):
-        return str(_mapping(value).get("__name__"))
-    if issubclass(type(value), type):
-        return str(value.__module__)
-    return str(type(value).__module__) if callable(value) else None
-
-
-def _child(snapshot: Snapshot, key: Any) -> str:
-    return f"{snapshot.place}[{_spelling(key)}]" if snapshot.kind == "table" else f"{snapshot.place}.{key}"
-
-
-def _spelling(key: Any) -> str:
-    """Without a memory address, although some tables are keyed by `id`."""
+def _spelling(key: object) -> str:
+    """Write a key without a memory address, although some tables are keyed by `id`."""
     if type(key) is int and key >= 2**40:
         return "<id>"
-    if type(key) in (str, int, bool, float, type(None)):
-        return repr(key)
-    return key.__qualname__ if issubclass(type(key), type | FunctionType) else f"<{type(key).__name__}>"
+    return spell_key(key)

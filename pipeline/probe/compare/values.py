@@ -1,71 +1,104 @@
-"""Compare two recordings of a model."""
+"""Compare the saved values of two recordings of a model."""
 
 from __future__ import annotations
 
-from collections.abc import Mapping
-from typing import Any
+import math
 
 import torch
 
+from ...formats.comparison import CompareRequest, ModelDifference, Tolerance
 from ..failures import private_api
+
+SavedValues = dict[tuple[str, str], object]
+"""What a recording's file holds: each output and gradient, by its group and its name."""
 
 _NUMBERS = (torch.Tensor, float, complex)
 
 
-def compare(request: Mapping[str, Any]) -> list[dict[str, Any]]:
-    """Job: the values of `groups` that differ between the files `actual` and `expected`."""
-    # Both files were written by this run, and may hold the model's own tensor subclasses.
-    actual, expected = (
-        torch.load(request[key], weights_only=False, mmap=True) for key in ("actual", "expected")
-    )
+def compare(request: CompareRequest) -> list[ModelDifference]:
+    """Job: list the values that differ between the two files."""
+    actual = _load(request.actual)
+    expected = _load(request.expected)
     differences = []
     for group, name in {**expected, **actual}:
-        if group in request["groups"]:
-            pair = actual.get((group, name)), expected.get((group, name))
-            if found := _difference(*pair, request["rtol"], request["atol"]):
-                differences.append({"group": group, "name": name, **found})
+        if group not in request.groups:
+            continue
+        found = _difference(actual.get((group, name)), expected.get((group, name)), request.tolerance)
+        if found is not None:
+            how, gap = found
+            differences.append(ModelDifference(group=group, name=name, how=how, gap=gap))
     return differences
 
 
-def _difference(actual: Any, expected: Any, rtol: float | None, atol: float | None) -> dict[str, Any] | None:
-    first, second = _describe(actual), _describe(expected)
-    if first != second:
-        return {"how": f"{first} against {second}"}
+def _load(path: str) -> SavedValues:
+    # The file was written by this run, and may hold the model's own tensor subclasses.
+    values: SavedValues = torch.load(path, weights_only=False, mmap=True)
+    return values
+
+
+def _difference(actual: object, expected: object, tolerance: Tolerance) -> tuple[str, float | None] | None:
+    """Say how two values differ, and by how much if that can be said. `None`: they agree."""
+    if _describe(actual) != _describe(expected):
+        return f"{_describe(actual)} against {_describe(expected)}", None
     if not isinstance(actual, _NUMBERS):
         return None
-    actual, expected = (_tensor(each) for each in (actual, expected))
-    if (rtol is None) != (atol is None):
-        usual = private_api("torch.testing._comparison:default_tolerances", "Giving one tolerance alone")(
-            actual
-        )
-        rtol, atol = usual[0] if rtol is None else rtol, usual[1] if atol is None else atol
-    try:
-        torch.testing.assert_close(actual, expected, rtol=rtol, atol=atol, equal_nan=True)
-    except AssertionError:
-        return _distance(actual, expected)
-    return None
+    first = _tensor(actual)
+    second = _tensor(expected)
+    if _are_close(first, second, tolerance):
+        return None
+    gap = _largest_gap(first, second)
+    if not math.isfinite(gap):
+        return "NaN or infinity on one side only", None
+    return "other values", gap
 
 
-def _tensor(value: Any) -> torch.Tensor:
-    return value if isinstance(value, torch.Tensor) else torch.tensor(value)
-
-
-def _describe(value: Any) -> str:
-    """All that must be exactly equal."""
+def _describe(value: object) -> str:
+    """Give all that must be exactly equal."""
     if isinstance(value, torch.Tensor):
         return f"{value.dtype} of shape {list(value.shape)}"
     if isinstance(value, _NUMBERS):
         return f"a {type(value).__name__}"
-    return "nothing" if value is None else repr(value)
+    if value is None:
+        return "nothing"
+    return repr(value)
 
 
-def _distance(actual: torch.Tensor, expected: torch.Tensor) -> dict[str, Any]:
-    wide = torch.complex128 if actual.is_complex() else torch.float64
-    actual, expected = (
-        each.dequantize() if each.is_quantized else each.to(wide) for each in (actual, expected)
-    )
+def _tensor(value: object) -> torch.Tensor:
+    if isinstance(value, torch.Tensor):
+        return value
+    return torch.tensor(value)
+
+
+def _are_close(actual: torch.Tensor, expected: torch.Tensor, tolerance: Tolerance) -> bool:
+    rtol, atol = tolerance.rtol, tolerance.atol
+    # `assert_close` takes both limits or neither.
+    if rtol is None and atol is not None:
+        rtol, _ = _default_tolerances(actual)
+    elif atol is None and rtol is not None:
+        _, atol = _default_tolerances(actual)
+    try:
+        torch.testing.assert_close(actual, expected, rtol=rtol, atol=atol, equal_nan=True)
+    except AssertionError:
+        return False
+    return True
+
+
+def _default_tolerances(tensor: torch.Tensor) -> tuple[float, float]:
+    defaults = private_api("torch.testing._comparison:default_tolerances", "Giving one tolerance alone")
+    rtol, atol = defaults(tensor)
+    return rtol, atol
+
+
+def _largest_gap(actual: torch.Tensor, expected: torch.Tensor) -> float:
+    actual = _widened(actual)
+    expected = _widened(expected)
     same = (actual == expected) | (actual.isnan() & expected.isnan())
-    gap = (actual - expected).abs().masked_fill(same, 0).max()
-    if not gap.isfinite():
-        return {"how": "NaN or infinity on one side only"}
-    return {"how": "other values", "gap": float(gap)}
+    return float((actual - expected).abs().masked_fill(same, 0).max())
+
+
+def _widened(tensor: torch.Tensor) -> torch.Tensor:
+    if tensor.is_quantized:
+        return tensor.dequantize()
+    if tensor.is_complex():
+        return tensor.to(torch.complex128)
+    return tensor.to(torch.float64)

@@ -11,6 +11,7 @@ import importlib.util
 import os
 import sys
 from collections.abc import Mapping
+from types import ModuleType
 from typing import Any
 
 _HERE = os.path.dirname(os.path.abspath(__file__))
@@ -28,7 +29,8 @@ def _start() -> None:
         _run(theirs)
 
 
-def _run(spec: Any) -> Any:
+def _run(spec: importlib.machinery.ModuleSpec | None) -> ModuleType:
+    assert spec is not None and spec.loader is not None
     module = sys.modules[spec.name] = importlib.util.module_from_spec(spec)
     spec.loader.exec_module(module)
     return module
@@ -40,9 +42,10 @@ def _install(stage_folder: str) -> None:
     finder = overlay.install(os.path.join(stage_folder, "overlay"))
     for name in sorted(finder.files.keys() & sys.modules.keys()):
         _warn(f"{name} was imported while Python started, so it is not the baked one")
-    find_spec, checked = finder.find_spec, set()
+    find_spec = finder.find_spec
+    checked = set()
 
-    def find_and_check(name: str, *arguments: Any) -> Any:
+    def find_and_check(name: str, *arguments: object) -> object:
         spec = find_spec(name, *arguments)
         if name in finder.files and name not in checked:
             checked.add(name)
@@ -53,13 +56,15 @@ def _install(stage_folder: str) -> None:
 
 
 def _check_origin(origin: str, relative: str, stage_folder: str) -> None:
-    """Only the process that imports a module knows which copy of it the baked one stands in for."""
+    """Warn if an original has changed. Only the process that imports a module knows which copy that is."""
+    # Every Python below the command pays for what this file loads: so these come late, and `formats` never.
     import hashlib
     import json
 
     with open(os.path.join(stage_folder, "patches.json"), "rb") as stream:
-        entry = next((each for each in json.load(stream)["files"] if each["path"] == relative), None)
-    if entry and entry.get("before") and os.path.isfile(origin):
+        listed = {file["path"]: file for file in json.load(stream)["files"]}
+    entry = listed.get(relative)
+    if entry and entry["before"] and os.path.isfile(origin):
         with open(origin, "rb") as stream:
             if hashlib.sha256(stream.read()).hexdigest() not in (entry["before"], entry["after"]):
                 _warn(f"{origin} has changed since the run, whose baked copy is used in its place")
@@ -70,7 +75,7 @@ def _warn(message: str) -> None:
 
 
 def _reach_subprocesses() -> None:
-    """A launcher that gives its workers their own PYTHONPATH would otherwise run them unpatched."""
+    """Keep the hook in each subprocess, although a launcher may give its workers their own PYTHONPATH."""
     import subprocess
 
     start = subprocess.Popen.__init__
@@ -78,15 +83,16 @@ def _reach_subprocesses() -> None:
     @functools.wraps(start)
     def start_on_baked_source(self: Any, *arguments: Any, **options: Any) -> None:
         given = options.get("env")
-        if (mended := _with_overlay(os.environ if given is None else given)) is not None:
-            options["env"] = mended
+        environment = _with_overlay(os.environ if given is None else given)
+        if environment is not None:
+            options["env"] = environment
         start(self, *arguments, **options)
 
     subprocess.Popen.__init__ = start_on_baked_source  # type: ignore[method-assign]
 
 
 def _with_overlay(environment: Mapping[Any, Any]) -> dict[str, str] | None:
-    """`None` if the environment already leads here."""
+    """Put this hook back into an environment, or return `None` if it is there."""
     names = {os.fsdecode(name): os.fsdecode(value) for name, value in environment.items()}
     path = [entry for entry in names.get("PYTHONPATH", "").split(os.pathsep) if entry]
     if path[:1] == [_HERE] and _SETTINGS.keys() <= names.keys():

@@ -2,115 +2,107 @@
 
 from __future__ import annotations
 
-from collections import Counter
-
-from ... import files, patches
+from ... import patches
 from ...errors import InputError
-from ...formats.patches import PatchesDocument
+from ...formats.comparison import Tolerance
 from ...formats.storage import write_document
-from ...patches import Baked
-from ...wording import count
+from ...patches import Baked, Plan
+from ...patches.drift.report import DriftReport, check_drift
+from ...patches.patch_set import PatchSet
+from ...patches.verification.findings import VerificationFindings, verdict
+from ...patches.verification.recordings import ModelRecorder
+from ...patches.verification.verifier import VerificationOptions, verify
+from ..model import model_spec
+from ..patch_set import read_patch_set
 from ..protocol import Outcome, StageContext
-from . import outputs
-from .drift import ACCEPT, DriftReport, check_drift
-from .findings import Findings
-from .plan import PatchSet, read_patch_set
-from .schema import MergePatchesResult, MergePatchesSettings, PatchStatus
-from .verification import verify
-
-_Outcome = Outcome[MergePatchesResult]
-_STATUSES = ("inlined", "bound", "routed", "inactive", "failed")
+from . import outputs, summary
+from .schema import MergePatchesResult, MergePatchesSettings
 
 
-def build(settings: MergePatchesSettings, context: StageContext) -> _Outcome:
+def build(settings: MergePatchesSettings, context: StageContext) -> Outcome[MergePatchesResult]:
+    """Run the stage. Patches that fail, drift and failed checks are all reported in the one outcome."""
     _check_settings(settings, context)
     patch_set = read_patch_set(context)
     context.progress("baking")
     plan = patch_set.plan()
-    baked = patches.bake(plan) if plan.patches else Baked(warnings=plan.warnings)
-    outcome: _Outcome = Outcome(
-        summary="",
-        warnings=[str(each) for each in baked.warnings],
-        failures=[str(each.problem) for each in baked.failures],
-    )
-    drift = _check_drift(settings, patch_set, outcome)
-    checked = Findings()
+    baked = Baked(warnings=plan.warnings)
+    if plan.patches:
+        baked = patches.bake(plan)
+    drift = DriftReport()
+    if settings.on_drift != "ignore":
+        drift = check_drift(patch_set)
+    outputs.write_drift(context.out, drift)
+
     written = not baked.failures or settings.on_error == "skip"
+    phrases = [summary.baked_patches(baked, written=written)]
+    verified = VerificationFindings()
     if written:
         outputs.write_source(context.out, baked)
-        checked = verify(settings, patch_set, plan, baked)
-    if written and baked.failures:
-        outputs.write_failed(context.out, baked)
-    overlay = baked.files if written else []
-    document = PatchesDocument(
-        patches=[outputs.patch_entry(each, checked.reached.get(n)) for n, each in enumerate(baked.records)],
-        files=[outputs.file_entry(each, context.project) for each in overlay],
-        verification=checked.checks,
-        drift=drift.entries(),
-    )
+    if written and baked.files and context.variant.model.factory:
+        if settings.verify or settings.match_unpatched:
+            verified = _verify(settings, context, patch_set, plan, baked)
+        phrases += [verdict(check) for check in verified.checks] or ["not verified"]
+    if drift.drifts:
+        phrases.append(drift.headline())
+
+    document = outputs.patches_document(baked, verified, drift, context.project, written=written)
     write_document(context.out, document)
-    outcome.summary = "; ".join(filter(None, [_summary(baked, written), checked.summary, _drifted(drift)]))
-    outcome.result = MergePatchesResult(files=[each.path for each in overlay], patches=_statuses(baked))
-    outcome.warnings += checked.warnings
-    outcome.failures += checked.failures
-    outcome.measurements = checked.measurements
-    return outcome
+    warnings = [str(warning) for warning in baked.warnings]
+    failures = [str(failure.problem) for failure in baked.failures]
+    if settings.on_drift == "fail":
+        failures += _drift_failures(drift)
+    else:
+        warnings += drift.advice()
+    return Outcome(
+        summary="; ".join(phrases),
+        result=outputs.stage_result(document),
+        warnings=warnings + verified.warnings,
+        failures=failures + verified.failures,
+        measurements=verified.measurements,
+    )
 
 
 def _check_settings(settings: MergePatchesSettings, context: StageContext) -> None:
-    problems = [
-        f"merge_patches.{key}: a tolerance must be zero or more, not {value}"
-        for key, value in vars(settings).items()
-        if key.endswith(("rtol", "atol")) and value is not None and not value >= 0
-    ]
+    problems = []
+    for key, value in vars(settings).items():
+        # Written so that NaN is refused too.
+        if key.endswith(("rtol", "atol")) and value is not None and not value >= 0:
+            problems.append(f"merge_patches.{key}: a tolerance must be zero or more, not {value}")
     if settings.match_unpatched and context.variant.patches and not context.variant.model.factory:
         problems.append("merge_patches.match_unpatched needs a model. Set variant.model.factory.")
     if problems:
         raise InputError(*problems)
 
 
-def _check_drift(settings: MergePatchesSettings, patch_set: PatchSet, outcome: _Outcome) -> DriftReport:
-    if settings.on_drift == "ignore":
-        return DriftReport()
-    report = check_drift(patch_set.manifests, patch_set.index)
-    messages = [*report.messages(), f"{_drifted(report)}. {ACCEPT}"] if report.drifts else []
-    if settings.on_drift == "fail":
-        fix = "Write it with `torchkiln lock`."
-        outcome.failures += [
-            f"{label}: has no lock, which on_drift=fail needs. {fix}" for label in report.without_lock
-        ]
-        outcome.failures += messages
-    else:
-        outcome.warnings += messages
-    if diff := report.diff():
-        files.write_text(patch_set.context.out / "drift.diff", diff)
-    return report
+def _verify(
+    settings: MergePatchesSettings, context: StageContext, patch_set: PatchSet, plan: Plan, baked: Baked
+) -> VerificationFindings:
+    options = VerificationOptions(
+        monkey_patched=Tolerance(settings.rtol, settings.atol) if settings.verify else None,
+        unpatched=_unpatched_tolerance(settings),
+        unpatched_gradients=settings.unpatched_gradients,
+        bisect=settings.bisect,
+        accept_missed_references=context.setting("bakes_first"),
+    )
+    recorder = ModelRecorder(context, model_spec(context))
+    return verify(recorder, patch_set, plan, baked, context.out / "overlay", options)
 
 
-def _drifted(report: DriftReport) -> str:
-    return f"{count(len(report.drifts), 'target')} not as locked" if report.drifts else ""
+def _unpatched_tolerance(settings: MergePatchesSettings) -> Tolerance | None:
+    if not settings.match_unpatched:
+        return None
+    rtol = settings.unpatched_rtol
+    if rtol is None:
+        rtol = settings.rtol
+    atol = settings.unpatched_atol
+    if atol is None:
+        atol = settings.atol
+    return Tolerance(rtol, atol)
 
 
-def _summary(baked: Baked, written: bool) -> str:
-    if not baked.records:
-        return "no patches to bake"
-    total = count(len(baked.records), "patch")
-    if not written:
-        return f"{len(baked.failures)} of {total} failed; merge_patches.on_error=skip bakes the rest"
-    tally = Counter[str](each.status for each in baked.records)
-    parts = ", ".join(f"{tally[status]} {status}" for status in _STATUSES if status in tally)
-    changed = sum(each.old is not None for each in baked.files)
-    return f"{total} in {count(changed, 'file')} ({parts})"
-
-
-def _statuses(baked: Baked) -> list[PatchStatus]:
-    return [
-        PatchStatus(
-            target=each.patch.target,
-            patch=each.patch.patch,
-            kind=each.patch.kind,
-            status=each.status,
-            definition=each.definition.name if each.definition else None,
-        )
-        for each in baked.records
+def _drift_failures(drift: DriftReport) -> list[str]:
+    without_lock = [
+        f"{label}: has no lock, which on_drift=fail needs. Write it with `torchkiln lock`."
+        for label in drift.without_lock
     ]
+    return without_lock + drift.advice()

@@ -1,37 +1,76 @@
-"""The stage's files."""
+"""The stage's files, and the result that it hands on."""
 
 from __future__ import annotations
 
-import hashlib
 import os
-from collections.abc import Iterable
 from pathlib import Path
 
 from ... import files
-from ...formats.patches import ENVIRONMENT, OverlayFile, PatchEntry
-from ...patches import Baked, BakedFile, Record, dump_manifest
-from ...patches.applying.journal import digest
-
-
-def write_overlay(folder: Path, baked: Iterable[BakedFile]) -> None:
-    for file in baked:
-        files.write_bytes(files.inside(folder, file.path), file.new)
+from ...formats.patches import ENVIRONMENT, DriftEntry, OverlayFile, PatchEntry, PatchesDocument
+from ...patches import Baked, BakedFile, Drift, Record, dump_manifest
+from ...patches.deployment.journal import digest
+from ...patches.deployment.overlay import write_overlay
+from ...patches.drift.report import DriftReport
+from ...patches.verification.findings import VerificationFindings
+from .schema import MergePatchesResult, PatchStatus
 
 
 def write_source(out: Path, baked: Baked) -> None:
+    """Write the overlay and its diff, and a manifest of the patches that failed, if any did."""
     (out / "overlay").mkdir()
     write_overlay(out / "overlay", baked.files)
     files.write_bytes(out / "changes.diff", baked.diff())
+    if baked.failures:
+        files.write_text(out / "failed.yaml", _failed_manifest(baked))
 
 
-def write_failed(out: Path, baked: Baked) -> None:
-    """A manifest to mend and feed back, with what went wrong above it."""
-    reasons = [line for each in baked.failures for line in str(each.problem).splitlines()]
-    comments = "".join(f"# {''.join(c if c.isprintable() else '?' for c in line)}\n" for line in reasons)
-    files.write_text(out / "failed.yaml", comments + dump_manifest(each.patch for each in baked.failures))
+def _failed_manifest(baked: Baked) -> str:
+    """Give records to correct and feed back, with what went wrong above them."""
+    comments = []
+    for failure in baked.failures:
+        for line in str(failure.problem).splitlines():
+            printable = "".join(letter if letter.isprintable() else "?" for letter in line)
+            comments.append(f"# {printable}\n")
+    return "".join(comments) + dump_manifest(failure.patch for failure in baked.failures)
 
 
-def patch_entry(record: Record, reached: bool | None) -> PatchEntry:
+def write_drift(out: Path, drift: DriftReport) -> None:
+    """Write upstream's changes to the originals, if there are any."""
+    if diff := drift.diff():
+        files.write_text(out / "drift.diff", diff)
+
+
+def patches_document(
+    baked: Baked, verified: VerificationFindings, drift: DriftReport, project: files.Project, *, written: bool
+) -> PatchesDocument:
+    """Make the contents of `patches.json`. `written`: there is an overlay, whose files it lists."""
+    overlay = []
+    if written:
+        overlay = [_file_entry(file, project) for file in baked.files]
+    return PatchesDocument(
+        patches=[_patch_entry(record, verified.reached.get(n)) for n, record in enumerate(baked.records)],
+        files=overlay,
+        verification=verified.checks,
+        drift=list(map(_drift_entry, drift.drifts)),
+    )
+
+
+def stage_result(document: PatchesDocument) -> MergePatchesResult:
+    """Pick from the document what later stages get."""
+    statuses = [
+        PatchStatus(
+            target=entry.target,
+            patch=entry.patch,
+            kind=entry.kind,
+            status=entry.status,
+            definition=entry.definition,
+        )
+        for entry in document.patches
+    ]
+    return MergePatchesResult(files=[file.path for file in document.files], patches=statuses)
+
+
+def _patch_entry(record: Record, reached: bool | None) -> PatchEntry:
     patch = record.patch
     return PatchEntry(
         target=patch.target,
@@ -52,15 +91,28 @@ def patch_entry(record: Record, reached: bool | None) -> PatchEntry:
     )
 
 
-def file_entry(file: BakedFile, project: files.Project) -> OverlayFile:
+def _file_entry(file: BakedFile, project: files.Project) -> OverlayFile:
     root = _root_name(file.root, project)
-    after = hashlib.sha256(file.new).hexdigest()
-    return OverlayFile(path=file.path, root=root, before=digest(file.old), after=after)
+    return OverlayFile(path=file.path, root=root, before=digest(file.old), after=digest(file.new))
 
 
 def _root_name(root: Path, project: files.Project) -> str:
-    """As it is configured, but never an absolute path."""
+    """Name an import root as it is configured, but never by an absolute path."""
     for place, spec in enumerate([*project.sources, ".", f"{files.BUILTIN}models"]):
-        if project.resolve(spec) == root:
-            return f"sources[{place}]" if os.path.isabs(spec) else spec
+        if project.resolve(spec) != root:
+            continue
+        if os.path.isabs(spec):
+            return f"sources[{place}]"
+        return spec
     return ENVIRONMENT
+
+
+def _drift_entry(drift: Drift) -> DriftEntry:
+    return DriftEntry(
+        target=drift.patch.target,
+        manifest=drift.patch.manifest,
+        kind=drift.kind,
+        was=drift.old.place if drift.old else None,
+        now=drift.new.place if drift.new else None,
+        diff=drift.diff(),
+    )

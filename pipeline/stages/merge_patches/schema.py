@@ -7,6 +7,8 @@ from ...schema import choice
 
 @dataclass(kw_only=True)
 class MergePatchesSettings:
+    """The keys under `merge_patches`."""
+
     on_error: str = choice("fail", "skip")
     """`skip`: bake the patches that work, and write the others to `failed.yaml`. The run fails either way."""
     allow_packages: list[str] = field(default_factory=list)
@@ -33,6 +35,8 @@ class MergePatchesSettings:
 
 @dataclass(kw_only=True)
 class PatchStatus:
+    """What became of one patch."""
+
     target: str
     patch: str
     kind: str
@@ -43,6 +47,8 @@ class PatchStatus:
 
 @dataclass(kw_only=True)
 class MergePatchesResult:
+    """What later stages learn of the bake."""
+
     files: list[str] = field(default_factory=list)
     """The paths below `overlay/`."""
     patches: list[PatchStatus] = field(default_factory=list)

@@ -8,48 +8,68 @@ import sys
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
+from importlib.machinery import ModuleSpec
 from types import CodeType, FrameType, ModuleType
 from typing import Any
 
-from .snapshots import Snapshots
+from .snapshots import SnapshotSet
 
 _IMPORT_SYSTEM = ("<frozen ", __file__)
 
 
 @dataclass
-class Call:
+class FactoryCall:
     """A call that returned something callable, or that initialised a callable object."""
 
     code: CodeType
-    globals: dict[str, Any]
+    globals: dict[str, object]
     arguments: dict[str, Any]
     """The parameters and the free variables, as they were when the call began."""
-    result: Any = None
+    result: object = None
+
+    @property
+    def initialises(self) -> bool:
+        """Whether it is a call of some `__init__`."""
+        return self.code.co_name == "__init__"
+
+    @property
+    def first_argument(self) -> object:
+        """What a method was called on; `None` if the function has no positional parameter."""
+        if not self.code.co_argcount:
+            return None
+        return self.arguments.get(self.code.co_varnames[0])
 
 
-class Watch:
+class PatcherObserver:
+    """Takes a snapshot of each module as it is imported, and can note the calls that make callables."""
+
     def __init__(self, packages: Sequence[str] | None, port: str, *, with_calls: bool = False) -> None:
         """`port` is the module of the patching function. `None` watches all but the standard library."""
-        self.packages, self.port, self._with_calls = packages, port, with_calls
-        self.snapshots = Snapshots(lambda module: self.is_watched(module) or self.is_port(module))
+        self.port = port
+        self.snapshots = SnapshotSet(lambda module: self.is_watched(module) or self.is_port(module))
         self.imported: list[str] = []
-        self.calls: dict[int, list[Call]] = {}
+        self.calls: dict[int, list[FactoryCall]] = {}
         """By the `id` of their result, innermost first."""
         self.on_import: list[str] = []
         """The places that had changed before the function was called."""
-        self._open: dict[FrameType, Call] = {}
+        self._packages = packages
+        self._with_calls = with_calls
+        self._open: dict[FrameType, FactoryCall] = {}
         self._preloaded = dict(sys.modules)
 
     def is_watched(self, module: str) -> bool:
-        if self.packages is None:
+        """Say whether changes in a module are captured."""
+        if self._packages is None:
             return module.partition(".")[0] not in sys.stdlib_module_names
-        return any(module == each or module.startswith(f"{each}.") for each in self.packages)
+        return any(module == package or module.startswith(f"{package}.") for package in self._packages)
 
     def is_port(self, module: str) -> bool:
+        """Say whether a module is in the patching function's own top-level package."""
         return module.partition(".")[0] == self.port.partition(".")[0]
 
     @contextmanager
     def running(self) -> Iterator[None]:
+        """Observe what runs inside the block."""
         for name, module in self._preloaded.items():
             if not name.startswith(__name__.rsplit(".", 2)[0]):
                 self.snapshots.add(name, module)
@@ -57,7 +77,7 @@ class Watch:
         machinery: Any = importlib.import_module("importlib._bootstrap")
         load = machinery._load_unlocked
 
-        def load_and_note(spec: Any) -> ModuleType:
+        def load_and_note(spec: ModuleSpec) -> ModuleType:
             library = self.is_watched(spec.name) or spec.name.partition(".")[0] in sys.stdlib_module_names
             with self._noting_calls(self.is_port(spec.name) or not library):
                 module: ModuleType = load(spec)
@@ -82,24 +102,26 @@ class Watch:
         finally:
             sys.setprofile(before)
 
-    def _note(self, frame: FrameType, event: str, result: Any) -> None:
+    def _note(self, frame: FrameType, event: str, result: object) -> None:
         code = frame.f_code
         if event == "call":
             if code.co_flags & inspect.CO_OPTIMIZED and not code.co_filename.startswith(_IMPORT_SYSTEM):
-                self._open[frame] = Call(code, frame.f_globals, dict(frame.f_locals))
-        elif event == "return" and (call := self._open.pop(frame, None)):
-            if code.co_name == "__init__" and code.co_argcount:
-                result = call.arguments.get(code.co_varnames[0])
+                self._open[frame] = FactoryCall(code, frame.f_globals, dict(frame.f_locals))
+        elif event == "return" and frame in self._open:
+            call = self._open.pop(frame)
+            if call.initialises:
+                result = call.first_argument
             if callable(result) and not code.co_flags & inspect.CO_GENERATOR:
                 call.result = result
                 self.calls.setdefault(id(result), []).append(call)
 
     def note_early_changes(self) -> None:
+        """Keep the places that have changed so far as `on_import`."""
         with self._noting_calls(False):
-            self.on_import = [each.place for each in self.snapshots.changes()]
+            self.on_import = [change.place for change in self.snapshots.changes()]
 
     def planted_modules(self) -> list[str]:
-        """The entries of `sys.modules` that no import made."""
+        """List the entries of `sys.modules` that no import made."""
         known = {*self._preloaded, *self.imported}
         planted = []
         for name, module in list(sys.modules.items()):
@@ -110,5 +132,6 @@ class Watch:
                 # Compiled packages enter helpers of their own, such as Cython's.
                 foreign = top not in known and not top.startswith(("_", "cython"))
                 by_hand = name not in known and (foreign or self.is_watched(name))
-            planted += [f"sys.modules[{name!r}]"] if by_hand else []
+            if by_hand:
+                planted.append(f"sys.modules[{name!r}]")
         return planted

@@ -1,6 +1,6 @@
 import random
 
-from torchkiln.stages.merge_patches.bisection import smallest_set
+from torchkiln.patches.verification.bisection import smallest_set
 
 
 def search(size, shows):

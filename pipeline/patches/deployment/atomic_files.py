@@ -10,11 +10,11 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from .journal import sync_folder
-
 
 @dataclass(frozen=True)
-class Content:
+class FileContent:
+    """What a file holds, or is to hold."""
+
     path: Path
     """With every link resolved, so that a symbolic link stays one."""
     data: bytes | None
@@ -23,18 +23,28 @@ class Content:
     """`None`: as it is, or the default for a new file."""
 
 
-def put(contents: Sequence[Content]) -> None:
-    """Write every file beside its place first: a full disk then stops us before the first one changes."""
-    for each in contents:
-        if each.data is not None:
-            _stage(each.path, each.data, each.mode)
-    for each in contents:
-        if each.data is None:
-            each.path.unlink(missing_ok=True)
+def put(contents: Sequence[FileContent]) -> None:
+    """Give files their contents. All are first written beside their places, so a full disk changes none."""
+    for content in contents:
+        if content.data is not None:
+            _stage(content.path, content.data, content.mode)
+    for content in contents:
+        if content.data is None:
+            content.path.unlink(missing_ok=True)
         else:
-            os.replace(_staged(each.path), each.path)
-    for folder in {each.path.parent for each in contents if each.path.parent.is_dir()}:
-        sync_folder(folder)
+            os.replace(_staged(content.path), content.path)
+    for folder in {content.path.parent for content in contents}:
+        if folder.is_dir():
+            sync_folder(folder)
+
+
+def sync_folder(folder: Path) -> None:
+    """Make the renames in a folder outlast a power cut."""
+    descriptor = os.open(folder, os.O_RDONLY)
+    try:
+        os.fsync(descriptor)
+    finally:
+        os.close(descriptor)
 
 
 def discard_leftovers(paths: Iterable[Path]) -> None:
@@ -51,15 +61,17 @@ def discard_leftovers(paths: Iterable[Path]) -> None:
 
 
 def missing_folders(path: Path) -> list[Path]:
+    """List the folders above a file that do not exist yet, innermost first."""
     return [folder for folder in path.parents if not folder.exists()]
 
 
 def remove_if_empty(folders: Iterable[Path]) -> None:
+    """Remove those of the folders that hold nothing but each other, or an empty `__pycache__`."""
     for folder in sorted(folders, reverse=True):
-        for each in (folder / "__pycache__", folder):
+        for candidate in (folder / "__pycache__", folder):
             # What the user has put there since stays.
             with contextlib.suppress(OSError):
-                each.rmdir()
+                candidate.rmdir()
 
 
 def _staged(path: Path) -> Path:
@@ -74,13 +86,13 @@ def _stage(path: Path, data: bytes, mode: int | None) -> None:
         stream.write(data)
         stream.flush()
         if path.exists():
-            _succeed(stream.fileno(), path.stat())
+            _inherit_metadata(stream.fileno(), path.stat())
         if mode is not None:
             os.fchmod(stream.fileno(), mode & 0o7777)
         os.fsync(stream.fileno())
 
 
-def _succeed(descriptor: int, old: os.stat_result) -> None:
+def _inherit_metadata(descriptor: int, old: os.stat_result) -> None:
     with contextlib.suppress(PermissionError):
         os.fchown(descriptor, old.st_uid, old.st_gid)
     os.fchmod(descriptor, old.st_mode & 0o7777)

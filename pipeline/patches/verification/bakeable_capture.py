@@ -1,0 +1,71 @@
+"""Capture a port's patching by running it, and keep the records that can be baked."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from ... import files, patches
+from ...errors import Problem
+from ...formats.capture import Patcher
+from ...patches import Baked, Plan, SourceIndex
+from ...wording import listing
+from ..capture.observation import PatcherFindings, observe_patcher
+from .recordings import ProbeAccess
+
+
+@dataclass
+class BakedCapture:
+    """What a patcher amounts to, with the bake of those records."""
+
+    found: PatcherFindings
+    plan: Plan
+    baked: Baked
+
+    def patched_twice(self) -> str | None:
+        """Warn of targets that the port would patch again when baked source imports it, if there are any."""
+        # Baking retires plain assignments and registration calls, but no other way of patching.
+        live = {record.patch.target for record in self.baked.records if not record.retired}
+        targets = [target for target in self.found.on_import if target in live]
+        if not targets:
+            return None
+        return (
+            f"importing the port patches {listing(targets)}, and baked source may import it. "
+            "Remove the code that patches on import, now that the manifest holds its patches"
+        )
+
+
+def capture_and_bake(
+    probe: ProbeAccess,
+    patcher: Patcher,
+    new_index: Callable[[], SourceIndex],
+    glue: Path,
+    *,
+    allow_packages: Sequence[str] = (),
+) -> BakedCapture:
+    """Run a patcher and bake what it did. A target that cannot be baked is left out, with the reason.
+
+    The module `glue` is written if some record needs it. `new_index` must read the source trees afresh.
+    """
+    found = observe_patcher(probe.ask, patcher, new_index(), glue=glue.stem)
+    if found.glue:
+        files.write_text(glue, found.glue)
+    capture = _bake_what_works(found, new_index(), allow_packages)
+    if warning := capture.patched_twice():
+        found.notes.append(Problem(warning))
+    if found.glue and not any(patch.patch.startswith(f"{glue.stem}.") for patch in found.patches):
+        glue.unlink()
+        found.glue = None
+    return capture
+
+
+def _bake_what_works(found: PatcherFindings, index: SourceIndex, allowed: Sequence[str]) -> BakedCapture:
+    while True:
+        plan = patches.plan_patches(found.patches, index, allow_packages=allowed)
+        baked = patches.bake(plan)
+        if not baked.failures:
+            return BakedCapture(found, plan, baked)
+        first_problems = {failure.patch.target: failure.problem for failure in reversed(baked.failures)}
+        for target, problem in first_problems.items():
+            found.leave_out(target, str(problem).removeprefix(f"{target}: "))

@@ -1,0 +1,211 @@
+"""Run the model on the baked source, and hold it against the monkey-patched and the unpatched model."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+
+from ... import patches
+from ...formats.comparison import ModelDifference, Tolerance
+from ...formats.monkey import MonkeyPlan
+from ...formats.patches import Culprit, ModelCheck
+from ...patches import Baked, Patch, Plan
+from ..patch_set import PatchSet
+from . import findings
+from .bisection import smallest_set
+from .comparison import RunComparer, describe
+from .explanation import explain
+from .findings import VerificationFindings
+from .monkey_plan import monkey_plan
+from .recordings import ModelRecorder, ModelRun
+
+_SubsetCheck = Callable[[ModelRun, MonkeyPlan], list[ModelDifference]]
+"""Finds the differences that some of the patches cause, from their baked model and their plan."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class VerificationOptions:
+    """Which models the baked one must match, and what to do if it does not."""
+
+    monkey_patched: Tolerance | None
+    """How closely it must match the monkey-patched model. `None`: they are not compared."""
+    unpatched: Tolerance | None = None
+    """How closely it must match the unpatched model. `None`: they are not compared."""
+    unpatched_gradients: bool = True
+    """Whether the gradients must match the unpatched model's too, or only the outputs."""
+    bisect: bool = True
+    """Run the model on subsets of the patches, to name those that cause a difference."""
+    accept_missed_references: bool = False
+    """Only warn of a difference that comes from a reference which monkey patches miss."""
+
+
+def verify(
+    recorder: ModelRecorder,
+    patch_set: PatchSet,
+    plan: Plan,
+    baked: Baked,
+    overlay: Path,
+    options: VerificationOptions,
+) -> VerificationFindings:
+    """Check the bake of a patch set's plan, whose files are in `overlay`, by running the model."""
+    verifier = _Verifier(recorder, patch_set, baked, recorder.baked(overlay), options)
+    if options.monkey_patched is not None:
+        verifier.against_monkey_patches(monkey_plan(plan, baked), options.monkey_patched)
+    if options.unpatched is not None and not verifier.is_settled():
+        verifier.against_unpatched(options.unpatched)
+    verifier.found.warnings += findings.blind_spots(verifier.baked_run)
+    return verifier.found
+
+
+@dataclass
+class _CheckInProgress:
+    """The baked model against one other: the document's entry, and what the messages need besides."""
+
+    entry: ModelCheck
+    other: ModelRun
+    differences: list[ModelDifference]
+
+
+class _Verifier:
+    def __init__(
+        self,
+        recorder: ModelRecorder,
+        patch_set: PatchSet,
+        baked: Baked,
+        baked_run: ModelRun,
+        options: VerificationOptions,
+    ) -> None:
+        self.found = VerificationFindings()
+        self.baked_run = baked_run
+        self._recorder = recorder
+        self._patch_set = patch_set
+        self._options = options
+        self._records = baked.records
+        self._live = [record for record in baked.records if record.status not in ("inactive", "failed")]
+
+    def is_settled(self) -> bool:
+        """Say whether a further check could add nothing.
+
+        A model that fails both baked and monkey-patched may yet run unpatched, and then a patch can be named.
+        """
+        statuses = {check.status for check in self.found.checks}
+        return "unstable" in statuses or ("different" in statuses and bool(self.baked_run.error))
+
+    def against_monkey_patches(self, plan: MonkeyPlan, tolerance: Tolerance) -> None:
+        """Compare outputs, gradients and operators with those of the monkey-patched model."""
+        comparer = RunComparer(self._recorder.probe, tolerance)
+        check = self._check(lambda: self._recorder.monkey_patched(plan), comparer)
+        self._note_reach(plan, check.other)
+        if check.entry.status != "different":
+            return
+        why = explain(
+            self._recorder, comparer, plan, self.baked_run, check.other, narrow=self._options.bisect
+        )
+        check.entry.causes = why.causes
+
+        def check_subset(baked_run: ModelRun, subset: MonkeyPlan) -> list[ModelDifference]:
+            late = self._recorder.monkey_patched(subset, rebind=bool(why.causes))
+            return comparer.differences(baked_run, late)
+
+        if not why.is_whole:
+            self._fail(check, [*why.causes, *self._bisect(check, check_subset)])
+            return
+        missed = [
+            record.patch
+            for record in self._live
+            if record.definition and record.definition.name in why.targets
+        ]
+        notes = [*why.causes, *_blame(check.entry, missed)]
+        if self._options.accept_missed_references:
+            check.entry.status = "accepted"
+            self.found.warnings.append(
+                findings.mismatch(check.entry, check.differences, notes, measured=False)
+            )
+        else:
+            self._fail(check, [*notes, findings.BAKE_FIRST])
+
+    def against_unpatched(self, tolerance: Tolerance) -> None:
+        """Compare the outputs, and perhaps the gradients, with those of the unpatched model."""
+        groups = ["outputs"]
+        if self._options.unpatched_gradients:
+            groups.append("gradients")
+        comparer = RunComparer(self._recorder.probe, tolerance, groups)
+        check = self._check(self._recorder.unpatched, comparer)
+        if check.entry.status != "different":
+            return
+        notes = []
+        if not check.other.error:
+            notes = self._bisect(check, lambda baked_run, _: comparer.differences(baked_run, check.other))
+        self._fail(check, notes)
+
+    def _check(self, run_other: Callable[[], ModelRun], comparer: RunComparer) -> _CheckInProgress:
+        """Run the other model, and compare. The status is `different` only where patches can be to blame."""
+        other = run_other()
+        differences = comparer.differences(self.baked_run, other)
+        entry = ModelCheck(
+            against=other.name,
+            status="different" if differences else "equal",
+            compared=findings.compared(self.baked_run, comparer.groups),
+            differences=[describe(found, measured=False) for found in differences if found.group != "error"],
+            causes=[],
+            culprits=[],
+        )
+        self.found.checks.append(entry)
+        gaps = [difference.gap for difference in differences if difference.gap is not None]
+        if gaps:
+            self.found.measurements[f"largest difference from the {other.name} model"] = max(gaps)
+        if self.baked_run.error and other.error:
+            entry.status = "error"
+            self.found.failures.append(f"the model fails both baked and {other.name}: {other.error}")
+        elif differences and not self.baked_run.error and not other.error:
+            noise = comparer.differences(run_other(), other)
+            if noise:
+                entry.status = "unstable"
+                self.found.failures.append(findings.not_deterministic(other.name, noise))
+        return _CheckInProgress(entry, other, differences)
+
+    def _bisect(self, check: _CheckInProgress, check_subset: _SubsetCheck) -> list[str]:
+        """Find the patches that cause a check to fail, and return the note that names them."""
+
+        def shows(subset: list[Patch]) -> bool:
+            plan = self._patch_set.plan(subset)
+            baked = patches.bake(plan)
+            # A patch may need another that is left out, such as the one that creates its target.
+            if baked.failures:
+                return False
+            baked_run = self._recorder.baked_from(baked.files)
+            differences = check_subset(baked_run, monkey_plan(plan, baked))
+            baked_run.discard()
+            # A subset that crashes in a new way says nothing about the fault.
+            return bool(differences) and _errors(differences) == _errors(check.differences)
+
+        if not self._options.bisect:
+            return []
+        return _blame(check.entry, smallest_set([record.patch for record in self._live], shows))
+
+    def _fail(self, check: _CheckInProgress, notes: list[str]) -> None:
+        tracebacks = [run.traceback for run in (self.baked_run, check.other) if run.traceback]
+        message = findings.mismatch(check.entry, check.differences, [*notes, *tracebacks], measured=True)
+        self.found.failures.append(message)
+
+    def _note_reach(self, plan: MonkeyPlan, late: ModelRun) -> None:
+        for place, ran in sorted(late.recording.reached):
+            number = plan.patches[place].number
+            assert number is not None
+            self.found.reached[number] = ran
+        idle = [self._records[number].patch for number, ran in self.found.reached.items() if ran is False]
+        if idle:
+            self.found.warnings.append(findings.never_reached(idle))
+
+
+def _blame(entry: ModelCheck, culprits: list[Patch]) -> list[str]:
+    entry.culprits = [Culprit(target=patch.target, patch=patch.patch) for patch in culprits]
+    if not culprits:
+        return []
+    return [findings.caused_by(culprits)]
+
+
+def _errors(differences: list[ModelDifference]) -> list[tuple[str, str]]:
+    """List which model raised which type of error."""
+    return [(found.name, found.how.partition(":")[0]) for found in differences if found.group == "error"]

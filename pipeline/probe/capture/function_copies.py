@@ -1,0 +1,159 @@
+"""Copy a function that was defined inside another into a factory of its own."""
+
+from __future__ import annotations
+
+import ast
+import dis
+import linecache
+from collections.abc import Iterator
+from dataclasses import dataclass
+from types import CodeType, FunctionType, ModuleType
+
+from .names import Inexpressible
+
+_Definition = ast.FunctionDef | ast.AsyncFunctionDef | ast.Lambda
+
+
+@dataclass
+class FunctionCopy:
+    """A factory's body, and what to pass for each of its parameters."""
+
+    body: str
+    arguments: dict[str, object]
+    home: str | None
+    """The parameter that takes the function's own module, whose variables it reads."""
+
+
+def copy_of(function: FunctionType) -> FunctionCopy:
+    """Write a function's source as the body of a factory, or raise `Inexpressible`."""
+    code = function.__code__
+    node = _definition(code)
+    if any(isinstance(inner, ast.Global | ast.Nonlocal) for inner in ast.walk(node)):
+        raise Inexpressible("it is defined inside a function, and assigns to that function's or global names")
+    if "__class__" in code.co_freevars:
+        raise Inexpressible("it is a method of a class that is defined inside a function")
+    arguments = _free_variables(function)
+    constants, variables = _globals_read(function)
+    arguments = dict(sorted((arguments | constants).items())) | _take_defaults(node, function)
+    node = _ThroughModule(variables).visit(node)
+    if isinstance(node, ast.Lambda):
+        body = f"return {ast.unparse(node)}"
+    else:
+        body = f"{ast.unparse(node)}\n\nreturn {node.name}"
+        # A function that calls itself finds the copy under that name.
+        if arguments.get(node.name) is function:
+            del arguments[node.name]
+    return FunctionCopy(_indent(body), arguments, _ThroughModule.HOME if variables else None)
+
+
+def _globals_read(function: FunctionType) -> tuple[dict[str, object], set[str]]:
+    """Split a function's globals into code and modules, which can be passed in, and variables."""
+    code = function.__code__
+    local = {name for inner in _codes(code) for name in (*inner.co_varnames, *inner.co_cellvars)}
+    constants = {}
+    variables = set()
+    for name in _global_names(code).intersection(function.__globals__):
+        value = function.__globals__[name]
+        if callable(value) or isinstance(value, ModuleType):
+            constants[name] = value
+        elif name in local:
+            raise Inexpressible(
+                f"it is defined inside a function, and has both a global and a local `{name}`"
+            )
+        else:
+            variables.add(name)
+    return constants, variables
+
+
+def _indent(body: str) -> str:
+    """Indent by the syntax tree, since indenting text would change a string that spans lines."""
+    outer = ast.parse("def _(): pass").body[0]
+    assert isinstance(outer, ast.FunctionDef)
+    outer.body = ast.parse(body).body
+    return ast.unparse(outer).partition("\n")[2].lstrip("\n")
+
+
+def _definition(code: CodeType) -> _Definition:
+    try:
+        tree = ast.parse("".join(linecache.getlines(code.co_filename)))
+    except (SyntaxError, ValueError):
+        tree = ast.parse("")
+    found = [node for node in ast.walk(tree) if isinstance(node, _Definition) and _defines(node, code)]
+    if not found:
+        raise Inexpressible("it is a function with no importable name, and its source cannot be found")
+    if len(found) > 1:
+        raise Inexpressible(
+            f"it is a function with no importable name, and line {code.co_firstlineno} has several"
+        )
+    return found[0]
+
+
+def _defines(node: _Definition, code: CodeType) -> bool:
+    if isinstance(node, ast.Lambda):
+        return (code.co_name, code.co_firstlineno) == ("<lambda>", node.lineno)
+    first_line = min([node.lineno, *(decorator.lineno for decorator in node.decorator_list)])
+    return (code.co_name, code.co_firstlineno) == (node.name, first_line)
+
+
+def _free_variables(function: FunctionType) -> dict[str, object]:
+    cells = zip(function.__code__.co_freevars, function.__closure__ or (), strict=True)
+    try:
+        return {name: cell.cell_contents for name, cell in cells}
+    except ValueError:
+        raise Inexpressible("it uses a variable of the enclosing function that was never set") from None
+
+
+def _codes(code: CodeType) -> Iterator[CodeType]:
+    yield code
+    for constant in code.co_consts:
+        if isinstance(constant, CodeType):
+            yield from _codes(constant)
+
+
+def _global_names(code: CodeType) -> set[str]:
+    steps = (step for inner in _codes(code) for step in dis.get_instructions(inner))
+    return {step.argval for step in steps if step.opname in ("LOAD_GLOBAL", "LOAD_NAME")}
+
+
+def _take_defaults(node: _Definition, function: FunctionType) -> dict[str, object]:
+    """Strip what the enclosing function worked out: decorators, annotations and defaults but literals.
+
+    Returns the values of those defaults, by the factory's parameters that stand for them.
+    """
+    signature = node.args
+    passed = {}
+
+    def default(written: ast.expr, name: str, value: object) -> ast.expr:
+        if isinstance(written, ast.Constant):
+            return written
+        passed[f"default_{name}"] = value
+        return ast.Name(f"default_{name}", ast.Load())
+
+    positional = [*signature.posonlyargs, *signature.args]
+    # Defaults belong to the last parameters.
+    last = zip(positional[::-1], signature.defaults[::-1], (function.__defaults__ or ())[::-1], strict=False)
+    signature.defaults = [default(written, parameter.arg, value) for parameter, written, value in last][::-1]
+    keyword_values = function.__kwdefaults__ or {}
+    for place, parameter in enumerate(signature.kwonlyargs):
+        if written := signature.kw_defaults[place]:
+            signature.kw_defaults[place] = default(written, parameter.arg, keyword_values.get(parameter.arg))
+    for parameter in filter(None, [*positional, *signature.kwonlyargs, signature.vararg, signature.kwarg]):
+        parameter.annotation = None
+    if not isinstance(node, ast.Lambda):
+        node.decorator_list = []
+        node.returns = None
+    return passed
+
+
+class _ThroughModule(ast.NodeTransformer):
+    """A global variable is read from its module at each call, as before."""
+
+    HOME = "home_module"
+
+    def __init__(self, names: set[str]) -> None:
+        self.names = names
+
+    def visit_Name(self, node: ast.Name) -> ast.expr:
+        if node.id not in self.names:
+            return node
+        return ast.Attribute(ast.Name(self.HOME, ast.Load()), node.id, ast.Load())

@@ -1,0 +1,29 @@
+"""The words for what was baked, in the stage's one-line summary."""
+
+from __future__ import annotations
+
+from collections import Counter
+
+from ...patches import Baked
+from ...wording import count
+
+_PLAIN_STATUSES = {
+    "inlined": "copied in",
+    "bound": "imported",
+    "routed": "switched by a flag at run time",
+    "inactive": "inactive",
+    "failed": "failed",
+}
+
+
+def baked_patches(baked: Baked, *, written: bool) -> str:
+    """Say how many patches there are, and how each got into the source. `written`: there is an overlay."""
+    if not baked.records:
+        return "no patches to bake"
+    total = count(len(baked.records), "patch")
+    if not written:
+        return f"{len(baked.failures)} of {total} failed; merge_patches.on_error=skip bakes the rest"
+    tally = Counter[str](record.status for record in baked.records)
+    parts = [f"{tally[status]} {words}" for status, words in _PLAIN_STATUSES.items() if status in tally]
+    changed = [file for file in baked.files if file.old is not None]
+    return f"{total} in {count(len(changed), 'file')} ({', '.join(parts)})"
