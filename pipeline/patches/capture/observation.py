@@ -21,7 +21,7 @@ from ...formats.capture import (
 )
 from ...formats.request import Answer, Request, answer_type
 from ...pysource.index import SourceIndex
-from ...pysource.source import Unbakeable
+from ...pysource.source import SourceError
 from ..conditions.syntax import is_dotted_name
 from ..patch import Patch
 from .findings import Findings
@@ -189,7 +189,7 @@ def _definitions(places: list[str], index: SourceIndex) -> dict[str, list[str]]:
 def _definition_name(place: str, index: SourceIndex) -> str:
     try:
         definition = index.resolve(place)
-    except Unbakeable:
+    except SourceError:
         return place
     if definition.kind == "opaque":
         return place

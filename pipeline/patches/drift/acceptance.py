@@ -9,7 +9,7 @@ from pathlib import Path
 from ... import files
 from ...errors import InputError, KilnError, Problem
 from ...files.project import PACKAGE_DIR
-from ...pysource.source import Unbakeable
+from ...pysource.source import SourceError
 from ..marks import is_baked
 from ..patch_set import PatchSet
 from ..planning.plan import Failure
@@ -50,7 +50,7 @@ def _refuse_baked_source(patch_set: PatchSet) -> None:
             source = patch_set.index.resolve(patch.target).source
             if source.label not in labels and is_baked(source.data):
                 labels.append(source.label)
-        except Unbakeable:
+        except SourceError:
             continue  # Planning names this target.
     if labels:
         fix = "Restore the original file."

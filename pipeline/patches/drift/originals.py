@@ -12,7 +12,7 @@ from ...formats.lock import LockedOriginal
 from ...pysource.bindings import Scope
 from ...pysource.definition import Definition
 from ...pysource.index import SourceIndex
-from ...pysource.source import Unbakeable, top_package
+from ...pysource.source import SourceError, top_package
 from .fingerprint import fingerprint
 
 
@@ -27,7 +27,7 @@ def original_of(index: SourceIndex, target: str) -> LockedOriginal | None:
             for statement in _statements(index, definition):
                 statements.append(statement)
                 lines += definition.source.lines[_first_line(statement) - 1 : statement.end_lineno]
-    except Unbakeable:
+    except SourceError:
         return None
     if not statements:
         return None
@@ -44,7 +44,7 @@ def is_unreadable(index: SourceIndex, module: str) -> bool:
     try:
         if source := index.find(module):
             index.global_name(source, "__name__")
-    except Unbakeable:
+    except SourceError:
         return True
     return False
 
@@ -103,7 +103,7 @@ def _originals(index: SourceIndex, names: Iterator[str]) -> list[LockedOriginal]
 def _neighbours(index: SourceIndex, old: LockedOriginal) -> Iterator[str]:
     """Yield the names in its own module or class. If its class is gone, its own name in each other class."""
     *outer, own_name = old.name.split(".")
-    with contextlib.suppress(Unbakeable):
+    with contextlib.suppress(SourceError):
         source = index.find(old.module)
         if source is None:
             return
@@ -122,7 +122,7 @@ def _namesakes(index: SourceIndex, old: LockedOriginal) -> Iterator[str]:
     first = old.name.partition(".")[0].encode()
     definition = re.compile(rb"^(?:async +def|def|class) +" + re.escape(first) + rb"\b", re.MULTILINE)
     package = top_package(old.module)
-    with contextlib.suppress(Unbakeable):
+    with contextlib.suppress(SourceError):
         for folder, _ in index.finder.folders_of(package):
             for path in files.find_files(folder, "**/*.py"):
                 data = files.read_bytes(path)

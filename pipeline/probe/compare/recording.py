@@ -15,7 +15,7 @@ from ..monkey import applier, coverage
 from ..monkey.members import MISSING, function_of
 from ..monkey.references import find_stale_references
 from ..monkey.sites import MonkeySite
-from ..tracing import profile
+from ..profiler import calls
 from .values import SavedValues
 
 PRELOAD = ("torch._dynamo", "torch.utils.flop_counter")
@@ -112,8 +112,8 @@ def _traced_pass(built: model.Built, example: model.Example, mode: str) -> tuple
         outputs.append(model.run_pass(built.module, example, mode))
 
     model.enter_mode(built, mode)
-    calls = profile.record(run_pass, built.module, fake=built.placement.fake)
-    return outputs[0], {call.name for call in calls}
+    traced = calls.record(run_pass, built.module, fake=built.placement.fake)
+    return outputs[0], {call.name for call in traced}
 
 
 def _only_at_first(built: model.Built, operators: set[str]) -> set[str]:

@@ -82,7 +82,8 @@ def _verify(
         unpatched=_unpatched_tolerance(settings),
         unpatched_gradients=settings.unpatched_gradients,
         bisect=settings.bisect,
-        accept_missed_references=context.setting("bakes_first"),
+        # Baked first, it is the baked model that is traced and shipped.
+        accept_missed_references=context.stages == ("merge_patches", "resolve_ops"),
     )
     recorder = ModelRecorder(context, model_spec(context))
     return verify(recorder, patch_set, plan, baked, context.out / "overlay", options)
