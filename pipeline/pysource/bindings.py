@@ -246,6 +246,19 @@ def positional_names(function: Function) -> list[str]:
     return [parameter.arg for parameter in (*function.args.posonlyargs, *function.args.args)]
 
 
+def defaults_by_name(function: Function) -> dict[str, ast.expr]:
+    """Give the default value of each parameter that has one."""
+    signature = function.args
+    positional = positional_names(function)
+    defaults = dict(
+        zip(positional[len(positional) - len(signature.defaults) :], signature.defaults, strict=True)
+    )
+    for parameter, default in zip(signature.kwonlyargs, signature.kw_defaults, strict=True):
+        if default:
+            defaults[parameter.arg] = default
+    return defaults
+
+
 def is_type_checking(test: ast.expr) -> bool:
     """Say whether a test is `TYPE_CHECKING`, however that is imported."""
     return dotted(test)[-1:] == ("TYPE_CHECKING",)

@@ -13,6 +13,7 @@ from .bindings import (
     Function,
     Scope,
     child_statements,
+    defaults_by_name,
     import_bindings,
     is_main_guard,
     is_type_checking,
@@ -153,7 +154,7 @@ def read_path(node: ast.AST) -> DottedName:
 
 def defaults_of(function: Function) -> list[ast.expr]:
     """List the default values of a function's parameters."""
-    return [default for default in (*function.args.defaults, *function.args.kw_defaults) if default]
+    return list(defaults_by_name(function).values())
 
 
 def annotations_of(function: Function) -> list[ast.expr]:

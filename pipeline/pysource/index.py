@@ -6,6 +6,7 @@ import ast
 import importlib
 import importlib.util
 from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
 
@@ -37,6 +38,7 @@ class SourceIndex:
         self.finder = Finder(roots, substitutes, read)
         self.find = self.finder.find
         self._following: set[Key] = set()
+        self._exports: dict[tuple[str, str], Definition | None] = {}
 
     def resolve(self, name: str) -> Definition:
         """Find the definition that a dotted name means, or raise `SourceError` with the nearest name."""
@@ -97,7 +99,7 @@ class SourceIndex:
         stars = _before(at, source.scope.names.get(STAR, []))
         if bindings:
             stars = [star for star in stars if position(star.node) > position(bindings[-1].node)]
-        starred = self._from_stars(source, name, reversed(stars))
+        starred = self._from_stars(source, name, stars[::-1])
         if starred and not (bindings and starred.kind == "opaque"):
             return starred
         if bindings:
@@ -140,15 +142,14 @@ class SourceIndex:
 
     def exported(self, module: str, name: str) -> Definition | None:
         """Find what `from module import *` binds to a name."""
-        source = self.find(module)
-        if source is None:
-            # A compiled module has submodules that no file shows.
-            parent = self.find(module.rpartition(".")[0])
-            if parent and parent.compiled:
-                return _compiled_name(parent, name)
-        elif exports.is_exported(source, name):
-            return self.global_name(source, name)
-        return None
+        # Modules that star-import each other are reached by very many ways. An answer inside a ring of
+        # imports depends on where the search began, so it is kept only until that search ends.
+        if (module, name) in self._exports:
+            return self._exports[module, name]
+        found = self._search_export(module, name)
+        if self._following:
+            self._exports[module, name] = found
+        return found
 
     def surely_lacks(self, name: str) -> bool:
         """Say whether a dotted name is in a module whose source shows that it has no such name."""
@@ -161,6 +162,28 @@ class SourceIndex:
             return False
         return self.attribute(module, last) is None
 
+    @contextmanager
+    def _follow(self, key: Key) -> Iterator[None]:
+        """Note that a search is at a name, so that imports in a ring come to an end."""
+        self._following.add(key)
+        try:
+            yield
+        finally:
+            self._following.remove(key)
+            if not self._following:
+                self._exports.clear()
+
+    def _search_export(self, module: str, name: str) -> Definition | None:
+        source = self.find(module)
+        if source is None:
+            # A compiled module has submodules that no file shows.
+            parent = self.find(module.rpartition(".")[0])
+            if parent and parent.compiled:
+                return _compiled_name(parent, name)
+        elif exports.is_exported(source, name):
+            return self.global_name(source, name)
+        return None
+
     def _imported_from(self, module_name: str, name: str) -> Definition | None:
         module = self.module(module_name)
         if module is None:
@@ -169,11 +192,8 @@ class SourceIndex:
         if key in self._following:
             # As in a package's own `from . import name`.
             return self.module(f"{module_name}.{name}")
-        self._following.add(key)
-        try:
+        with self._follow(key):
             found = self.attribute(module, name)
-        finally:
-            self._following.remove(key)
         if found and found.assumed:
             # To import it by name is to say that it exists.
             return replace(found, assumed=False)
@@ -196,21 +216,18 @@ class SourceIndex:
         definitions = (rival for rival in reversed(rivals) if rival.kind in ("function", "class"))
         return defined_by(source, (name,), next(definitions, last))
 
-    def _from_stars(self, source: Source, name: str, stars: Iterable[Binding]) -> Definition | None:
+    def _from_stars(self, source: Source, name: str, stars: list[Binding]) -> Definition | None:
         """The first that has source, or else the first that is known to exist, or else the first."""
         key = (source.name, (STAR, name))
-        if key in self._following:
+        if not stars or key in self._following:
             return None
-        self._following.add(key)
         opaque = []
-        try:
+        with self._follow(key):
             for star in stars:
                 if found := self.exported(star.module, name):
                     if found.kind != "opaque":
                         return found
                     opaque.append(found)
-        finally:
-            self._following.remove(key)
         return min(opaque, key=lambda found: found.assumed, default=None)
 
     def _from_hints(self, source: Source, name: str) -> Definition | None:

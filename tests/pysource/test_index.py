@@ -143,3 +143,12 @@ def test_a_member_is_inherited_from_where_python_takes_it(tmp_path):
     real, index = runpy.run_path(str(tmp_path / "diamond.py"))["Both"], SourceIndex([tmp_path])
     for name in ("shared", "left", "only"):
         assert index.resolve(f"diamond.Both.{name}").holder.qualname == getattr(real, name).__qualname__
+
+
+def test_modules_that_all_star_import_each_other_are_searched_once_each(tmp_path):
+    stars = "".join(f"from m{number} import *\n" for number in range(25))
+    write(tmp_path, {f"m{number}.py": f"{stars}def f{number}(): ...\n" for number in range(25)})
+    index = SourceIndex([tmp_path])
+    assert [index.resolve(f"m{number}.f7").name for number in range(25)] == ["m7.f7"] * 25
+    with pytest.raises(Unbakeable, match="has no attribute 'absent'"):
+        index.resolve("m0.absent")

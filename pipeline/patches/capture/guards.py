@@ -23,41 +23,50 @@ _OPPOSITES |= {second: first for first, second in _OPPOSITES.items()}
 
 
 @dataclass(frozen=True)
-class Test:
+class GuardTest:
+    """One test of a guard. Two are the same if they are spelt the same."""
+
     text: str
     opposite: str
+    """The text of its negation."""
     tree: ast.expr = field(compare=False)
 
 
-Guard = tuple[Test, ...]
+Guard = tuple[GuardTest, ...]
 
 
 def unreadable(what: str) -> ast.expr:
-    """A test that has no meaning in a manifest. Two with the same words are the same test."""
+    """Make a test that has no meaning in a manifest. Two with the same words are the same test."""
     return ast.Name(_UNREADABLE + what, ast.Load())
 
 
 def unreadable_part(tree: ast.expr) -> str | None:
-    names = (node.id for node in ast.walk(tree) if isinstance(node, ast.Name))
-    found = next((name for name in names if name.startswith(_UNREADABLE)), None)
-    return found and found.removeprefix(_UNREADABLE).partition(_CHECKSUM)[0]
+    """Give the words for the first unreadable part of a test; `None` if it has none."""
+    for node in ast.walk(tree):
+        if isinstance(node, ast.Name) and node.id.startswith(_UNREADABLE):
+            return node.id.removeprefix(_UNREADABLE).partition(_CHECKSUM)[0]
+    return None
 
 
 def bounded(tree: ast.expr) -> ast.expr:
-    """Branches can double a test at each step, and nobody could read such a condition anyway."""
+    """Give a test as it is, or as an unreadable one if it is too long.
+
+    Branches can double a test at each step, and nobody could read such a condition anyway.
+    """
     size = sum(1 for _ in itertools.islice(ast.walk(tree), _MOST_NODES))
-    return (
-        too_long(tree) if size == _MOST_NODES or (size > _MOST_UNREADABLE and unreadable_part(tree)) else tree
-    )
+    if size == _MOST_NODES or (size > _MOST_UNREADABLE and unreadable_part(tree)):
+        return too_long(tree)
+    return tree
 
 
 def too_long(tree: ast.expr) -> ast.expr:
-    """The checksum, which messages leave out, keeps different tests apart."""
+    """Make an unreadable test of a long one. A checksum, which messages leave out, keeps them apart."""
     what = unreadable_part(tree) or "a test that is too long"
     return unreadable(f"{what}{_CHECKSUM}{zlib.crc32(ast.dump(tree).encode())}")
 
 
 def negate(tree: ast.expr) -> ast.expr:
+    """Make the opposite of a test, as plainly as it can be spelt."""
     match tree:
         case ast.Constant(value=value):
             return ast.Constant(not value)
@@ -65,13 +74,15 @@ def negate(tree: ast.expr) -> ast.expr:
             return operand
         case ast.Compare(left=left, ops=[test], comparators=others) if type(test) in _OPPOSITES:
             return ast.Compare(left, [_OPPOSITES[type(test)]()], others)
-        case ast.BoolOp(op=connective, values=values):
-            return join(ast.Or() if isinstance(connective, ast.And) else ast.And(), list(map(negate, values)))
+        case ast.BoolOp(op=ast.And(), values=parts):
+            return join(ast.Or(), [negate(part) for part in parts])
+        case ast.BoolOp(op=ast.Or(), values=parts):
+            return join(ast.And(), [negate(part) for part in parts])
     return ast.UnaryOp(ast.Not(), tree)
 
 
 def join(connective: ast.boolop, parts: list[ast.expr]) -> ast.expr:
-    """`and` or `or` of some tests, without the constants. Only its truth is kept, not its value."""
+    """Make the `and` or `or` of some tests, without the constants. Only its truth is kept, not its value."""
     deciding = isinstance(connective, ast.Or)
     kept: list[ast.expr] = []
     for part in parts:
@@ -82,28 +93,33 @@ def join(connective: ast.boolop, parts: list[ast.expr]) -> ast.expr:
             kept += part.values
         else:
             kept.append(part)
-    if len(kept) > 1:
-        return bounded(ast.BoolOp(connective, kept))
-    return kept[0] if kept else ast.Constant(not deciding)
+    if not kept:
+        return ast.Constant(not deciding)
+    if len(kept) == 1:
+        return kept[0]
+    return bounded(ast.BoolOp(connective, kept))
 
 
 def as_test(guard: Guard) -> ast.expr:
-    return join(ast.And(), [each.tree for each in guard])
+    """Make the one test that says that a guard holds."""
+    return join(ast.And(), [test.tree for test in guard])
 
 
 def narrow(guard: Guard, tree: ast.expr) -> Guard | None:
-    """The guard with one more test; `None` if they cannot hold together."""
+    """Give the guard with one more test; `None` if they cannot hold together."""
     tree = _given(guard, tree)
     if isinstance(tree, ast.Constant):
         return guard if tree.value else None
     if isinstance(tree, ast.BoolOp) and isinstance(tree.op, ast.And):
-        result: Guard | None = guard
         for part in tree.values:
-            result = None if result is None else narrow(result, part)
-        return result
-    test = Test(ast.unparse(tree), ast.unparse(negate(tree)), tree)
+            narrower = narrow(guard, part)
+            if narrower is None:
+                return None
+            guard = narrower
+        return guard
+    test = GuardTest(ast.unparse(tree), ast.unparse(negate(tree)), tree)
     # An `elif mode == "b"` need not repeat that the mode is not "a".
-    return (*(each for each in guard if not _decides(test.tree, each.tree)), test)
+    return (*(known for known in guard if not _decides(test.tree, known.tree)), test)
 
 
 def _given(guard: Guard, tree: ast.expr) -> ast.expr:
@@ -112,7 +128,8 @@ def _given(guard: Guard, tree: ast.expr) -> ast.expr:
     for known in guard:
         if text in (known.text, known.opposite):
             return ast.Constant(text == known.text)
-        if (answer := _decides(known.tree, tree)) is not None:
+        answer = _decides(known.tree, tree)
+        if answer is not None:
             return ast.Constant(answer)
     if isinstance(tree, ast.BoolOp):
         return join(tree.op, [_given(guard, part) for part in tree.values])
@@ -136,12 +153,13 @@ def _decides(known: ast.expr, asked: ast.expr) -> bool | None:
                 left=left, ops=[ast.Eq() | ast.NotEq() as test], comparators=[ast.Constant() as other]
             ),
         ) if ast.dump(subject) == ast.dump(left):
-            return (value == other.value) == isinstance(test, ast.Eq)
+            is_equal = value == other.value
+            return is_equal if isinstance(test, ast.Eq) else not is_equal
     return None
 
 
 def as_condition(guard: Guard) -> Condition | None:
-    """The guard as a manifest spells it. Raises `InputError` if a manifest cannot."""
+    """Give the guard as a manifest spells it. Raises `InputError` if a manifest cannot."""
     if not guard:
         return None
     tree = copy.deepcopy(as_test(guard))

@@ -1,36 +1,60 @@
-"""The methods of text, lists and dicts that adaptors build their tables with."""
+"""The operators and methods of text, lists and dicts that adaptors build their tables with."""
 
 from __future__ import annotations
 
 import ast
 
 from .guards import Guard
-from .values import Constant, Formula, Items, Value
+from .values import Constant, Items, Value, optional_flag
+
+LONGEST = 10_000
+"""The length from which a text or a list is no longer worked out."""
 
 _TEXT_METHODS = ("strip", "lstrip", "rstrip", "lower", "upper", "replace", "format")
 
 
-def use_text(text: str, method: str, given: list[Value]) -> Value | None:
-    arguments = [each.value for each in given if isinstance(each, Constant) and isinstance(each.value, str)]
+def container_operation(node: ast.expr, operands: list[Value]) -> Value | None:
+    """Give the result of adding texts or lists, or of a key in a dict; `None` for anything else."""
+    match node, operands:
+        case ast.BinOp(op=ast.Add()), [Constant(value=str(left)), Constant(value=str(right))]:
+            if len(left) + len(right) < LONGEST:
+                return Constant(left + right)
+        case ast.BinOp(op=ast.Add()), [Items() as first, Items() as second]:
+            items = (first.items + second.items)[:LONGEST]
+            return Items(items, complete=first.complete and second.complete and len(items) < LONGEST)
+        case ast.Subscript(), [Items(is_dict=True, complete=True) as table, Constant() as key]:
+            for guard, pair in reversed(table.items):
+                if isinstance(pair, Items) and pair.at(0) == key:
+                    return None if guard else pair.at(1)
+    return None
+
+
+def text_method(text: str, method: str, given: list[Value]) -> Value | None:
+    """Give the result of a method of a text, if it is a harmless one and its arguments are texts."""
+    texts = [value.value for value in given if isinstance(value, Constant) and isinstance(value.value, str)]
+    if method not in _TEXT_METHODS or len(texts) < len(given):
+        return None
     # A format with a width, or a replacement that grows, could fill the memory.
-    if method not in _TEXT_METHODS or len(arguments) < len(given) or ":" in text or len(text) > 1000:
+    if ":" in text or len(text) > 1000:
         return None
     try:
-        return Constant(getattr(text, method)(*arguments))
+        return Constant(getattr(text, method)(*texts))
     except (TypeError, ValueError, LookupError, AttributeError):
         return None
 
 
 def flag_or_default(given: list[Value]) -> Value | None:
-    """`flags.get(name, default)`, where the flags are a mapping. A condition reads them as attributes."""
-    match [*given, Constant(None)][:2]:
-        case [Constant(value=str(name)), Constant(value=default)]:
-            arguments = [ast.Name("flags", ast.Load()), ast.Constant(name), ast.Constant(default)]
-            return Formula(ast.Call(ast.Name("builtins.getattr", ast.Load()), arguments, []))
+    """Give `flags.get(name, default)`, for flags in a mapping. A condition reads them as attributes."""
+    match given:
+        case [Constant(value=str()) as name]:
+            return optional_flag(name, Constant(None))
+        case [Constant(value=str()) as name, Constant() as default]:
+            return optional_flag(name, default)
     return None
 
 
-def use_items(owner: Items, method: str, given: list[Value], guard: Guard) -> Value | None:
+def items_method(owner: Items, method: str, given: list[Value], guard: Guard) -> Value | None:
+    """Apply a method of a list, set or dict under a guard, and give its result; `None` if that is unknown."""
     match method, given:
         case "append" | "add", [item]:
             owner.items.append((guard, item))
@@ -39,12 +63,19 @@ def use_items(owner: Items, method: str, given: list[Value], guard: Guard) -> Va
             owner.complete &= more.complete
         case "items", []:
             return Items(owner.items, complete=owner.complete)
-        case "keys" | "values", []:
-            pairs = [(own, pair) for own, pair in owner.items if isinstance(pair, Items)]
-            side = int(method == "values")
-            return Items([(own, pair.items[side][1]) for own, pair in pairs], complete=owner.complete)
+        case "keys", []:
+            return _column(owner, 0)
+        case "values", []:
+            return _column(owner, 1)
         case "get" | "copy" | "index" | "count", _:
             return None
         case _:
-            owner.items, owner.complete = [], False
+            # Any other method may change it in any way.
+            owner.items = []
+            owner.complete = False
     return Constant(None)
+
+
+def _column(table: Items, place: int) -> Items:
+    column = [(guard, pair.at(place)) for guard, pair in table.items if isinstance(pair, Items)]
+    return Items(column, complete=table.complete)

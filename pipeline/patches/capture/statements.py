@@ -7,18 +7,22 @@ from collections.abc import Callable, Sequence
 from dataclasses import replace
 
 from ...errors import InputError
+from ...pysource.bindings import STAR, import_bindings, imported_module
+from ...pysource.importtime import loaded_modules
+from ...pysource.source import top_package
 from . import guards
-from .expressions import Exit, Expressions, Frame
-from .records import Recorder
+from .expressions import Expressions
+from .frames import EarlyExit, WalkFrame
+from .records import PatchRecorder
 from .values import (
-    Class,
+    ClassValue,
     Constant,
     Formula,
-    Function,
-    Imported,
+    FunctionValue,
+    ImportedName,
     Instance,
     Items,
-    Scope,
+    Namespace,
     Value,
     either,
     options,
@@ -28,17 +32,24 @@ MOST_STEPS = 200_000
 
 
 class Statements:
+    """Walks blocks. The methods that return a `bool` say whether control can come out at the end."""
+
     def __init__(
-        self, expressions: Expressions, recorder: Recorder, load: Callable[[str, Frame], None]
+        self, expressions: Expressions, recorder: PatchRecorder, load: Callable[[str, WalkFrame], None]
     ) -> None:
-        self.expressions, self.recorder, self._load = expressions, recorder, load
+        """`load` is told of each module that an import may run."""
+        self._expressions = expressions
+        self._lookup = expressions.lookup
+        self._recorder = recorder
+        self._load = load
         self._steps = 0
 
-    def block(self, statements: Sequence[ast.stmt], frame: Frame) -> bool:
-        """Whether control can come out at the end."""
+    def block(self, statements: Sequence[ast.stmt], frame: WalkFrame) -> bool:
+        """Walk some statements, and say whether control can come out at their end."""
         for statement in statements:
-            for each in frame.exits[frame.heeded :]:
-                if (rest := frame.under(guards.negate(guards.as_test(each.guard)))) is None:
+            for early in frame.exits[frame.heeded :]:
+                rest = frame.unless(early.guard)
+                if rest is None:
                     return False
                 frame = replace(rest, heeded=frame.heeded + 1)
             self._count_step(frame)
@@ -46,16 +57,28 @@ class Statements:
                 return False
         return True
 
-    def _count_step(self, frame: Frame) -> None:
+    def set_attribute(self, owner: Value, name: str, value: Value, site: ast.expr, frame: WalkFrame) -> None:
+        """Do `owner.name = value`, which is a patch if the owner is imported. `site` gives the value."""
+        for guard, option in options(owner, frame.guard):
+            if isinstance(option, Instance):
+                test = guards.as_test(tuple(test for test in guard if test not in option.made_under))
+                if isinstance(test, ast.Constant):
+                    option.attributes[name] = value
+                else:
+                    option.attributes[name] = either(test, value, option.attributes.get(name))
+            elif isinstance(option, ImportedName):
+                self._recorder.assignment(f"{option.dotted}.{name}", value, site, replace(frame, guard=guard))
+
+    def _count_step(self, frame: WalkFrame) -> None:
         # The work on a statement grows with the condition that it runs under.
         self._steps += 1 + sum(len(test.text) for test in frame.guard) // 50
         if self._steps > MOST_STEPS:
             raise InputError(f"reading these sources takes more than the limit of {MOST_STEPS:,} steps")
 
-    def _statement(self, node: ast.stmt, frame: Frame) -> bool:
+    def _statement(self, node: ast.stmt, frame: WalkFrame) -> bool:
         match node:
             case ast.If(test=test, body=body, orelse=otherwise):
-                return self._branch(self.expressions.test(test, frame), body, otherwise, frame)
+                return self._branch(self._expressions.test(test, frame), body, otherwise, frame)
             case ast.Try():
                 return self._try(node, frame)
             case ast.With(body=body):
@@ -63,13 +86,15 @@ class Statements:
             case ast.For():
                 self._for(node, frame)
             case ast.While(body=body):
-                self._repeat(_whether(frame, node, "the loop at {} runs"), body, frame)
+                runs = guards.unreadable(f"whether the loop at {frame.file}:{node.lineno} runs")
+                self._repeat(runs, body, frame)
             case ast.Match():
                 return self.block(_as_branches(node), frame)
+            case ast.Return(value=ast.expr() as result):
+                frame.exits.append(EarlyExit(ast.Return, frame.guard, self._expressions.value(result, frame)))
+                return False
             case ast.Return() | ast.Break() | ast.Continue():
-                result = node.value if isinstance(node, ast.Return) else None
-                value = self.expressions.value(result, frame) if result else Constant(None)
-                frame.exits.append(Exit(type(node), frame.guard, value))
+                frame.exits.append(EarlyExit(type(node), frame.guard, Constant(None)))
                 return False
             case ast.Raise():
                 # The program ends here, so what follows needs no condition against it.
@@ -78,153 +103,160 @@ class Statements:
                 self._simple(node, frame)
         return True
 
-    def _simple(self, node: ast.stmt, frame: Frame) -> None:
-        scope = frame.scope
+    def _simple(self, node: ast.stmt, frame: WalkFrame) -> None:
+        namespace = frame.namespace
         match node:
             case ast.Import() | ast.ImportFrom():
-                _bind_import(node, scope)
-                for name in scope.module.imported_by(node):
-                    self._load(name, frame)
+                self._import(node, frame)
             case ast.FunctionDef(name=name) | ast.AsyncFunctionDef(name=name):
-                scope.names[name] = Function(node, _enclosing(scope), scope.dotted(name))
-            case ast.ClassDef(name=name, bases=bases, body=body):
-                members = Scope(scope.module, scope.dotted(name), scope, is_class=True)
-                self.block(body, replace(frame, scope=members))
-                parents = [self.expressions.value(each, frame) for each in bases]
-                scope.names[name] = Class(node, scope.dotted(name), parents, members)
-            case ast.Assign(targets=targets, value=source):
-                self._assignment(targets, source, frame)
-            case ast.AnnAssign(target=target, value=ast.expr() as source):
-                self._assignment([target], source, frame)
-            case ast.AugAssign(target=target, op=operator, value=source):
-                self._assignment(
-                    [target], ast.copy_location(ast.BinOp(target, operator, source), node), frame
-                )
-            case ast.Expr(value=source):
-                self.expressions.value(source, frame)
+                namespace.names[name] = FunctionValue(node, _enclosing(namespace), namespace.dotted(name))
+            case ast.ClassDef(name=name, body=body):
+                members = Namespace(namespace.module, namespace.dotted(name), namespace, is_class=True)
+                self.block(body, replace(frame, namespace=members))
+                bases = [self._expressions.value(base, frame) for base in node.bases]
+                namespace.names[name] = ClassValue(node, namespace.dotted(name), bases, members)
+            case ast.Assign(targets=targets, value=assigned):
+                self._assignment(targets, assigned, frame)
+            case ast.AnnAssign(target=target, value=ast.expr() as assigned):
+                self._assignment([target], assigned, frame)
+            case ast.AugAssign(target=target, op=operator, value=operand):
+                operation = ast.copy_location(ast.BinOp(target, operator, operand), node)
+                self._assignment([target], operation, frame)
+            case ast.Expr(value=expression):
+                self._expressions.value(expression, frame)
 
-    def _assignment(self, targets: list[ast.expr], source: ast.expr, frame: Frame) -> None:
-        value = self.expressions.value(source, frame)
+    def _import(self, node: ast.Import | ast.ImportFrom, frame: WalkFrame) -> None:
+        package = frame.namespace.module.package
+        for binding in import_bindings(node, package):
+            if binding.name == STAR:
+                self._lookup.import_star(frame.namespace, binding.module)
+            else:
+                frame.namespace.names[binding.name] = ImportedName(binding.imported_name)
+        for module in loaded_modules(node, package):
+            self._load(module, frame)
+
+    def _assignment(self, targets: list[ast.expr], assigned: ast.expr, frame: WalkFrame) -> None:
+        value = self._expressions.value(assigned, frame)
         for target in targets:
-            self._assign(target, value, source, frame)
+            self._assign(target, value, assigned, frame)
 
-    def _assign(self, target: ast.expr, value: Value, source: ast.expr, frame: Frame) -> None:
+    def _assign(self, target: ast.expr, value: Value, site: ast.expr, frame: WalkFrame) -> None:
         match target:
             case ast.Name(id=name):
                 if isinstance(value, Formula):
-                    value = Formula(value.tree, frame.scope.dotted(name) or value.dotted)
-                frame.scope.names[name] = value
+                    value = Formula(value.tree, frame.namespace.dotted(name) or value.dotted)
+                frame.namespace.names[name] = value
             case ast.Tuple(elts=parts) | ast.List(elts=parts):
-                items = value.items if isinstance(value, Items) and value.complete else []
-                fits = len(items) == len(parts) and not any(guard for guard, _ in items)
-                for index, part in enumerate(parts):
-                    item = items[index][1] if fits else Formula(frame.unreadable(part))
+                items: list[Value] = [frame.unknown(part) for part in parts]
+                if isinstance(value, Items) and value.is_fixed and len(value.items) == len(parts):
+                    items = [item for _, item in value.items]
+                for part, item in zip(parts, items, strict=True):
                     self._assign(part, item, part, frame)
             case ast.Starred(value=rest):
-                self._assign(rest, Formula(frame.unreadable(rest)), rest, frame)
+                self._assign(rest, frame.unknown(rest), rest, frame)
             case ast.Attribute(value=base, attr=name):
-                self.set_attribute(self.expressions.value(base, frame), name, value, source, frame)
+                self.set_attribute(self._expressions.value(base, frame), name, value, site, frame)
             case ast.Subscript(value=base, slice=key):
-                table = self.expressions.value(base, frame)
+                table = self._expressions.value(base, frame)
                 if isinstance(table, Items) and table.is_dict:
-                    pair = Items([((), self.expressions.value(key, frame)), ((), value)])
+                    pair = Items([((), self._expressions.value(key, frame)), ((), value)])
                     table.items.append((frame.guard, pair))
-                elif isinstance(table, Imported):
-                    self.recorder.table_entry(target, frame)
+                elif isinstance(table, ImportedName):
+                    self._recorder.table_entry(target, frame)
 
-    def set_attribute(self, owner: Value, name: str, value: Value, source: ast.expr, frame: Frame) -> None:
-        for guard, each in options(owner, frame.guard):
-            if isinstance(each, Instance):
-                test = guards.as_test(tuple(test for test in guard if test not in each.made_under))
-                old = each.attributes.get(name)
-                each.attributes[name] = value if isinstance(test, ast.Constant) else either(test, value, old)
-            elif isinstance(each, Imported):
-                self.recorder.assignment(f"{each.dotted}.{name}", value, source, replace(frame, guard=guard))
-
-    def _branch(self, test: ast.expr, body: list[ast.stmt], otherwise: list[ast.stmt], frame: Frame) -> bool:
-        scope, outcomes = frame.scope, []
-        before = scope.names
-        for holds, statements in ((test, body), (guards.negate(test), otherwise)):
-            scope.names = dict(before)
-            inner = frame.under(holds)
-            outcomes.append(scope.names if inner and self.block(statements, inner) else None)
-        first, second = outcomes
+    def _branch(
+        self, test: ast.expr, body: list[ast.stmt], otherwise: list[ast.stmt], frame: WalkFrame
+    ) -> bool:
+        before = frame.namespace.names
+        first = self._names_after(body, test, before, frame)
+        second = self._names_after(otherwise, guards.negate(test), before, frame)
         if first is None or second is None:
-            scope.names = first or second or before
+            frame.namespace.names = first or second or before
             return first is not None or second is not None
-        scope.names = {name: either(test, first.get(name), second.get(name)) for name in first | second}
+        frame.namespace.names = {
+            name: either(test, first.get(name), second.get(name)) for name in first | second
+        }
         return True
 
-    def _try(self, node: ast.Try, frame: Frame) -> bool:
-        importable = self._importable(node.body, frame) if node.handlers else True
-        if importable is None:
-            # The body is taken as the usual way, and a handler as one that no flag selects.
-            goes_on = self.block([*node.body, *node.orelse], frame)
-            for handler in node.handlers:
-                raises = _whether(frame, node, "the `try` at {} raises")
-                goes_on |= self._branch(raises, handler.body, [], frame)
+    def _names_after(
+        self, body: list[ast.stmt], test: ast.expr, before: dict[str, Value], frame: WalkFrame
+    ) -> dict[str, Value] | None:
+        """Walk one branch on a copy of the names. `None`: it is never taken, or never comes to its end."""
+        frame.namespace.names = dict(before)
+        inner = frame.under(test)
+        if inner and self.block(body, inner):
+            return frame.namespace.names
+        return None
+
+    def _try(self, node: ast.Try, frame: WalkFrame) -> bool:
+        usual_way = [*node.body, *node.orelse]
+        succeeds = self._imports_succeed(node.body, frame) if node.handlers else True
+        if succeeds:
+            goes_on = self.block(usual_way, frame)
+        elif succeeds is False:
+            goes_on = self.block(node.handlers[0].body, frame)
         else:
-            goes_on = self.block([*node.body, *node.orelse] if importable else node.handlers[0].body, frame)
+            # The body is taken as the usual way, and a handler as one that no flag selects.
+            goes_on = self.block(usual_way, frame)
+            for handler in node.handlers:
+                raises = guards.unreadable(f"whether the `try` at {frame.file}:{node.lineno} raises")
+                goes_on |= self._branch(raises, handler.body, [], frame)
         return self.block(node.finalbody, frame) and goes_on
 
-    def _importable(self, body: list[ast.stmt], frame: Frame) -> bool | None:
+    def _imports_succeed(self, body: list[ast.stmt], frame: WalkFrame) -> bool | None:
         """Whether a block of nothing but imports finds its modules, if the sources can tell."""
-        wanted = []
+        modules = []
         for node in body:
             if isinstance(node, ast.ImportFrom):
-                wanted.append(frame.scope.module.absolute(node))
+                modules.append(imported_module(node, frame.namespace.module.package))
             elif isinstance(node, ast.Import):
-                wanted += [each.name for each in node.names]
+                modules += [alias.name for alias in node.names]
             else:
                 return None
-        find = self.expressions.names.modules.path_of
-        return all(map(find, wanted)) if all(find(name.partition(".")[0]) for name in wanted) else None
+        port = self._lookup.port
+        if not all(port.has_source(top_package(module)) for module in modules):
+            return None
+        return all(port.has_module(module) for module in modules)
 
-    def _for(self, node: ast.For, frame: Frame) -> None:
-        start = len(frame.exits)
-        source = self.expressions.constant(self.expressions.value(node.iter, frame))
-        for guard, sequence in options(source, frame.guard):
-            for item_guard, item in list(sequence.items) if isinstance(sequence, Items) else []:
-                if inner := replace(frame, guard=guard).under(guards.as_test(item_guard)):
-                    is_pair = isinstance(sequence, Items) and sequence.is_dict
-                    element = item.items[0][1] if is_pair and isinstance(item, Items) else item
-                    self._assign(node.target, element, node.target, inner)
-                    self.block(node.body, inner)
-                    _forget(frame, start, ast.Continue)
+    def _for(self, node: ast.For, frame: WalkFrame) -> None:
+        first_exit = len(frame.exits)
+        iterable = self._expressions.constant(self._expressions.value(node.iter, frame))
+        for guard, sequence in options(iterable, frame.guard):
+            reached = replace(frame, guard=guard)
+            if isinstance(sequence, Items):
+                self._unroll(node, sequence, reached, first_exit)
             if not isinstance(sequence, Items) or not sequence.complete:
-                self._assign(node.target, Formula(frame.unreadable(node.target)), node.target, frame)
-                self._repeat(frame.unreadable(node.iter), node.body, replace(frame, guard=guard))
+                self._assign(node.target, frame.unknown(node.target), node.target, frame)
+                self._repeat(frame.unreadable(node.iter), node.body, reached)
         self.block(node.orelse, frame)
-        _forget(frame, start, ast.Break)
+        _forget_exits(frame, first_exit, ast.Break)
 
-    def _repeat(self, runs: ast.expr, body: list[ast.stmt], frame: Frame) -> None:
-        start = len(frame.exits)
+    def _unroll(self, node: ast.For, sequence: Items, frame: WalkFrame, first_exit: int) -> None:
+        # A copy, since the body may add to the list.
+        for guard, item in list(sequence.items):
+            if inner := frame.under(guards.as_test(guard)):
+                if sequence.is_dict and isinstance(item, Items):
+                    item = item.at(0)
+                self._assign(node.target, item, node.target, inner)
+                self.block(node.body, inner)
+                _forget_exits(frame, first_exit, ast.Continue)
+
+    def _repeat(self, runs: ast.expr, body: list[ast.stmt], frame: WalkFrame) -> None:
+        """Walk once the body of a loop that may or may not run."""
+        first_exit = len(frame.exits)
         self._branch(runs, body, [], frame)
-        _forget(frame, start, ast.Break, ast.Continue)
+        _forget_exits(frame, first_exit, ast.Break, ast.Continue)
 
 
-def _forget(frame: Frame, start: int, *kinds: type) -> None:
-    frame.exits[start:] = [each for each in frame.exits[start:] if each.kind not in kinds]
+def _forget_exits(frame: WalkFrame, start: int, *kinds: type[ast.stmt]) -> None:
+    frame.exits[start:] = [early for early in frame.exits[start:] if early.kind not in kinds]
 
 
-def _whether(frame: Frame, node: ast.stmt, what: str) -> ast.expr:
-    return guards.unreadable("whether " + what.format(f"{frame.scope.module.label}:{node.lineno}"))
-
-
-def _enclosing(scope: Scope) -> Scope:
-    """The scope that a function sees, which skips the body of its class."""
-    return _enclosing(scope.outer) if scope.is_class and scope.outer else scope
-
-
-def _bind_import(node: ast.Import | ast.ImportFrom, scope: Scope) -> None:
-    for each in node.names:
-        if isinstance(node, ast.Import):
-            top = each.name.partition(".")[0]
-            scope.names[each.asname or top] = Imported(each.name if each.asname else top)
-        elif each.name == "*":
-            scope.stars.append(scope.module.absolute(node))
-        else:
-            scope.names[each.asname or each.name] = Imported(f"{scope.module.absolute(node)}.{each.name}")
+def _enclosing(namespace: Namespace) -> Namespace:
+    """The namespace that a function sees, which skips the body of its class."""
+    while namespace.is_class and namespace.outer:
+        namespace = namespace.outer
+    return namespace
 
 
 def _as_branches(node: ast.Match) -> list[ast.stmt]:
@@ -237,13 +269,14 @@ def _as_branches(node: ast.Match) -> list[ast.stmt]:
             case ast.MatchSingleton(value=singleton):
                 return ast.Compare(node.subject, [ast.Is()], [ast.Constant(singleton)])
             case ast.MatchOr(patterns=patterns):
-                return ast.BoolOp(ast.Or(), [test(each) for each in patterns])
+                return ast.BoolOp(ast.Or(), [test(option) for option in patterns])
             case ast.MatchAs(pattern=None, name=None):
                 return ast.Constant(True)
         return ast.Name(f"case {ast.unparse(pattern)}", ast.Load())
 
-    rest: list[ast.stmt] = []
+    later_cases: list[ast.stmt] = []
     for case in reversed(node.cases):
         holds = ast.BoolOp(ast.And(), [test(case.pattern), case.guard or ast.Constant(True)])
-        rest = [ast.fix_missing_locations(ast.copy_location(ast.If(holds, case.body, rest), case.pattern))]
-    return rest
+        branch = ast.copy_location(ast.If(holds, case.body, later_cases), case.pattern)
+        later_cases = [ast.fix_missing_locations(branch)]
+    return later_cases

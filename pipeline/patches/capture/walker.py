@@ -7,25 +7,30 @@ from collections.abc import Collection, Sequence
 from dataclasses import replace
 from fnmatch import fnmatchcase
 
+from ...pysource.aliases import callee_name
+from ...pysource.bindings import defaults_by_name, parameters, positional_names
+from ...pysource.source import Source
 from . import guards
-from .calls import arguments_of, callee_name
-from .expressions import Expressions, Frame
+from .calls import arguments_of
+from .expressions import Expressions
+from .features import initialise_feature
+from .frames import WalkFrame
 from .guards import Guard
-from .literals import flag_or_default, use_items, use_text
-from .modules import Module, Modules
-from .names import Names
-from .records import Recorder
+from .literals import flag_or_default, items_method, text_method
+from .lookup import ValueLookup
+from .port import Port
+from .records import PatchRecorder
 from .statements import Statements
 from .values import (
-    Class,
+    ClassValue,
     Constant,
-    Flags,
+    FlagsObject,
     Formula,
-    Function,
-    Imported,
+    FunctionValue,
+    ImportedName,
     Instance,
     Items,
-    Scope,
+    Namespace,
     Value,
     one_of,
     options,
@@ -38,229 +43,235 @@ FLAG_NAMES = ("args", "*_args", "flags", "*parse_known_args")
 
 _DEEPEST = 25
 _RECORD_TYPES = ("argparse.Namespace", "types.SimpleNamespace")
-_FEATURE_PARAMETERS = ("feature_name", "optimization_level")
+
+_Keywords = dict[str, Value]
 
 
 class Walker:
-    def __init__(self, modules: Modules, flag_names: Sequence[str], followed: Collection[ast.AST]) -> None:
+    """Walks top levels and functions as they would run. Its `recorder` gets the patches on the way."""
+
+    def __init__(self, port: Port, flag_names: Sequence[str], followed: Collection[ast.AST]) -> None:
         """`followed` holds the functions and top levels that may lead to a registration."""
-        self.modules, self.flag_names, self.followed = modules, flag_names, followed
-        self.names = Names(modules, self._bind_top_level)
-        self.expressions = Expressions(self.names, self._call)
-        self.recorder = Recorder(self.expressions)
+        self.port = port
+        self.lookup = ValueLookup(port, self._bind_top_level)
+        self.expressions = Expressions(self.lookup, self._call)
+        self.recorder = PatchRecorder(self.expressions)
         self.statements = Statements(self.expressions, self.recorder, self._import)
         self.entered: set[ast.AST] = set()
+        self._flag_names = flag_names
+        self._followed = followed
         self._active: list[ast.AST] = []
-        self._loaded: dict[Module, dict[Guard, set[ast.AST]]] = {}
+        self._loaded: dict[Source, dict[Guard, set[ast.AST]]] = {}
 
     def names_flags(self, name: str) -> bool:
-        return any(fnmatchcase(name, pattern) for pattern in self.flag_names)
+        """Say whether a parameter or a function with this name gives the flags."""
+        return any(fnmatchcase(name, pattern) for pattern in self._flag_names)
 
-    def load(self, module: Module, guard: Guard = ()) -> None:
+    def load(self, module: Source, guard: Guard = ()) -> None:
         """Walk a module's top level, in so far as no earlier import has."""
         earlier = self._loaded.setdefault(module, {})
         if not guard and earlier and () not in earlier:
             # It is always imported after all, so the conditions of the earlier imports say nothing.
             self.recorder.forget({site for sites in earlier.values() for site in sites})
             earlier.clear()
-        frame: Frame | None = Frame(Scope(module, module.name), guard)
-        for each in earlier:
-            frame = frame and frame.under(guards.negate(guards.as_test(each)))
-        if frame and module.tree not in self._active:
-            self.entered.add(module.tree)
-            before = set(self.recorder.seen)
-            self._active.append(module.tree)
-            self.statements.block(module.tree.body, frame)
-            self._active.pop()
-            earlier[guard] = self.recorder.seen - before
+        if module.tree in self._active:
+            return
+        frame = WalkFrame(Namespace(module, module.name), guard)
+        for earlier_guard in earlier:
+            rest = frame.unless(earlier_guard)
+            if rest is None:
+                return
+            frame = rest
+        self.entered.add(module.tree)
+        seen_before = set(self.recorder.seen)
+        self._active.append(module.tree)
+        self.statements.block(module.tree.body, frame)
+        self._active.pop()
+        earlier[guard] = self.recorder.seen - seen_before
 
-    def _import(self, name: str, frame: Frame) -> None:
-        if not frame.quiet and (module := self.modules.if_parsed(name)) and module.tree in self.followed:
-            self.load(module, frame.guard)
-
-    def _bind_top_level(self, scope: Scope) -> None:
-        self.statements.block(scope.module.tree.body, Frame(scope, quiet=True))
-
-    def enter(
-        self, function: Function, given: Sequence[Value], named: dict[str, Value], frame: Frame
-    ) -> Value:
-        """Walk a function's body, and return what it returns."""
+    def enter(self, function: FunctionValue, given: list[Value], named: _Keywords, frame: WalkFrame) -> Value:
+        """Walk a function's body, and give what it returns."""
         node = function.node
         if node in self._active or len(self._active) > _DEEPEST:
             return unknown(f"the result of {node.name}()")
-        scope = Scope(function.scope.module, None, function.scope)
-        scope.names = self._parameters(function, given, named)
-        inner = Frame(scope, frame.guard, frame.quiet, function)
+        namespace = Namespace(function.namespace.module, None, function.namespace)
+        namespace.names = self._arguments(function, given, named)
+        inner = WalkFrame(namespace, frame.guard, frame.quiet, function)
         if not frame.quiet:
             self.entered.add(node)
         self._active.append(node)
-        goes_on = self.statements.block(node.body, inner)
+        reaches_the_end = self.statements.block(node.body, inner)
         self._active.pop()
-        ways = [(guards.as_test(each.guard), each.value) for each in inner.exits]
-        if goes_on or not ways:
-            ways.append((guards.negate(guards.join(ast.Or(), [test for test, _ in ways])), Constant(None)))
-        return ways[0][1] if len(ways) == 1 else one_of(ways)
-
-    def _parameters(
-        self, function: Function, given: Sequence[Value], named: dict[str, Value]
-    ) -> dict[str, Value]:
-        signature = function.node.args
-        positional = [each.arg for each in (*signature.posonlyargs, *signature.args)]
-        keywords = [each.arg for each in signature.kwonlyargs]
-        starred = [each.arg for each in (signature.vararg, signature.kwarg) if each]
-        values: dict[str, Value] = {name: unknown(f"`{name}`") for name in (*positional, *keywords, *starred)}
-        defaults = [*zip(reversed(positional), reversed(signature.defaults), strict=False)]
-        for name, default in [*defaults, *zip(keywords, signature.kw_defaults, strict=True)]:
-            if default is not None:
-                values[name] = self.expressions.value(default, Frame(function.scope, quiet=True))
-        given = [*filter(None, [function.receiver]), *given]
-        if signature.vararg:
-            values[signature.vararg.arg] = Items([((), each) for each in given[len(positional) :]])
-        return values | dict(zip(positional, given, strict=False)) | named
+        ways = [(guards.as_test(early.guard), early.value) for early in inner.exits]
+        if reaches_the_end or not ways:
+            returns_early = guards.join(ast.Or(), [test for test, _ in ways])
+            ways.append((guards.negate(returns_early), Constant(None)))
+        return _result(ways)
 
     def instantiate(
-        self, cls: Class, given: Sequence[Value], named: dict[str, Value], frame: Frame
+        self, cls: ClassValue, given: list[Value], named: _Keywords, frame: WalkFrame
     ) -> Instance:
+        """Make an object of a class, walking its `__init__`."""
         instance = Instance(cls, made_under=frame.guard)
-        if isinstance(initialiser := self.names.member(instance, "__init__"), Function):
+        initialiser = self.lookup.member(instance, "__init__")
+        if isinstance(initialiser, FunctionValue):
             self.enter(initialiser, given, named, frame)
         return instance
 
-    def _call(self, node: ast.Call, frame: Frame) -> Value:
-        if node in frame.scope.module.sites:
+    def _import(self, name: str, frame: WalkFrame) -> None:
+        if frame.quiet:
+            return
+        module = self.port.if_open(name)
+        if module and module.tree in self._followed:
+            self.load(module, frame.guard)
+
+    def _bind_top_level(self, namespace: Namespace) -> None:
+        self.statements.block(namespace.module.tree.body, WalkFrame(namespace, quiet=True))
+
+    def _arguments(self, function: FunctionValue, given: list[Value], named: _Keywords) -> _Keywords:
+        """The value of each parameter in one call."""
+        node = function.node
+        values: _Keywords = {parameter.arg: unknown(f"`{parameter.arg}`") for parameter in parameters(node)}
+        for name, default in defaults_by_name(node).items():
+            values[name] = self.expressions.value(default, WalkFrame(function.namespace, quiet=True))
+        if function.receiver is not None:
+            given = [function.receiver, *given]
+        positional = positional_names(node)
+        if node.args.vararg:
+            values[node.args.vararg.arg] = Items([((), extra) for extra in given[len(positional) :]])
+        return values | dict(zip(positional, given, strict=False)) | named
+
+    def _call(self, node: ast.Call, frame: WalkFrame) -> Value:
+        if node in self.port.sites[frame.namespace.module]:
             self.recorder.registration(arguments_of(node), frame)
             return Constant(None)
-        if self._gets_flags(node.func, frame):
-            getter = self.names.definition(self.expressions.value(node.func, frame))
-            if isinstance(getter, Imported) and getter.dotted in _RECORD_TYPES:
-                return self._plain_call(node, frame)
-            if isinstance(getter, Function) and getter.node in self.followed:
-                self._plain_call(node, frame)
-            return Flags()
-        return self._plain_call(node, frame)
+        if not self._gets_flags(node.func, frame):
+            return self._plain_call(node, frame)
+        getter = self.lookup.definition(self.expressions.value(node.func, frame))
+        if isinstance(getter, ImportedName) and getter.dotted in _RECORD_TYPES:
+            return self._plain_call(node, frame)
+        if isinstance(getter, FunctionValue) and getter.node in self._followed:
+            self._plain_call(node, frame)
+        return FlagsObject()
 
-    def _gets_flags(self, callee: ast.expr, frame: Frame) -> bool:
+    def _gets_flags(self, callee: ast.expr, frame: WalkFrame) -> bool:
         """By its own name or, for a pattern with dots, by where it is imported from."""
         name = callee_name(callee).rpartition(".")[2]
         if self.names_flags(name):
             return True
-        dotted = [each for each in self.flag_names if each.endswith(f".{name}")]
-        if not dotted or any(isinstance(each, ast.Call) for each in ast.walk(callee)):
+        full_names = [pattern for pattern in self._flag_names if pattern.endswith(f".{name}")]
+        if not full_names or any(isinstance(node, ast.Call) for node in ast.walk(callee)):
             return False
         getter = self.expressions.value(callee, frame)
-        return any(
-            getattr(each, "dotted", None) in dotted for each in (getter, self.names.definition(getter))
-        )
+        meanings = (getter, self.lookup.definition(getter))
+        return any(getattr(meaning, "dotted", None) in full_names for meaning in meanings)
 
-    def _plain_call(self, node: ast.Call, frame: Frame) -> Value:
-        given = [self.expressions.value(each, frame) for each in node.args]
-        named = {each.arg or "**": self.expressions.value(each.value, frame) for each in node.keywords}
-        if "**" in named or any(isinstance(each, ast.Starred) for each in node.args):
-            return Formula(frame.unreadable(node))
-        result: Value | None = None
+    def _plain_call(self, node: ast.Call, frame: WalkFrame) -> Value:
+        given = [self.expressions.value(argument, frame) for argument in node.args]
+        named = {
+            keyword.arg or "**": self.expressions.value(keyword.value, frame) for keyword in node.keywords
+        }
+        if "**" in named or any(isinstance(argument, ast.Starred) for argument in node.args):
+            return frame.unknown(node)
         match node.func:
             case ast.Attribute(value=ast.Call(func=ast.Name(id="super")), attr=name):
-                return self._inherited(name, given, named, frame) or Formula(frame.unreadable(node))
+                return self._inherited(name, given, named, frame) or frame.unknown(node)
             case ast.Attribute(value=base, attr=name):
                 owner = self.expressions.value(base, frame)
-                result = None if named else self._method_of_literal(owner, name, given, frame)
-                callees = self.expressions.attribute(owner, name) or Formula(frame.unreadable(node))
+                if not named and (result := self._method_of_literal(owner, name, given, frame)):
+                    return result
+                callees = self.expressions.attribute(owner, name) or frame.unknown(node)
             case _:
                 callees = self.expressions.value(node.func, frame)
-        if result is not None:
-            return result
         ways = [
             (guards.as_test(guard), self._apply(callee, node, given, named, replace(frame, guard=guard)))
             for guard, callee in options(callees, frame.guard)
         ]
-        return ways[0][1] if len(ways) == 1 else one_of(ways)
+        return _result(ways)
 
-    def _method_of_literal(self, owner: Value, name: str, given: list[Value], frame: Frame) -> Value | None:
-        owner = self.expressions.constant(owner)
-        if isinstance(owner, Flags) and name == "get":
-            return flag_or_default(given)
-        if isinstance(owner, Items):
-            return use_items(owner, name, [self.expressions.constant(each) for each in given], frame.guard)
-        if isinstance(owner, Constant) and isinstance(owner.value, str):
-            return use_text(owner.value, name, given)
-        return None
-
-    def _inherited(
-        self, name: str, given: list[Value], named: dict[str, Value], frame: Frame
+    def _method_of_literal(
+        self, owner: Value, name: str, given: list[Value], frame: WalkFrame
     ) -> Value | None:
-        if frame.function is None or (receiver := frame.function.receiver) is None:
-            return None
-        if isinstance(method := self.names.member(receiver, name, after=frame.function.owner), Function):
-            return self.enter(method, given, named, frame)
-        if name == "__init__" and isinstance(receiver, Instance):
-            self._initialise_feature(receiver, dict(zip(_FEATURE_PARAMETERS, given, strict=False)) | named)
+        match self.expressions.constant(owner):
+            case FlagsObject() if name == "get":
+                return flag_or_default(given)
+            case Items() as items:
+                arguments = [self.expressions.constant(argument) for argument in given]
+                return items_method(items, name, arguments, frame.guard)
+            case Constant(value=str(text)):
+                return text_method(text, name, given)
         return None
 
-    def _initialise_feature(self, instance: Instance, named: dict[str, Value]) -> None:
-        """What MindSpeed's base class of features does, for when its source is not among the given ones."""
-        bases = self.names.lineage(instance.of) if instance.of else ()
-        name, level = named.get("feature_name"), named.get("optimization_level", Constant(2))
-        if any(isinstance(each, Imported) and each.dotted.endswith("Feature") for each in bases):
-            if isinstance(name, Constant) and isinstance(name.value, str):
-                instance.attributes["feature_name"] = Constant(name.value.strip().replace("-", "_"))
-            instance.attributes |= {
-                "optimization_level": level,
-                "default_patches": Constant(level == Constant(0)),
-            }
+    def _inherited(self, name: str, given: list[Value], named: _Keywords, frame: WalkFrame) -> Value | None:
+        """The result of `super().name(...)`."""
+        if frame.function is None or frame.function.receiver is None:
+            return None
+        receiver = frame.function.receiver
+        method = self.lookup.member(receiver, name, after=frame.function.owner)
+        if isinstance(method, FunctionValue):
+            return self.enter(method, given, named, frame)
+        if name == "__init__" and isinstance(receiver, Instance) and receiver.of:
+            initialise_feature(receiver, self.lookup.lineage(receiver.of), given, named)
+        return None
 
     def _apply(
-        self, callee: Value, node: ast.Call, given: list[Value], named: dict[str, Value], frame: Frame
+        self, callee: Value, node: ast.Call, given: list[Value], named: _Keywords, frame: WalkFrame
     ) -> Value:
-        defined = self.names.definition(callee)
-        if isinstance(defined, Class):
-            takes_part = self._takes_part(defined)
-            return (
-                self.instantiate(defined, given, named, frame)
-                if takes_part
-                else Formula(frame.unreadable(node))
-            )
-        if isinstance(defined, Imported):
-            if (result := self._well_known(defined.dotted, node, given, named, frame)) is not None:
+        defined = self.lookup.definition(callee)
+        if isinstance(defined, ClassValue):
+            if self._takes_part(defined):
+                return self.instantiate(defined, given, named, frame)
+            return frame.unknown(node)
+        if isinstance(defined, ImportedName):
+            if result := self._well_known(defined.dotted, node, given, named, frame):
                 return result
-        elif isinstance(defined, Function) and self._follows(defined):
+        elif isinstance(defined, FunctionValue) and self._follows(defined):
             result = self.enter(defined, given, named, frame)
             if not isinstance(result, Formula) or not guards.unreadable_part(result.tree):
                 return result
+        # A condition makes the call itself, at run time.
         unreadable = frame.unreadable(node)
-        function, *arguments = (syntax(each, unreadable) for each in (callee, *given))
+        arguments = [syntax(argument, unreadable) for argument in given]
         keywords = [ast.keyword(name, syntax(value, unreadable)) for name, value in named.items()]
-        call = ast.Call(function, arguments, keywords)
+        call = ast.Call(syntax(callee, unreadable), arguments, keywords)
         return Formula(unreadable if guards.unreadable_part(call) else call)
 
-    def _follows(self, function: Function) -> bool:
+    def _follows(self, function: FunctionValue) -> bool:
         """Any other function is better called by name from a condition, as the adaptor calls it."""
         nameless = function.dotted is None or isinstance(function.receiver, Instance)
-        return nameless or function.node in self.followed or function.scope.module.is_adaptor
+        return nameless or function.node in self._followed or function.namespace.module in self.port.adaptors
 
-    def _takes_part(self, cls: Class) -> bool:
+    def _takes_part(self, cls: ClassValue) -> bool:
         """Whether a class helps to patch. What objects of any other class hold is left to run time."""
-        return any(
-            each.members.module.is_adaptor or any(node in self.followed for node in each.node.body)
-            for each in self.names.lineage(cls)
-            if isinstance(each, Class)
-        )
+        classes = [base for base in self.lookup.lineage(cls) if isinstance(base, ClassValue)]
+        if any(base.members.module in self.port.adaptors for base in classes):
+            return True
+        return any(statement in self._followed for base in classes for statement in base.node.body)
 
     def _well_known(
-        self, dotted: str, node: ast.Call, given: list[Value], named: dict[str, Value], frame: Frame
+        self, dotted: str, node: ast.Call, given: list[Value], named: _Keywords, frame: WalkFrame
     ) -> Value | None:
         match dotted, given:
             case "builtins.setattr", [owner, Constant(value=str(name)), value]:
                 self.statements.set_attribute(owner, name, value, node.args[2], frame)
                 return Constant(None)
-            case "builtins.setattr", [Imported(), _, _]:
+            case "builtins.setattr", [ImportedName(), _, _]:
                 self.recorder.table_entry(node, frame)
             case "builtins.getattr", [owner, Constant(value=str(name)), *default]:
                 if not default or isinstance(owner, Instance):
                     return self.expressions.attribute(owner, name)
-            case "builtins.bool" | "builtins.list" | "builtins.tuple", [Items() | Flags() as same]:
+            case "builtins.bool" | "builtins.list" | "builtins.tuple", [Items() | FlagsObject() as same]:
                 return same
             case "collections.namedtuple", _:
-                return Imported(_RECORD_TYPES[0])
+                return ImportedName(_RECORD_TYPES[0])
             case _, [] if dotted in _RECORD_TYPES:
                 return Instance(None, named, frame.guard)
         return None
+
+
+def _result(ways: list[tuple[ast.expr, Value]]) -> Value:
+    """The only way needs no test, since the caller's guard is what leads there."""
+    match ways:
+        case [(_, value)]:
+            return value
+    return one_of(ways)

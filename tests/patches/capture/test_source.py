@@ -2,6 +2,8 @@
 
 import itertools
 import runpy
+import subprocess
+import sys
 import textwrap
 from types import SimpleNamespace
 
@@ -416,3 +418,130 @@ def test_flags_may_be_a_mapping_from_a_getter_named_in_full(read):
     found = read(adaptor, getters, flag_names=["port.options.get"])
     assert summary(found) == [("f", "a", "flags.fast and getattr(flags, 'size', 1) > 2")]
     assert ["lib.core.g" in str(each) for each in found.left_out] == [True]
+
+
+OWN_MODULES = {
+    "port/listed.py": "__all__ = ['b']\ndef b(): ...\ndef c(): ...\n",
+    "port/again.py": "from .fixes import a\ndef c(): ...\n",
+    "port/alias.py": "from . import fixes as tools\nfrom .fixes import timing_wrapper as timed\n",
+}
+NAMES = {
+    "a star import takes only __all__": """
+        from port.again import *
+        from port.listed import *
+        def adapt():
+            pm.register_patch('lib.core.f', c)
+        adapt()
+        """,
+    "a star import replaces a name": """
+        from port.listed import *
+        pm.register_patch('lib.core.f', b)
+        pm.register_patch('lib.core.g', c)
+        """,
+    "a shared base comes last": """
+        class Base:
+            def patch(self):
+                pm.register_patch('lib.core.f', a)
+        class Left(Base): ...
+        class Right(Base):
+            def patch(self):
+                pm.register_patch('lib.core.f', b)
+        class Both(Left, Right): ...
+        Both().patch()
+        if False:
+            Base().patch()
+        """,
+    "two aliases at once": """
+        add = put = pm.register_patch
+        put('lib.core.f', a)
+        """,
+}
+
+
+@pytest.mark.parametrize("name", NAMES)
+def test_a_name_means_what_it_does_in_python(read, tmp_path, name):
+    found = read(NAMES[name], OWN_MODULES)
+    first = found.patches[0]
+    script = f"""
+        import pkgutil, runpy, types
+        registered = []
+        pm = types.SimpleNamespace(register_patch=lambda target, patch: registered.append((target, patch)))
+        runpy.run_path("port/adaptor.py", {{"pm": pm, "get_args": dict}})
+        assert registered[0] == ({first.target!r}, pkgutil.resolve_name({first.patch!r})), registered
+    """
+    subprocess.run([sys.executable, "-c", textwrap.dedent(script)], cwd=tmp_path, check=True)
+
+
+def test_a_name_that_a_star_import_brings_again_keeps_its_spelling(read):
+    found = read("from port.again import *\npm.register_patch('lib.core.f', a)", OWN_MODULES)
+    assert summary(found) == [("f", "a", None)]
+
+
+def test_a_module_without_source_is_not_taken_to_export_a_name(read):
+    found = read("from typing import *\nfrom absent import *\npm.register_patch('lib.core.f', fused)")
+    assert (found.patches, [problem.line for problem in found.left_out]) == ([], [5])
+
+
+def test_a_wrapper_is_known_through_re_exports(read):
+    adaptor = """
+        from port import alias
+        pm.register_patch('lib.core.f', alias.timed)
+        pm.register_patch('lib.core.g', alias.tools.timing_wrapper)
+    """
+    assert [patch.kind for patch in read(adaptor, OWN_MODULES).patches] == ["wrap", "wrap"]
+
+
+@pytest.mark.parametrize(
+    ("library", "create"),
+    [
+        ("from typing import TYPE_CHECKING\nif TYPE_CHECKING:\n    from .core import f\n", "yes"),
+        ("from .core import f\ndel f\n", "yes"),
+        ("with opened() as f:\n    pass\n", "no"),
+        ("from absent import *\n", "no"),
+        ("def __getattr__(name): ...\n", "no"),
+        ("(", "no"),
+    ],
+)
+def test_a_target_is_created_only_if_it_is_surely_absent(read, library, create):
+    found = read("pm.register_patch('lib.other.f', a)", {"lib/other.py": library})
+    assert [patch.create for patch in found.patches] == [create]
+
+
+def test_a_compiled_module_decides_a_fallback_import(read):
+    adaptor = """
+        try:
+            from port.native import b
+        except ImportError:
+            from port.fixes import b
+        pm.register_patch('lib.core.f', b)
+    """
+    assert summary(read(adaptor, {"port/native.so": ""})) == [("f", "port.native.b", None)]
+
+
+def test_a_manager_may_force_by_a_keyword_only_default(read):
+    adaptor = """
+        def register_patch(target, patch, *, force_patch=True): ...
+        register_patch('lib.core.f', a)
+    """
+    assert [patch.force for patch in read(adaptor).patches] == [True]
+
+
+def test_a_file_below_two_roots_is_walked_as_one_module(read, tmp_path):
+    helper = "from port.fixes import a\ndef adapt():\n    pm.register_patch('lib.core.f', a)\n"
+    read("from inner.helper import adapt\nif args.x:\n    adapt()", {"inner/helper.py": helper})
+    found = read_source([tmp_path], [tmp_path, tmp_path / "inner"])
+    assert (summary(found), found.calls, found.notes) == ([("f", "a", "flags.x")], 1, [])
+
+
+def test_relative_imports_are_followed_in_a_folder_that_no_import_can_spell(read):
+    adaptor = "from .names import TARGET\nfrom port.fixes import a\npm.register_patch(TARGET, a)"
+    more = {"my-port/adaptor.py": adaptor, "my-port/names.py": "TARGET = 'lib.core.f'"}
+    assert summary(read("", more, paths=["my-port"])) == [("f", "a", None)]
+
+
+def test_an_unparsable_module_that_an_adaptor_calls_into_is_listed(read):
+    found = read(
+        "from lib.more import adapt\nadapt()\npm.register_patch('lib.core.f', a)",
+        {"lib/more.py": "def adapt():\n    pm.register_patch("},
+    )
+    assert [(problem.file, problem.line) for problem in found.left_out] == [("lib/more.py", 2)]
