@@ -3,26 +3,26 @@
 from __future__ import annotations
 
 import importlib
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
     from ..pysource.definition import Definition
     from ..pysource.index import SourceIndex
-    from ..pysource.source import Unbakeable
-    from .baked import Baked, BakedFile, Record
-    from .baking import bake
+    from ..pysource.source import SourceError as Unbakeable
+    from .baker import bake
     from .conditions.condition import Condition, parse_condition
     from .drift.changes import Drift, current_lock, find_drift
     from .drift.lock import read_lock, write_lock
     from .manifest import dump_manifest, read_manifest
     from .patch import Patch
-    from .planning.plan import Failure, Plan
-    from .planning.planner import plan_patches
+    from .planner.plan import Failure, Plan
+    from .planner.resolution import plan_patches
+    from .results import Baked, BakedFile, Record
 
 # Every run imports this package for the journal, and only one that bakes should pay for the rest.
 _HOMES = {
-    ".baked": ("Baked", "BakedFile", "Record"),
-    ".baking": ("bake",),
+    ".results": ("Baked", "BakedFile", "Record"),
+    ".baker": ("bake",),
     ".conditions.condition": ("Condition", "parse_condition"),
     ".drift.changes": ("Drift", "current_lock", "find_drift"),
     ".drift.lock": ("read_lock", "write_lock"),
@@ -30,10 +30,11 @@ _HOMES = {
     "..pysource.index": ("SourceIndex",),
     ".manifest": ("dump_manifest", "read_manifest"),
     ".patch": ("Patch",),
-    ".planning.plan": ("Failure", "Plan"),
-    ".planning.planner": ("plan_patches",),
+    ".planner.plan": ("Failure", "Plan"),
+    ".planner.resolution": ("plan_patches",),
     "..pysource.source": ("Unbakeable",),
 }
+_RENAMED = {"Unbakeable": "SourceError"}
 
 __all__ = [
     "Baked",
@@ -59,8 +60,8 @@ __all__ = [
 ]
 
 
-def __getattr__(name: str) -> Any:
+def __getattr__(name: str) -> object:
     for module, names in _HOMES.items():
         if name in names:
-            return getattr(importlib.import_module(module, __name__), name)
+            return getattr(importlib.import_module(module, __name__), _RENAMED.get(name, name))
     raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

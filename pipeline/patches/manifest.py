@@ -2,13 +2,11 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import dataclass, field
-from functools import partial
 from pathlib import Path
-from typing import Any, Literal
-
-import yaml
+from typing import Any
 
 from .. import files
 from ..errors import InputError, Problem
@@ -16,6 +14,7 @@ from ..files import line_of
 from ..schema import from_data
 from .conditions.condition import Condition, parse_condition
 from .conditions.syntax import is_dotted_name
+from .kinds import KINDS
 from .patch import Patch
 
 _SHAPE = "A manifest has `patches:` with a list of records, or maps each target to MindSpeed's records."
@@ -23,13 +22,14 @@ _WRAPPER_ENDINGS = ("wrapper", "decorator")
 
 
 @dataclass(kw_only=True)
-class _Document:
+class _YamlManifest:
     patches: Any
+    """Checked one by one, so that a bad record does not hide the problems of the others."""
     imports: list[str] = field(default_factory=list)
 
 
 @dataclass(kw_only=True)
-class _Record:
+class _YamlRecord:
     target: str
     replace: str | None = None
     wrap: str | None = None
@@ -49,76 +49,110 @@ class _MindSpeedRecord:
     force_patch: bool | None = None
 
 
+class _ProblemCollector:
+    """Lets reading go on after a problem, so that one error names them all."""
+
+    def __init__(self) -> None:
+        self._problems: list[Problem] = []
+
+    @contextmanager
+    def collect(self) -> Iterator[None]:
+        try:
+            yield
+        except InputError as error:
+            self._problems += error.problems
+
+    def raise_if_any(self) -> None:
+        if self._problems:
+            raise InputError(*dict.fromkeys(self._problems))
+
+
 def read_manifest(path: Path, label: str) -> list[Patch]:
-    """The patches of a file in either format, in listed order. Raises `InputError` with every problem."""
+    """Read the patches of a file in either format, in order. Raises `InputError` with every problem."""
     return parse_manifest(files.read_text(path), label, is_json=path.suffix.lower() == ".json")
 
 
 def read_manifests(manifests: Iterable[files.InputFile]) -> list[list[Patch]]:
-    """The patches of each file, with the problems of all of them in one error."""
-    return _all_or_every_problem(partial(read_manifest, each.path, each.label) for each in manifests)
+    """Read the patches of each file. Raises one `InputError` with the problems of all of them."""
+    patch_lists = []
+    problems = _ProblemCollector()
+    for manifest in manifests:
+        with problems.collect():
+            patch_lists.append(read_manifest(manifest.path, manifest.label))
+    problems.raise_if_any()
+    return patch_lists
 
 
 def parse_manifest(text: str, label: str, *, is_json: bool = False) -> list[Patch]:
+    """Return the patches in a manifest's text. Its keys tell whose format it has."""
     data = files.parse_json(text, label) if is_json else files.parse_yaml(text, label)
     if data is None:
         raise InputError(Problem("is empty", label, fix="Write `patches: []` for a manifest with no patch."))
     if not isinstance(data, Mapping):
         raise InputError(Problem("is not a manifest", label, line_of(data), _SHAPE))
-    mindspeed = "patches" not in data and (not data or any("." in str(key) for key in data))
-    return _all_or_every_problem((_mindspeed_readers if mindspeed else _readers)(data, label))
+
+    patches = []
+    problems = _ProblemCollector()
+    if _is_mindspeed(data):
+        for target in data:
+            for record, line in _records(data, target):
+                with problems.collect():
+                    patches.append(_mindspeed_patch(str(target), line_of(data, target), record, label, line))
+    else:
+        shared_imports = from_data(_YamlManifest, data, file=label).imports
+        for record, line in _records(data, "patches"):
+            with problems.collect():
+                patches.append(_yaml_patch(record, shared_imports, label, line))
+    problems.raise_if_any()
+    return patches
 
 
-def _all_or_every_problem(readers: Iterable[Callable[[], Any]]) -> list[Any]:
-    results = []
-    problems: list[Problem] = []
-    for read in readers:
-        try:
-            results.append(read())
-        except InputError as error:
-            problems += error.problems
-    if problems:
-        raise InputError(*dict.fromkeys(problems))
-    return results
+def dump_manifest(patches: Iterable[Patch]) -> str:
+    """Return the patches as YAML that `read_manifest` reads back."""
+    return files.dump_yaml({"patches": [_as_record(patch) for patch in patches]}, wrap=False)
 
 
-def _records(container: Mapping[Any, Any], key: Any) -> list[tuple[Any, int | None]]:
-    """Each record with its line. One record stands for a list of one."""
+def _is_mindspeed(data: Mapping[object, object]) -> bool:
+    """Its keys are dotted names. Any other key is taken for a misspelling of ours."""
+    if "patches" in data:
+        return False
+    return not data or any("." in str(key) for key in data)
+
+
+def _records(container: Mapping[object, object], key: object) -> list[tuple[object, int | None]]:
+    """Return each record under a key, with its line. One record stands for a list of one."""
     value = container[key]
+    if value is None:
+        return []
     if isinstance(value, list):
         return [(item, line_of(value, index)) for index, item in enumerate(value)]
-    return [] if value is None else [(value, line_of(container, key))]
+    return [(value, line_of(container, key))]
 
 
-def _readers(data: Mapping[Any, Any], label: str) -> Iterator[Callable[[], Patch]]:
-    document = from_data(_Document, data, file=label)
-    for record, line in _records(data, "patches"):
-        yield partial(_patch, record, document.imports, label, line)
-
-
-def _mindspeed_readers(data: Mapping[Any, Any], label: str) -> Iterator[Callable[[], Patch]]:
-    for target in data:
-        for record, line in _records(data, target):
-            yield partial(_mindspeed_patch, str(target), line_of(data, target), record, label, line)
-
-
-def _patch(data: Any, imports: list[str], label: str, line: int | None) -> Patch:
-    record = from_data(_Record, data, file=label, line=line)
-    if (record.replace is None) == (record.wrap is None):
-        message = f"the patch of '{record.target}' needs either `replace` or `wrap`"
+def _yaml_patch(data: object, shared_imports: list[str], label: str, line: int | None) -> Patch:
+    record = from_data(_YamlRecord, data, file=label, line=line)
+    kinds = [kind for kind in KINDS if getattr(record, kind) is not None]
+    if len(kinds) != 1:
+        choices = " or ".join(f"`{kind}`" for kind in KINDS)
+        message = f"the patch of '{record.target}' needs either {choices}"
         raise InputError(Problem(message, label, line, "Give exactly one of them."))
-    kind: Literal["replace", "wrap"] = "replace" if record.wrap is None else "wrap"
-    when = [str(data["when"])] if isinstance(data.get("when"), bool) else record.when
-    target, patch, condition = _all_or_every_problem(
-        [
-            partial(_name, record.target, "target", label, line_of(data, "target")),
-            partial(_name, record.replace or record.wrap or "", kind, label, line_of(data, kind)),
-            partial(_condition, when, [*imports, *record.imports], label, line_of(data, "when")),
-        ]
-    )
+    (kind,) = kinds
+    when = record.when
+    if isinstance(data, Mapping) and isinstance(data.get("when"), bool):
+        # YAML has many spellings of a boolean, such as `off`, and Python has one.
+        when = [str(data["when"])]
+
+    problems = _ProblemCollector()
+    with problems.collect():
+        target = _dotted_name(record.target, "target", label, line_of(data, "target"))
+    with problems.collect():
+        code = _dotted_name(getattr(record, kind), kind, label, line_of(data, kind))
+    with problems.collect():
+        condition = _condition(when, [*shared_imports, *record.imports], label, line_of(data, "when"))
+    problems.raise_if_any()
     return Patch(
         target=target,
-        patch=patch,
+        patch=code,
         kind=kind,
         when=condition,
         force=record.force,
@@ -129,24 +163,25 @@ def _patch(data: Any, imports: list[str], label: str, line: int | None) -> Patch
     )
 
 
-def _mindspeed_patch(key: str, key_line: int | None, data: Any, label: str, line: int | None) -> Patch:
+def _mindspeed_patch(key: str, key_line: int | None, data: object, label: str, line: int | None) -> Patch:
     record = from_data(_MindSpeedRecord, data, file=label, line=line)
-    condition_line = line_of(data, "condition")
-    target, patch, condition = _all_or_every_problem(
-        [
-            partial(_name, key.strip().strip("'\""), "target", label, key_line),
-            partial(_name, record.patch_import, "patch_import", label, line_of(data, "patch_import")),
-            partial(_condition, record.condition, record.condition_import, label, condition_line),
-        ]
-    )
-    wraps = patch.endswith(_WRAPPER_ENDINGS)
-    if record.patch_name and record.patch_name.endswith(_WRAPPER_ENDINGS) != wraps:
-        message = f"only one of '{record.patch_name}' and '{patch}' is named like a wrapper"
+    problems = _ProblemCollector()
+    with problems.collect():
+        target = _dotted_name(key.strip().strip("'\""), "target", label, key_line)
+    with problems.collect():
+        code = _dotted_name(record.patch_import, "patch_import", label, line_of(data, "patch_import"))
+    with problems.collect():
+        condition = _condition(record.condition, record.condition_import, label, line_of(data, "condition"))
+    problems.raise_if_any()
+
+    is_wrapper = code.endswith(_WRAPPER_ENDINGS)
+    if record.patch_name and record.patch_name.endswith(_WRAPPER_ENDINGS) != is_wrapper:
+        message = f"only one of '{record.patch_name}' and '{code}' is named like a wrapper"
         raise InputError(Problem(message, label, line, "Make patch_name the last part of patch_import."))
     return Patch(
         target=target,
-        patch=patch,
-        kind="wrap" if wraps else "replace",
+        patch=code,
+        kind="wrap" if is_wrapper else "replace",
         when=condition,
         force=bool(record.force_patch),
         create="warn",
@@ -155,7 +190,7 @@ def _mindspeed_patch(key: str, key_line: int | None, data: Any, label: str, line
     )
 
 
-def _name(text: str, key: str, label: str, line: int | None) -> str:
+def _dotted_name(text: str, key: str, label: str, line: int | None) -> str:
     dotted = text.strip().replace(":", ".", 1)
     if not is_dotted_name(dotted):
         message = f"{key}: {text[:200]!r} is not a dotted Python name"
@@ -164,28 +199,21 @@ def _name(text: str, key: str, label: str, line: int | None) -> str:
 
 
 def _condition(texts: list[str], imports: list[str], label: str, line: int | None) -> Condition | None:
+    if not texts:
+        return None
     try:
-        return parse_condition(texts, imports) if texts else None
+        return parse_condition(texts, imports)
     except InputError as error:
-        raise InputError(*(Problem(each.message, label, line, each.fix) for each in error.problems)) from None
+        located = [Problem(problem.message, label, line, problem.fix) for problem in error.problems]
+        raise InputError(*located) from None
 
 
-def dump_manifest(patches: Iterable[Patch]) -> str:
-    """YAML that `read_manifest` reads back."""
-    document = {"patches": [_plain(patch) for patch in patches]}
-    # Escapes keep line breaks other than `\n`, which a YAML reader would fold, as they are.
-    text = yaml.safe_dump(document, sort_keys=False, allow_unicode=True, width=10_000)
-    return text if yaml.safe_load(text) == document else yaml.safe_dump(document, sort_keys=False)
-
-
-def _plain(patch: Patch) -> dict[str, Any]:
-    record = {
-        "target": patch.target,
-        patch.kind: patch.patch,
-        "when": patch.when and patch.when.text,
-        "imports": patch.when and list(patch.when.imports),
-        "force": patch.force,
-        "create": patch.create == "yes" or (patch.create == "warn" and patch.kind == "replace"),
-        "why": patch.why,
-    }
+def _as_record(patch: Patch) -> dict[str, object]:
+    record: dict[str, object] = {"target": patch.target, patch.kind: patch.patch}
+    if patch.when:
+        record["when"] = patch.when.text
+        record["imports"] = list(patch.when.imports)
+    record["force"] = patch.force
+    record["create"] = patch.create == "yes" or (patch.create == "warn" and patch.traits.replaces)
+    record["why"] = patch.why
     return {key: value for key, value in record.items() if value}

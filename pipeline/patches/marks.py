@@ -7,7 +7,11 @@ add marks, but never reword one.
 import codecs
 import re
 
+from .kinds import KINDS
+
 PREFIX = "# torchkiln: "
+CREATED = "created"
+"""The verb in the mark of a patch whose target did not exist. Otherwise the patch's kind gives it."""
 
 KEEP = PREFIX + "keep the original, for saved names, base classes and `super`."
 SAVED = PREFIX + "a patch's module keeps the original."
@@ -21,7 +25,8 @@ SUPER = PREFIX + "`super` needs the real class, and this one follows a flag."
 RETIRED = PREFIX + "retired, since the build has decided it:"
 
 _FIXED_MARKS = (KEEP, SAVED, HOOK, FIRST, MODULE, SIGNATURE, DROPPED, SUPPORT, SUPER, RETIRED)
-_PATCH_MARK = PREFIX + r"\S+ is (replaced|wrapped|created) by "
+_VERBS = (CREATED, *(kind.verb for kind in KINDS.values()))
+_PATCH_MARK = rf"{PREFIX}\S+ is ({'|'.join(_VERBS)}) by "
 
 
 def is_baked(data: bytes) -> bool:

@@ -54,7 +54,7 @@ def new_text(baked, path):
 
 @functools.cache
 def _server():
-    script = Path(__file__).with_name("forking.py")
+    script = Path(__file__).with_name("fork_server.py")
     # Run as a script, its folder would lead the path and could hide a module of the tree.
     command = [sys.executable, "-c", f"import runpy; runpy.run_path({str(script)!r}, run_name='__main__')"]
     server = subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, encoding="utf-8")

@@ -632,3 +632,83 @@
   status: [bound]
   probe: core.f()
   expect: a(later)
+
+- name: what_only_looks_undefined_to_pyflakes
+  core: |
+    from math import *
+    def f():
+        pass
+    globals()["h"] = lambda: "orig"
+  fixes: |
+    from typing import cast
+    def g(x: "Tensor" = None):
+        for index in range(2):
+            if index:
+                return cast("Result", previous)
+            previous = "new"
+    def a(fn):
+        return lambda: f"a({fn()})"
+  patches:
+  - {target: lib.core.f, replace: port.fixes.g}
+  - {target: lib.core.h, wrap: port.fixes.a}
+  status: [inlined, bound]
+  probe: '[core.f(), core.h()]'
+  expect: [new, a(orig)]
+
+- name: the_original_was_all_that_defined_a_global
+  core: |
+    def f():
+        global STATE
+        STATE = 1
+    def read():
+        return STATE
+  fixes: *new
+  patches: *swap
+  status: [failed]
+  fails: lib/core.py would have the undefined name STATE once baked
+
+- name: only_variables_are_respelt
+  core: "def f(): pass\n"
+  fixes: |
+    from types import SimpleNamespace
+    path = µ = 0
+    def bump():
+        global path, µ
+        path = µ = 1
+    def g():
+        from os.path import basename
+        bump()
+        found = SimpleNamespace(path=(path))
+        match found:
+            case SimpleNamespace(path=1):
+                return [found.path, µ, basename("a/b")]
+  patches: *swap
+  status: [inlined]
+  probe: core.f()
+  expect: [1, 1, b]
+
+- name: rebound_global_in_an_f_string
+  core: "def f(): pass\n"
+  fixes: |
+    STATE = 0
+    def bump():
+        global STATE
+    def g():
+        return f"{STATE=}"
+  patches: *swap
+  status: [bound]
+  probe: core.f()
+  expect: STATE=0
+
+- name: every_kind_of_parameter_keeps_its_quoted_annotation
+  core: "def f(): pass\n"
+  fixes: |
+    from __future__ import annotations
+    def \
+        g(a: int = 1, /, b=2, *c: bytes, d: tuple[int, str] = (), **e: float) -> None:
+        from.import fixes
+        return fixes.__name__
+  patches: *swap
+  status: [inlined]
+  probe: '[core.f(), core.f.__annotations__ == fixes.g.__annotations__]'
+  expect: [port.fixes, true]

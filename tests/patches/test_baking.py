@@ -11,7 +11,8 @@ from pyflakes import checker, messages
 from tests.patches.baking_support import bake_tree, evaluate, install, new_text, write
 from tests.patches.test_cases import CASES, bake_case
 from torchkiln.patches import Unbakeable
-from torchkiln.patches.writing import carrying, checks
+from torchkiln.patches.codegen import vendored_files
+from torchkiln.patches.rewrite import checks
 
 TREE = {
     "lib/__init__.py": "",
@@ -79,42 +80,81 @@ def test_what_a_reviewer_reads(tmp_path):
     baked = bake_tree(write(tmp_path, TREE), PATCHES)
     assert [file.path for file in baked.files] == ["lib/core.py"]
     assert new_text(baked, "lib/core.py") == BAKED
-    assert [(each.line, each.function) for each in baked.records] == [(6, (9, 12)), (21, None)]
+    assert [(record.line, record.function) for record in baked.records] == [(6, (9, 12)), (21, None)]
 
 
 def test_a_baked_file_is_never_patched_twice(tmp_path):
     install(bake_tree(write(tmp_path, TREE), PATCHES[1:]), tmp_path)
     again = bake_tree(tmp_path, PATCHES)
     assert not again.files
-    assert ["lib/core.py:16 has been baked already" in each.problem.message for each in again.failures] == [
-        True
-    ] * 2
+    assert len(again.failures) == 2
+    assert all(
+        "lib/core.py:16 has been baked already" in failure.problem.message for failure in again.failures
+    )
+
+
+def test_a_method_is_indented_whole_but_for_its_strings(tmp_path):
+    patch = """\
+        SCALE = 2
+        def forward(self,
+                    x):
+            # About the function.
+
+            # About the total.
+            total = x + \\
+                SCALE
+            return (total, "a"
+                    "b", '''c
+         d''')
+            # The end.
+    """
+    inlined = """\
+    def forward(self,
+                x):
+        # About the function.
+
+        SCALE = _kiln_port_fixes.SCALE
+        # About the total.
+        total = x + \\
+            SCALE
+        return (total, "a"
+                "b", '''c
+ d''')
+        # The end.
+
+    def other("""
+    baked = bake_tree(write(tmp_path, {**TREE, "port/fixes.py": patch}), PATCHES[:1])
+    assert inlined in new_text(baked, "lib/core.py")
 
 
 def undefined(data):
     found = checker.Checker(ast.parse(data)).messages
-    return {each.message_args for each in found if isinstance(each, messages.UndefinedName)}
+    return {message.message_args for message in found if isinstance(message, messages.UndefinedName)}
 
 
-def test_git_applies_the_diff_of_every_case_and_pyflakes_finds_nothing_new(tmp_path):
+@pytest.mark.parametrize("command", ["git apply --whitespace=nowarn", "patch -p1 --batch --fuzz=0"])
+def test_the_diff_of_every_case_applies(command, tmp_path):
+    """The cases have every kind of line end, legacy encodings, empty files and no last newline."""
     diff, expected = b"", {}
     for case in CASES:
         root = tmp_path / case["name"]
         baked = bake_case(root, case, "routed")
         diff += prefixed(baked.diff(), case["name"].encode())
         expected |= {root / file.path: file.new for file in baked.files}
-        assert all(undefined(each.new) <= undefined(each.old) for each in baked.files if each.old), case[
-            "name"
-        ]
     environment = {**os.environ, "GIT_CEILING_DIRECTORIES": str(tmp_path.parent)}
-    subprocess.run(
-        ["git", "apply", "--whitespace=nowarn"], input=diff, cwd=tmp_path, env=environment, check=True
-    )
+    subprocess.run(command.split(), input=diff, cwd=tmp_path, env=environment, check=True)
     assert {path: path.read_bytes() for path in expected} == expected
 
 
+def test_pyflakes_finds_nothing_new_in_any_case(tmp_path):
+    for case in CASES:
+        for file in bake_case(tmp_path / case["name"], case, "routed").files:
+            if file.old and case["name"] != "what_only_looks_undefined_to_pyflakes":
+                assert undefined(file.new) <= undefined(file.old), case["name"]
+
+
 def prefixed(diff, folder):
-    """So that one run of git takes every case."""
+    """So that one run of the command takes every case."""
     lines = diff.split(b"\n")
     for place, line in enumerate(lines):
         if line.startswith((b"diff --git ", b"--- a/", b"+++ b/")):
@@ -129,12 +169,12 @@ import hashlib, pathlib, sys
 from tests.patches.test_cases import CASES, bake_case
 for case in CASES:
     baked = bake_case(pathlib.Path(sys.argv[1], case["name"]), case, "routed")
-    print(hashlib.sha256(baked.diff()).hexdigest(), baked.warnings, [each.reason for each in baked.records])
+    print(hashlib.sha256(baked.diff()).hexdigest(), baked.warnings, [r.reason for r in baked.records])
 """
     outputs = {
         subprocess.run(
             [sys.executable, "-c", script, tmp_path / seed],
-            cwd=carrying.PACKAGE_DIR.parent,
+            cwd=vendored_files.PACKAGE_DIR.parent,
             env={**os.environ, "PYTHONHASHSEED": seed},
             capture_output=True,
             check=True,
@@ -151,10 +191,10 @@ def test_shipped_patch_modules_are_carried(tmp_path, monkeypatch):
         "shipped/helpers.py": "def tag(x):\n    return [x]\n",
         "shipped/unrelated.py": "",
     }
-    monkeypatch.setattr(carrying, "SHIPPED", write(tmp_path / "models", shipped))
+    monkeypatch.setattr(vendored_files, "SHIPPED", write(tmp_path / "models", shipped))
     root = write(tmp_path / "tree", TREE)
     baked = bake_tree(
-        root, [{"target": "lib.core.scale", "wrap": "shipped.fixes.wrap"}], roots=[carrying.SHIPPED]
+        root, [{"target": "lib.core.scale", "wrap": "shipped.fixes.wrap"}], roots=[vendored_files.SHIPPED]
     )
     assert [(file.path, file.root) for file in baked.files if file.old is None] == [
         (name, root) for name in list(shipped)[:3]
@@ -163,11 +203,25 @@ def test_shipped_patch_modules_are_carried(tmp_path, monkeypatch):
 
 
 def test_the_static_checks():
-    many = "".join(f"name{each} = 1\n" for each in range(300)).encode()
+    many = "".join(f"name{number} = 1\n" for number in range(300)).encode()
     old = many + b"def f():\n    return known_before\n"
     checks.check("a.py", old, old + b"class K:\n    x = 1\n    y = x, name299\n")
-    reads = ", ".join(f"name{each}" for each in range(300)).encode()
+    reads = ", ".join(f"name{number}" for number in range(300)).encode()
     with pytest.raises(Unbakeable, match="undefined name missing once"):
         checks.check("a.py", old, old + b"def g():\n    return " + reads + b", missing\n")
     with pytest.raises(Unbakeable, match="would not compile"):
         checks.check("a.py", old, old + b"return\n")
+    with pytest.raises(Unbakeable, match=r"a\.py does not compile"):
+        checks.check("a.py", b"return\n", b"return\nx = 1\n")
+    with pytest.raises(Unbakeable, match="undefined name missing once"):
+        checks.check("a.py", b"from math import *\n", b"from math import *\nx = missing\n")
+
+
+def test_a_very_long_expression_is_checked_and_bound_if_it_cannot_be_copied(tmp_path):
+    long = "def {}(x):\n    return x" + " + 1" * 900 + "\n"
+    write(tmp_path, {"core.py": long.format("f") + long.format("other"), "port.py": long.format("g")})
+    baked = bake_tree(tmp_path, [{"target": "core.f", "replace": "port.g"}])
+    assert [(record.status, record.reason) for record in baked.records] == [
+        ("bound", "libcst cannot parse it")
+    ]
+    assert evaluate(install(baked, tmp_path), ["core"], "[core.f.__module__, core.f(0)]") == ["port", 900]

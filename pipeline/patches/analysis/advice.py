@@ -7,64 +7,88 @@ from collections.abc import Iterator, Sequence
 
 from ...errors import Problem
 from ...pysource import neighbours
-from ...pysource.source import Source, Unbakeable
+from ...pysource.source import Source, SourceError
 from ...wording import listing
-from ..planning.plan import Plan, problem
-from .deciding import Decision
+from ..planner.plan import PatchSite, Plan
 from .signatures import refused_calls
+from .strategy import SiteStrategy
 from .uses import uses_of
 
+# Apart, and each starting with plain text, which `re` finds ten times faster.
+_NEEDS_REAL_CLASS = (
+    rb"case (?<!\wcase )[\w.]*\b%s\(",
+    rb"\) is (not )?[\w.]*\b%s\b",
+    rb"__new__\([\w.]*\b%s\b",
+)
 
-def advise(plan: Plan, decisions: Sequence[Decision]) -> Iterator[Problem]:
-    for decision in decisions:
-        for step in decision.site.replacements:
+
+def advise(plan: Plan, strategies: Sequence[SiteStrategy]) -> Iterator[Problem]:
+    """Yield the warnings about narrower signatures, and about uses that a routed target cannot serve."""
+    for strategy in strategies:
+        for step in strategy.site.replacements:
             if refused := refused_calls(plan.index, step.target, step.code):
                 message = f"{step.patch.patch} refuses what the original took: {'; '.join(refused)}"
-                yield problem(step.patch, message)
-    routed = [each for each in decisions if each.site.routed]
-    classes = [each.site for each in routed if each.site.target.kind == "class"]
-    around = [
-        one for site in classes for one in (site.target.source, *(step.code.source for step in site.steps))
-    ]
-    sources = neighbours.packages_of(plan.index, around, with_siblings=True)
-    for decision in routed:
-        yield from _used_at_import(plan, decision, sources if decision.site in classes else [])
+                yield step.patch.problem(message)
+
+    routed = [strategy for strategy in strategies if strategy.site.routed]
+    class_sites = [strategy.site for strategy in routed if strategy.site.target.kind == "class"]
+    surroundings = _modules_around(plan, class_sites)
+    for strategy in routed:
+        site = strategy.site
+        sources = [site.target.source]
+        if site.target.kind == "class":
+            sources += [source for source in surroundings if _mentions(source, site.target.path[0])]
+        yield from _routing_limits(plan, strategy, list(dict.fromkeys(sources)))
 
 
-def _used_at_import(plan: Plan, decision: Decision, sources: list[Source]) -> Iterator[Problem]:
-    site = decision.site
+def _modules_around(plan: Plan, sites: list[PatchSite]) -> list[Source]:
+    """Return the modules that may subclass these targets: all on the roots of the targets and patches."""
+    modules = []
+    for site in sites:
+        modules.append(site.target.source)
+        modules += [step.code.source for step in site.steps]
+    return neighbours.packages_of(plan.index, modules, with_siblings=True)
+
+
+def _routing_limits(plan: Plan, strategy: SiteStrategy, sources: list[Source]) -> Iterator[Problem]:
+    site = strategy.site
+    saved = strategy.saved
     patch = next(step.patch for step in site.steps if step.condition)
-    nearby = [site.target.source, *(each for each in sources if _mentions(each, site.target.path[0]))]
-    savers = {source for source, _, _ in decision.saved.names}
-    uses = uses_of(plan.index, site, (each for each in nearby if each not in savers))
-    uses = [use for use in uses if use.read.node not in decision.saved.expressions]
+    uses = uses_of(plan.index, site, [source for source in sources if not saved.is_imported_by(source)])
+    uses = [use for use in uses if use.read.node not in saved.expressions]
     fix = "Decide the condition in variant.flags if that matters."
-    if bases := [
+
+    subclasses = [
         f"{getattr(use.read.statement, 'name', 'a class')} ({use.place})"
         for use in uses
         if use.role == "base"
-    ]:
-        message = f"a subclass that is defined at import extends the unconditional class: {listing(bases)}"
-        yield problem(patch, message, fix)
-    word = re.escape(site.target.path[-1].encode())
-    # Apart, and each starting with plain text, which `re` finds ten times faster.
-    starts = (rb"case (?<!\wcase )[\w.]*\b%s\(", rb"\) is (not )?[\w.]*\b%s\b", rb"__new__\([\w.]*\b%s\b")
-    patterns = [re.compile(start % word) for start in starts] if sources else []
-    if exact := [each.label for each in dict.fromkeys(nearby) if any(p.search(each.data) for p in patterns)]:
+    ]
+    if subclasses:
         message = (
-            f"`case`, `is` and `__new__` need a real class, not one that follows a flag: {listing(exact)}"
+            f"a subclass that is defined at import extends the unconditional class: {listing(subclasses)}"
         )
-        yield problem(patch, message, "Decide the condition in variant.flags.")
+        yield patch.problem(message, fix)
+    if site.target.kind == "class" and (labels := _files_that_need_the_class(site, sources)):
+        message = (
+            f"`case`, `is` and `__new__` need a real class, not one that follows a flag: {listing(labels)}"
+        )
+        yield patch.problem(message, "Decide the condition in variant.flags.")
     if calls := [use.place for use in uses if use.role == "call"]:
         message = (
             f"it is used at import ({listing(calls)}), without conditional patches if the flags are not ready"
         )
-        yield problem(patch, message, fix)
+        yield patch.problem(message, fix)
+
+
+def _files_that_need_the_class(site: PatchSite, sources: list[Source]) -> list[str]:
+    name = re.escape(site.target.path[-1].encode())
+    patterns = [re.compile(pattern % name) for pattern in _NEEDS_REAL_CLASS]
+    return [source.label for source in sources if any(pattern.search(source.data) for pattern in patterns)]
 
 
 def _mentions(source: Source, name: str) -> bool:
     try:
         return name.encode() in source.data
-    except Unbakeable:
+    except SourceError:
         # What cannot be read cannot be imported.
         return False

@@ -1,14 +1,19 @@
-"""What a patch is, told from its source: a stand-in must look right before the patch is imported."""
+"""What a patch is, told from its source: a proxy must look right before the patch is imported."""
 
 from __future__ import annotations
 
 import ast
+from typing import Literal
 
 from ...pysource import classes
 from ...pysource.bindings import Function, all_statements, dotted
+from ...pysource.definition import Definition
 from ...pysource.index import SourceIndex
-from ..planning.plan import Step
+from ..planner.plan import PlanStep
 
+Shape = Literal["function", "coroutine", "generator", "async generator", "object"]
+
+_METHOD_DECORATORS = {"staticmethod", "classmethod"}
 _OBJECT_DECORATORS = {
     "lru_cache",
     "cache",
@@ -16,49 +21,57 @@ _OBJECT_DECORATORS = {
     "cached_property",
     "singledispatch",
     "custom_op",
-    "staticmethod",
-    "classmethod",
+    *_METHOD_DECORATORS,
 }
 
 
-def shape_of(index: SourceIndex, step: Step) -> str:
-    """`function`, `coroutine`, `generator`, `async generator` or `object`."""
+def shape_of(index: SourceIndex, step: PlanStep) -> Shape:
+    """Return the shape of what a patch puts at its target: the replacement, or its factory's result."""
     code = index.through_aliases(step.code)
-    function = code.function
-    if step.patch.kind == "wrap":
-        if step.target.kind == "class" or code.kind == "class":
+    if step.patch.traits.replaces:
+        if code.function is None:
             return "object"
-        function = _returned_function(function) if function else None
-        if function is None:
-            return "function"
-    if function is None:
+        return _function_shape(code.function, code, step.target)
+    if step.target.kind == "class" or code.kind == "class":
         return "object"
+    if code.function and (wrapper := _returned_function(code.function)):
+        return _function_shape(wrapper, code, step.target)
+    return "function"
+
+
+def _function_shape(function: Function, code: Definition, target: Definition) -> Shape:
     decorators = set(classes.decorator_names(function)) - {"wraps"}
     if len(code.path) > 1:
         # Read from its class, a static method is a plain function.
         decorators.discard("staticmethod")
     else:
-        decorators -= {"staticmethod", "classmethod"} & set(classes.decorator_names(step.target.node))
+        # The proxy gets the target's kind anyway.
+        decorators -= _METHOD_DECORATORS & set(classes.decorator_names(target.node))
+    if decorators & _OBJECT_DECORATORS:
+        return "object"
     if decorators:
-        return "object" if decorators & _OBJECT_DECORATORS else "function"
-    yields = b"yield" in code.source.data and _yields(function)
-    if isinstance(function, ast.AsyncFunctionDef):
-        return "async generator" if yields else "coroutine"
-    return "generator" if yields else "function"
+        return "function"
+    is_async = isinstance(function, ast.AsyncFunctionDef)
+    if code.source.mentions("yield") and _yields(function):
+        return "async generator" if is_async else "generator"
+    return "coroutine" if is_async else "function"
 
 
 def _returned_function(factory: Function) -> Function | None:
-    inner = [each for each in all_statements(factory) if isinstance(each, Function)]
-    returned = dotted(factory.body[-1].value) if isinstance(factory.body[-1], ast.Return) else ()
-    returns = [each for each in _own_nodes(factory) if isinstance(each, ast.Return)]
-    return inner[0] if len(inner) == len(returns) == 1 and returned == (inner[0].name,) else None
+    """Return the one function that a factory defines, if returning it is the factory's only way out."""
+    inner = [statement for statement in all_statements(factory) if isinstance(statement, Function)]
+    returns = [node for node in _own_nodes(factory) if isinstance(node, ast.Return)]
+    if len(inner) == 1 and returns == [factory.body[-1]] and dotted(returns[0].value) == (inner[0].name,):
+        return inner[0]
+    return None
 
 
 def _yields(function: Function) -> bool:
-    return any(isinstance(each, ast.Yield | ast.YieldFrom) for each in _own_nodes(function))
+    return any(isinstance(node, ast.Yield | ast.YieldFrom) for node in _own_nodes(function))
 
 
 def _own_nodes(function: Function) -> list[ast.AST]:
+    """Return the nodes of a function's body, without those of the functions and classes in it."""
     nodes: list[ast.AST] = list(function.body)
     for node in nodes:
         if not isinstance(node, Function | ast.Lambda | ast.ClassDef):

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import ast
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from dataclasses import dataclass
 
 from ...pysource import classes
@@ -11,14 +12,16 @@ from ...pysource.bindings import Function, position
 from ...pysource.definition import Definition
 from ...pysource.importtime import Read, Role, import_time, reached_statements
 from ...pysource.index import SourceIndex
-from ...pysource.source import Source, Unbakeable, is_standard
-from ..planning.plan import Site
+from ...pysource.source import Source, SourceError, is_standard
+from ..planner.plan import PatchSite
 
 _CONSTRUCTORS = ("__init__", "__new__", "__post_init__")
 
 
 @dataclass(frozen=True)
-class Use:
+class ImportTimeUse:
+    """A place where importing a module uses a target."""
+
     source: Source
     read: Read
     role: Role
@@ -26,92 +29,112 @@ class Use:
 
     @property
     def place(self) -> str:
+        """Where it is, as `file:line`."""
         return f"{self.source.label}:{self.read.node.lineno}"
 
 
-def uses_of(index: SourceIndex, site: Site, sources: Iterable[Source]) -> list[Use]:
-    found: list[Use] = []
+def uses_of(index: SourceIndex, site: PatchSite, sources: Iterable[Source]) -> list[ImportTimeUse]:
+    """Return the uses of a site's target that importing each of `sources` runs."""
+    uses: list[ImportTimeUse] = []
     for source in dict.fromkeys(sources):
-        try:
+        # A file that cannot be parsed cannot be imported either, so it uses nothing.
+        with suppress(SourceError):
             if source is site.target.source or site.target.path[0] in source.outer_words:
-                found += _Uses(index, site, source).find()
-        except Unbakeable:
-            # A file that cannot be parsed cannot be imported either, so it uses nothing.
-            continue
-    return found
+                uses += _UseFinder(index, site, source).find()
+    return uses
 
 
-class _Uses:
-    def __init__(self, index: SourceIndex, site: Site, source: Source) -> None:
-        self.index, self.site, self.source = index, site, source
-        self.top = (site.target.module, site.target.path[:1])
+class _UseFinder:
+    """Searches one module. The "global" is the target itself, or the outermost class that holds it."""
 
-    def find(self) -> Iterator[Use]:
-        at = self.site.statement if self.source is self.site.target.source else None
+    def __init__(self, index: SourceIndex, site: PatchSite, source: Source) -> None:
+        self.index = index
+        self.site = site
+        self.source = source
+        self.global_name = site.target.path[0]
+        self.global_key = (site.target.module, (self.global_name,))
+        self.member_name = site.target.path[-1] if site.is_member else None
+
+    def find(self) -> Iterator[ImportTimeUse]:
+        # In the target's own module, what stands above the patch means the original.
+        start = (0, 0)
+        if self.source is self.site.target.source and self.site.statement:
+            start = (self.site.statement.end_lineno or 0, self.site.statement.end_col_offset or 0)
         for read in import_time(self.source).reads:
-            later = at is None or position(read.statement) >= (at.end_lineno or 0, at.end_col_offset or 0)
-            if later and (role := self._role(read)):
-                yield Use(self.source, read, role)
+            if position(read.statement) >= start and (role := self._role(read)):
+                yield ImportTimeUse(self.source, read, role)
 
     def _role(self, read: Read) -> Role | None:
-        found, rest = self._resolve(read)
-        if found is None:
+        if not self._is_worth_resolving(read):
             return None
-        member = self.site.target.path[1:]
-        direct = self._is_top(found)
-        if found.function and not direct:
-            return "call" if read.role == "call" and self._function_uses(found) else None
-        if not direct and not self._extends_top(found):
+        meant, attributes = self._resolve(read)
+        if meant is None:
             return None
-        if member:
-            return "call" if read.role == "call" and self._runs_member(rest, member[-1]) else None
-        if rest or read.role == "call":
-            return "call"
-        return read.role if direct else None
+        is_call = read.role == "call"
+        is_direct = self._is_global(meant)
+        if meant.function and not is_direct:
+            needs_object = is_call and self._function_uses_target(meant)
+        elif not is_direct and not self._extends_global(meant):
+            return None
+        elif self.member_name:
+            needs_object = is_call and self._runs_member(attributes, self.member_name)
+        elif attributes or is_call:
+            needs_object = True
+        else:
+            return read.role if is_direct else None
+        return "call" if needs_object else None
+
+    def _is_worth_resolving(self, read: Read) -> bool:
+        """Following an import parses its module, so another name is followed only for a call nearby."""
+        bindings = self.source.scope.names.get(read.path[0])
+        if not bindings or bindings[-1].kind != "import":
+            return True
+        imported = bindings[-1]
+        if self.global_name in (imported.attribute, *read.path):
+            return True
+        module = self.index.find(imported.module)
+        is_nearby = module is not None and module.root == self.site.target.root
+        return is_nearby and not is_standard(imported.module) and read.role == "call"
 
     def _resolve(self, read: Read) -> tuple[Definition | None, tuple[str, ...]]:
-        """The first part of a dotted name that is no module, and the parts after it."""
-        bound = self.source.scope.names.get(read.path[0], [])
-        last = bound[-1] if bound else None
-        if last and last.kind == "import":
-            named = self.top[1][0] in (last.attribute, *read.path)
-            home = self.index.find(last.module)
-            foreign = home is None or home.root != self.site.target.root or is_standard(last.module)
-            if not named and (foreign or read.role != "call"):
-                return None, ()
-        found, rest = self.index.global_name(self.source, read.path[0], read.statement), read.path[1:]
-        while found and found.kind == "module" and rest:
-            found, rest = self.index.attribute(found, rest[0]), rest[1:]
-        if found and not self._is_top(found):
-            found = self.index.through_aliases(found)
-        return found, rest
+        """Return the first part of a dotted name that is no module, and the parts after it."""
+        meant = self.index.global_name(self.source, read.path[0], read.statement)
+        attributes = read.path[1:]
+        while meant and meant.kind == "module" and attributes:
+            meant = self.index.attribute(meant, attributes[0])
+            attributes = attributes[1:]
+        if meant and not self._is_global(meant):
+            meant = self.index.through_aliases(meant)
+        return meant, attributes
 
-    def _is_top(self, found: Definition) -> bool:
-        return any(each.key == self.top for each in self.index.aliases(found))
+    def _is_global(self, definition: Definition) -> bool:
+        return any(alias.key == self.global_key for alias in self.index.aliases(definition))
 
-    def _extends_top(self, found: Definition) -> bool:
-        if found.kind != "class" or self.top[1][0].encode() not in found.source.data:
+    def _extends_global(self, definition: Definition) -> bool:
+        if definition.kind != "class" or not definition.source.mentions(self.global_name):
             return False
-        return any(each.key == self.top for each in classes.ancestry(self.index, found).classes)
+        return any(base.key == self.global_key for base in classes.ancestry(self.index, definition).classes)
 
-    def _function_uses(self, function: Definition) -> bool:
-        name = self.top[1][0]
+    def _function_uses_target(self, function: Definition) -> bool:
         reached = reached_statements(function.source, function.path[:1])
-        meant = name in reached and self.index.global_name(function.source, name)
-        if not meant or meant.key != self.top:
+        if self.global_name not in reached:
             return False
-        member = self.site.target.path[1:]
-        nodes = [node for nodes in reached.values() for node in nodes if isinstance(node, Function)]
-        return not member or member[-1] in _CONSTRUCTORS or _reads_attribute(nodes, member[-1])
+        meant = self.index.global_name(function.source, self.global_name)
+        if meant is None or meant.key != self.global_key:
+            return False
+        if self.member_name is None or self.member_name in _CONSTRUCTORS:
+            return True
+        functions = [node for nodes in reached.values() for node in nodes if isinstance(node, Function)]
+        return _reads_attribute(functions, self.member_name)
 
-    def _runs_member(self, rest: tuple[str, ...], name: str) -> bool:
-        if rest:
-            return rest[-1] == name
-        plain = [each for each in self.source.tree.body if not isinstance(each, Function | ast.ClassDef)]
-        return name in _CONSTRUCTORS or _reads_attribute(plain, name)
+    def _runs_member(self, attributes: tuple[str, ...], name: str) -> bool:
+        """For `K.name()` or, with no attributes, for `K()`, whose instance the module may go on to use."""
+        if attributes:
+            return attributes[-1] == name
+        statements = [node for node in self.source.tree.body if not isinstance(node, Function | ast.ClassDef)]
+        return name in _CONSTRUCTORS or _reads_attribute(statements, name)
 
 
-def _reads_attribute(nodes: Iterable[ast.AST], name: str) -> bool:
-    return any(
-        isinstance(each, ast.Attribute) and each.attr == name for node in nodes for each in ast.walk(node)
-    )
+def _reads_attribute(statements: Iterable[ast.stmt], name: str) -> bool:
+    nodes = (node for statement in statements for node in ast.walk(statement))
+    return any(isinstance(node, ast.Attribute) and node.attr == name for node in nodes)

@@ -7,15 +7,17 @@ import functools
 import json
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
-from typing import Any
 
-from .folding import Known, fold, literal
-from .syntax import FLAGS, attribute_path, local_names, parse_expression
+from .evaluation import Known, fold, joined, literal
+from .syntax import FLAGS, conjuncts, expression_tree, is_flags, local_names, parse_expression
 
 
 @dataclass(frozen=True)
 class Condition:
-    """Made by `parse_condition` and `fold`, which keep `text` checked and in one spelling."""
+    """An expression over the flags that says when a patch applies.
+
+    Get one from `parse_condition` or `fold`, which keep `text` checked and in one spelling.
+    """
 
     text: str
     """Python over `flags` and the last parts of `imports`."""
@@ -29,7 +31,7 @@ class Condition:
 
     @functools.cached_property
     def _tree(self) -> ast.expr:
-        return _expression(self.text)
+        return expression_tree(self.text)
 
     @property
     def flag_names(self) -> frozenset[str]:
@@ -42,23 +44,26 @@ class Condition:
         return _passes_flags(self._tree)
 
     @property
-    def given(self) -> dict[str, Any]:
+    def given(self) -> dict[str, object]:
         """The build-time flags that such a function must see, ahead of those from `flags_from`."""
         return dict(json.loads(self.given_json))
 
-    def fold(self, flags: Mapping[str, Any]) -> bool | Condition:
-        """The answer if `flags` decides it, or else what is left to ask at run time.
+    def fold(self, flags: Mapping[str, object]) -> bool | Condition:
+        """Return the answer if `flags` decides it, or else what is left to ask at run time.
 
         An imported function is never called here, so a call is left even if every flag is given.
         """
-        flags, imported = {**flags, **self.given}, local_names(self.imports)
+        flags = {**flags, **self.given}
+        imported = local_names(self.imports)
         rest = fold(self._tree, flags, imported)
-        return bool(rest.value) if isinstance(rest, Known) else _condition(rest, imported, flags)
+        if isinstance(rest, Known):
+            return bool(rest.value)
+        return _condition(rest, imported, flags)
 
     def source(
         self, flags_expression: str | None, imported: Mapping[str, str], *, whole_flags: str | None = None
     ) -> str:
-        """Python for generated code, with text literals in ASCII.
+        """Return the condition as Python for generated code, with text literals in ASCII.
 
         `flags_expression` gives the run-time flags as attributes (`None`: there is no `flags_from`), and
         `imported` holds an expression for each of `imports`. `whole_flags` is what a function gets for
@@ -66,40 +71,43 @@ class Condition:
         """
         names = {name: imported[dotted] for name, dotted in local_names(self.imports).items()}
         names[FLAGS] = whole_flags or _flags_view(flags_expression, self.given)
-        tree = _Respell(flags_expression or names[FLAGS], names).visit(_expression(self.text))
+        tree = _NameSubstituter(flags_expression or names[FLAGS], names).visit(expression_tree(self.text))
         return ast.unparse(_AsciiText().visit(tree))
 
-    def to_json(self) -> dict[str, Any]:
+    def to_json(self) -> dict[str, object]:
+        """Return the condition as plain data."""
         return {"text": self.text, "imports": list(self.imports), "given": self.given}
 
 
 def parse_condition(text: str | Iterable[str], imports: Iterable[str] = ()) -> Condition:
     """Check one expression, or several that must all hold. Raises `InputError`."""
     imported = local_names(imports)
+    texts = [text] if isinstance(text, str) else list(text)
     parts: list[ast.expr] = []
-    for each in [text] if isinstance(text, str) else list(text) or [""]:
-        tree = parse_expression(each, imported)
-        parts += tree.values if isinstance(tree, ast.BoolOp) and isinstance(tree.op, ast.And) else [tree]
-    return _condition(parts[0] if len(parts) == 1 else ast.BoolOp(ast.And(), parts), imported, {})
+    # An empty list is refused as empty text is.
+    for expression in texts or [""]:
+        parts += conjuncts(parse_expression(expression, imported))
+    return _condition(joined(ast.And(), parts), imported, {})
 
 
-def _condition(tree: ast.expr, imported: Mapping[str, str], flags: Mapping[str, Any]) -> Condition:
+def _condition(tree: ast.expr, imported: Mapping[str, str], flags: Mapping[str, object]) -> Condition:
     used = {imported[node.id] for node in ast.walk(tree) if isinstance(node, ast.Name) and node.id != FLAGS}
-    given = dict(sorted(flags.items())) if _passes_flags(tree) else {}
+    given = {}
+    if _passes_flags(tree):
+        given = dict(sorted(flags.items()))
     return Condition(ast.unparse(tree), tuple(sorted(used)), json.dumps(given))
 
 
 def _flag_reads(tree: ast.expr) -> list[ast.Attribute]:
-    attributes = (node for node in ast.walk(tree) if isinstance(node, ast.Attribute))
-    return [node for node in attributes if attribute_path(node.value) == [FLAGS]]
+    return [node for node in ast.walk(tree) if isinstance(node, ast.Attribute) and is_flags(node.value)]
 
 
 def _passes_flags(tree: ast.expr) -> bool:
-    mentions = sum(isinstance(node, ast.Name) and node.id == FLAGS for node in ast.walk(tree))
-    return mentions > len(_flag_reads(tree))
+    mentions = [node for node in ast.walk(tree) if is_flags(node)]
+    return len(mentions) > len(_flag_reads(tree))
 
 
-def _flags_view(flags_expression: str | None, given: Mapping[str, Any]) -> str:
+def _flags_view(flags_expression: str | None, given: Mapping[str, object]) -> str:
     if flags_expression and not given:
         return flags_expression
     members = [f"{name!a}: {ast.unparse(literal(value))}" for name, value in given.items()]
@@ -108,25 +116,27 @@ def _flags_view(flags_expression: str | None, given: Mapping[str, Any]) -> str:
     return f"type('Flags', (), {{{', '.join(members)}}})()"
 
 
-def _expression(text: str) -> ast.expr:
-    return ast.parse(text, mode="eval").body
+class _NameSubstituter(ast.NodeTransformer):
+    """Puts the generated code's own expressions in the place of `flags` and of imported names."""
 
-
-class _Respell(ast.NodeTransformer):
     def __init__(self, flags_expression: str, names: Mapping[str, str]) -> None:
-        self.flags_expression, self.names = flags_expression, names
+        self.flags_expression = flags_expression
+        self.names = names
 
     def visit_Attribute(self, node: ast.Attribute) -> ast.AST:
-        if attribute_path(node.value) == [FLAGS]:
-            return ast.Attribute(_expression(self.flags_expression), node.attr, ast.Load())
+        if is_flags(node.value):
+            return ast.Attribute(expression_tree(self.flags_expression), node.attr, ast.Load())
         return self.generic_visit(node)
 
     def visit_Name(self, node: ast.Name) -> ast.AST:
-        return _expression(self.names[node.id])
+        return expression_tree(self.names[node.id])
 
 
 class _AsciiText(ast.NodeTransformer):
-    """Generated code may land in a file of any encoding. `unparse` writes a name as it stands."""
+    """Escapes text literals, since generated code may land in a file of any encoding."""
 
     def visit_Constant(self, node: ast.Constant) -> ast.AST:
-        return ast.Name(ascii(node.value), ast.Load()) if isinstance(node.value, str) else node
+        if not isinstance(node.value, str):
+            return node
+        # `unparse` writes a name as it stands.
+        return ast.Name(ascii(node.value), ast.Load())

@@ -8,7 +8,8 @@ import warnings
 from collections.abc import Iterable, Mapping
 from typing import NoReturn
 
-from ...errors import InputError, Problem, nearest
+from ...errors import InputError, Problem, suggest
+from ...pysource.bindings import dotted
 
 FLAGS = "flags"
 MAX_LENGTH = 2000
@@ -21,49 +22,59 @@ _ALLOWED = "Use flags.NAME, literals, comparisons, arithmetic, and, or, not, and
 
 
 def is_dotted_name(text: str) -> bool:
+    """Return whether text is a name such as `package.module.function`."""
     return all(part.isidentifier() and not keyword.iskeyword(part) for part in text.split("."))
 
 
-def attribute_path(node: ast.AST) -> list[str]:
-    """`["flags", "a"]` for `flags.a`; empty for anything but a name and its attributes."""
-    if isinstance(node, ast.Name):
-        return [node.id]
-    if isinstance(node, ast.Attribute) and (base := attribute_path(node.value)):
-        return [*base, node.attr]
-    return []
+def is_flags(node: ast.AST) -> bool:
+    """Return whether a node is the name `flags`."""
+    return isinstance(node, ast.Name) and node.id == FLAGS
+
+
+def expression_tree(text: str) -> ast.expr:
+    """Parse text that is known to be an expression."""
+    return ast.parse(text, mode="eval").body
+
+
+def conjuncts(tree: ast.expr) -> list[ast.expr]:
+    """Return the operands of an `and`, or else the expression alone."""
+    if isinstance(tree, ast.BoolOp) and isinstance(tree.op, ast.And):
+        return tree.values
+    return [tree]
 
 
 def local_names(imports: Iterable[str]) -> dict[str, str]:
-    """Each dotted name by its last part, which is how a condition spells it."""
+    """Return each dotted name by its last part, which is how a condition spells it."""
     names: dict[str, str] = {}
-    for dotted in imports:
-        name = dotted.rpartition(".")[2]
-        if "." not in dotted or not is_dotted_name(dotted):
-            raise InputError(f"the import '{dotted}' is not a dotted name such as package.module.function")
+    for imported in imports:
+        name = imported.rpartition(".")[2]
+        if "." not in imported or not is_dotted_name(imported):
+            raise InputError(f"the import '{imported}' is not a dotted name such as package.module.function")
         if name in _FLAG_SPELLINGS:
-            raise InputError(f"the import '{dotted}' would hide the flags")
-        if names.setdefault(name, dotted) != dotted:
-            raise InputError(f"the imports '{names[name]}' and '{dotted}' have the same name")
+            raise InputError(f"the import '{imported}' would hide the flags")
+        if names.setdefault(name, imported) != imported:
+            raise InputError(f"the imports '{names[name]}' and '{imported}' have the same name")
     return names
 
 
 def parse_expression(text: str, imported: Mapping[str, str]) -> ast.expr:
-    """The checked tree of `text`, with `args` spelt `flags`."""
+    """Return the checked tree of `text`, with `args` spelt `flags`. Raises `InputError`."""
     text = text.strip()
     if not text:
         raise InputError(Problem("the condition is empty", fix="Leave it out for a patch that always holds."))
     if len(text) > MAX_LENGTH:
         raise InputError(f"the condition is longer than the limit of {MAX_LENGTH:,} characters")
-    return _Checker(text, imported).check(_parse(text), 0)
+    return _ConditionChecker(text, imported).check(_parse(text), 0)
 
 
 def _parse(text: str) -> ast.expr:
     try:
         with warnings.catch_warnings():
             warnings.simplefilter("ignore")
-            # The first try keeps `a) or (b` an error; the second lets a condition span lines.
-            ast.parse(" ".join(line.strip() for line in text.splitlines()), mode="eval")
-            return ast.parse(f"({text}\n)", mode="eval").body
+            # The brackets let a condition span lines. They would also let `a) or (b` pass, so it must
+            # parse without them too.
+            expression_tree(" ".join(line.strip() for line in text.splitlines()))
+            return expression_tree(f"({text}\n)")
     except (SyntaxError, ValueError) as error:
         reason = error.msg if isinstance(error, SyntaxError) else error
         raise InputError(Problem(f"the condition {text!r} is not valid: {reason}", fix=_ALLOWED)) from None
@@ -71,9 +82,12 @@ def _parse(text: str) -> ast.expr:
         raise InputError(f"the condition is nested deeper than the limit of {MAX_DEPTH} levels") from None
 
 
-class _Checker:
+class _ConditionChecker:
+    """Copies a tree, and refuses every node that a condition may not use."""
+
     def __init__(self, text: str, imported: Mapping[str, str]) -> None:
-        self.text, self.imported = text, imported
+        self.text = text
+        self.imported = imported
 
     def _refuse(self, reason: str, fix: str = _ALLOWED) -> NoReturn:
         raise InputError(Problem(f"the condition {self.text!r} {reason}", fix=fix))
@@ -90,23 +104,26 @@ class _Checker:
                 return ast.Constant(value)
             case ast.Name(id=name):
                 return self._name(name)
-            case ast.Attribute(value=ast.Name() | ast.Attribute() as base, attr=name) if name[:2] != "__":
+            case ast.Attribute(value=ast.Name() | ast.Attribute() as base, attr=name) if not name.startswith(
+                "__"
+            ):
                 return ast.Attribute(inner(base), name, ast.Load())
             case ast.BoolOp(op=connective, values=values):
-                return ast.BoolOp(connective, [inner(each) for each in values])
+                return ast.BoolOp(connective, [inner(value) for value in values])
             case ast.UnaryOp(op=ast.Not() | ast.USub() as sign, operand=operand):
                 return ast.UnaryOp(sign, inner(operand))
             case ast.BinOp(left=left, op=operator, right=right) if isinstance(operator, _ARITHMETIC):
                 return ast.BinOp(inner(left), operator, inner(right))
             case ast.Compare(left=left, ops=tests, comparators=others):
-                return self._compare(ast.Compare(inner(left), tests, [inner(each) for each in others]))
+                return self._compare(ast.Compare(inner(left), tests, [inner(other) for other in others]))
             case ast.Tuple(elts=items) | ast.List(elts=items) | ast.Set(elts=items):
-                return type(node)([inner(each) for each in items])
-            case ast.Subscript(value=base, slice=index) if attribute_path(base)[1:]:
+                return type(node)([inner(item) for item in items])
+            case ast.Subscript(value=base, slice=index) if len(dotted(base)) > 1:
                 return ast.Subscript(inner(base), inner(index), ast.Load())
             case ast.Call(func=function, args=arguments, keywords=keywords):
-                named = [ast.keyword(each.arg, inner(each.value)) for each in self._keywords(keywords)]
-                return ast.Call(self._function(function), [inner(each) for each in arguments], named)
+                self._check_keywords(keywords)
+                named = [ast.keyword(argument.arg, inner(argument.value)) for argument in keywords]
+                return ast.Call(self._function(function), [inner(value) for value in arguments], named)
         self._refuse(f"may not use '{self._spelling(node)}'")
 
     def _spelling(self, node: ast.expr) -> str:
@@ -119,26 +136,23 @@ class _Checker:
             return ast.Name(name, ast.Load())
         if name in _YAML_WORDS:
             return ast.Constant(_YAML_WORDS[name])
-        match = nearest(name, [FLAGS, *self.imported])
-        fix = f"Did you mean '{match}'?" if match else f"Write flags.{name} for a flag, or quote it as text."
-        self._refuse(f"uses the unknown name '{name}'", fix)
+        fix = f"Write flags.{name} for a flag, or quote it as text."
+        self._refuse(f"uses the unknown name '{name}'", suggest(name, [FLAGS, *self.imported], most=0) or fix)
 
     def _function(self, node: ast.expr) -> ast.expr:
         if isinstance(node, ast.Name) and node.id in self.imported:
             return ast.Name(node.id, ast.Load())
         name = self._spelling(node)
-        match = nearest(name, self.imported)
         fix = (
             "List a function's dotted name under `imports` (`condition_import` in JSON), and call it by name."
         )
         reason = f"calls '{name}', which the manifest does not import for it"
-        self._refuse(reason, f"Did you mean '{match}'?" if match else fix)
+        self._refuse(reason, suggest(name, self.imported, most=0) or fix)
 
-    def _keywords(self, keywords: list[ast.keyword]) -> list[ast.keyword]:
-        names = [each.arg for each in keywords]
+    def _check_keywords(self, keywords: list[ast.keyword]) -> None:
+        names = [argument.arg for argument in keywords]
         if len(set(names)) < len(names) or any(name is None or name.startswith("__") for name in names):
             self._refuse("must pass each keyword argument once, by a plain name")
-        return keywords
 
     def _compare(self, node: ast.Compare) -> ast.Compare:
         # The identity of any other value differs between a flag given at build time and one read later.

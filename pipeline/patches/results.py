@@ -9,22 +9,24 @@ from typing import Literal
 from ..errors import Problem
 from ..pysource.definition import Definition
 from .patch import Patch
-from .planning.plan import Failure
-from .writing.diffs import Kept, file_diff
+from .planner.plan import Failure
+from .rewrite.diffs import file_diff
 
 Status = Literal["inlined", "bound", "routed", "inactive", "failed"]
 
 
 @dataclass(frozen=True)
 class BakedFile:
+    """A file that baking changes or adds."""
+
     path: str
     """Below its import root, and so below the overlay."""
     root: Path
     old: bytes | None
     """`None` for a file that the overlay adds."""
     new: bytes
-    kept: tuple[Kept, ...] = field(default=(), compare=False, repr=False)
-    """The runs of lines that no edit has touched, which the diff need not search for."""
+    kept: tuple[tuple[int, int, int], ...] = field(default=(), compare=False, repr=False)
+    """Not used. It stays because it was part of the public signature."""
 
 
 @dataclass(frozen=True)
@@ -50,6 +52,8 @@ class Record:
 
 @dataclass
 class Baked:
+    """The files of a bake, and what became of each patch."""
+
     files: list[BakedFile] = field(default_factory=list)
     """Sorted by path."""
     records: list[Record] = field(default_factory=list)
@@ -59,6 +63,6 @@ class Baked:
     """Those of the plan too."""
 
     def diff(self) -> bytes:
-        """For `git apply` in an import root. Bytes, since each file keeps its own encoding."""
+        """Return the changes for `git apply` in an import root, as bytes: each file keeps its encoding."""
         changed_first = sorted(self.files, key=lambda file: file.old is None)
-        return b"".join(file_diff(file.path, file.old, file.new, file.kept) for file in changed_first)
+        return b"".join(file_diff(file.path, file.old, file.new) for file in changed_first)

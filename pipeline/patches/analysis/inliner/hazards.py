@@ -1,0 +1,99 @@
+"""What tells a copy of a function from the function, and so prevents inlining it."""
+
+from __future__ import annotations
+
+import ast
+import re
+from collections.abc import Collection
+
+from ....pysource.bindings import Function, all_statements, dotted, own_expressions
+from ....pysource.definition import Definition
+from ....pysource.source import Source
+from ...planner.plan import PatchSite
+from ...rewrite.layout import first_line
+
+_FRAME_READERS = {"globals", "locals", "eval", "exec", "__import__", "__class__"}
+_FRAME_ATTRIBUTES = {"_getframe", "currentframe"}
+_IDENTITY_ATTRIBUTES = {"__name__", "__qualname__", "__module__", "__globals__", "__code__"}
+
+
+class NotInlined(Exception):
+    """Why a patch is bound by reference instead."""
+
+
+def check_function(site: PatchSite, source: Source, function: Function, retired: Collection[ast.AST]) -> None:
+    """Raise `NotInlined` if a function of `source` would act differently in the site's module."""
+    if function.decorator_list:
+        raise NotInlined("its decorators would run twice")
+    if getattr(function, "type_params", None):
+        raise NotInlined("it has type parameters")
+    for statement in all_statements(function):
+        if isinstance(statement, ast.Global):
+            raise NotInlined(f"it writes its module's global `{statement.names[0]}`")
+        if isinstance(statement, ast.ClassDef):
+            raise NotInlined("it defines a class, which records its module")
+        if statement in retired:
+            raise NotInlined("it holds a registration")
+    _check_reflection(function)
+    if _is_used_as_object(source, function, retired):
+        raise NotInlined("its module uses the function object")
+    name = site.target.path[-1]
+    if any(site.target.source.mentions(f"{name}.{attribute}") for attribute in _IDENTITY_ATTRIBUTES):
+        raise NotInlined("the target's module looks at its name or its code")
+    if any(_looks_at_identity(step.code) for step in site.wrappers):
+        raise NotInlined("a wrapper looks at its name or its code")
+
+
+def _check_reflection(function: Function) -> None:
+    nodes = list(ast.walk(function))
+    called_with_arguments = {node.func for node in nodes if isinstance(node, ast.Call) and node.args}
+    for node in nodes:
+        if isinstance(node, ast.Attribute):
+            if node.attr in _FRAME_ATTRIBUTES:
+                raise NotInlined("it looks at its own frame")
+            if dotted(node.value) == (function.name,):
+                raise NotInlined("it keeps state on the function object")
+        elif isinstance(node, ast.Name):
+            if node.id in _FRAME_READERS or (node.id == "super" and node not in called_with_arguments):
+                raise NotInlined(f"`{node.id}` depends on where it is written")
+        elif isinstance(node, ast.Call) and not node.args and dotted(node.func) in (("vars",), ("dir",)):
+            raise NotInlined("it lists its own locals")
+
+
+def _is_used_as_object(source: Source, function: Function, retired: Collection[ast.AST]) -> bool:
+    """An inlined copy is another object, which only calls cannot tell."""
+    # The text shows cheaply which statements are worth a walk.
+    not_called = re.compile(rf"\b{function.name}\b(?!\s*\()")
+    line_numbers = set()
+    for number, line in enumerate(source.lines, 1):
+        if function.name in line and not_called.search(line):
+            line_numbers.add(number)
+    if not line_numbers:
+        return False
+    for statement in all_statements(source.tree):
+        span = range(first_line(source.lines, statement), (statement.end_lineno or 0) + 1)
+        if statement in retired or line_numbers.isdisjoint(span):
+            continue
+        nodes = [node for expression in own_expressions(statement) for node in ast.walk(expression)]
+        called = {node.func for node in nodes if isinstance(node, ast.Call)}
+        if any(dotted(node) == (function.name,) and node not in called for node in nodes):
+            return True
+    return False
+
+
+def _looks_at_identity(factory: Definition) -> bool:
+    """As an attribute or through `getattr`, itself or in the helpers of its module."""
+    if factory.node is None:
+        return False
+    pending = [factory.node]
+    seen = set()
+    while pending:
+        for node in ast.walk(pending.pop()):
+            match node:
+                case ast.Attribute(attr=name) | ast.Constant(str(name)) if name in _IDENTITY_ATTRIBUTES:
+                    return True
+                case ast.Name(id=name) if name not in seen:
+                    seen.add(name)
+                    bindings = factory.source.scope.names.get(name, ())
+                    pending += [binding.node for binding in bindings if binding.kind in ("function", "class")]
+    return False

@@ -1,0 +1,118 @@
+"""Decide how each site is baked: what is inlined, what is bound, and when."""
+
+from __future__ import annotations
+
+import ast
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass, field
+
+from ...pysource.definition import Key
+from ...pysource.importtime import reads_in
+from ...pysource.source import Source, SourceError
+from ..planner.plan import PatchSite, Plan, PlanStep
+from .import_graph import ImportGraph
+from .import_order import ImportOrder, ImportOrderSolver
+from .inliner.hazards import NotInlined
+from .inliner.patch_globals import PatchGlobals
+from .inliner.proof import prove
+from .inliner.text import InlinedPatch, write_inlined
+from .originals import SavedOriginal
+from .refusals import check_site
+from .schedule import BindTime, ImportScheduler
+from .values import holds_data, needless_value
+
+
+@dataclass
+class SiteStrategy:
+    """How the patches of one site are baked."""
+
+    site: PatchSite
+    saved: SavedOriginal
+    dropped: ast.expr | None = None
+    """The original value, where it is not computed."""
+    inlined: InlinedPatch | None = None
+    """The replacement that always holds, if it is inlined."""
+    not_inlined: str = ""
+    """Why that replacement is not."""
+    bind_time: BindTime = field(default_factory=BindTime)
+    """Of the unconditional patches that are bound."""
+    order: ImportOrder = field(default_factory=ImportOrder)
+
+    @property
+    def bound(self) -> list[PlanStep]:
+        """The steps that are not inlined, routed ones included."""
+        if self.inlined is None:
+            return self.site.steps
+        return [step for step in self.site.steps if step is not self.inlined.proof.step]
+
+    def reason(self, step: PlanStep) -> str:
+        """Return why one of the `bound` steps is not inlined."""
+        if step.condition:
+            return f"`{step.condition}` is decided at each call"
+        cause = step.patch.traits.never_inlined or self.not_inlined
+        if not self.bind_time.after:
+            return cause
+        wait = "until the cycle has closed" if self.bind_time.eager else "for first use"
+        return f"{cause}; it may wait {wait}, since {self.bind_time.reason}"
+
+
+class StrategyChooser:
+    """Chooses the strategy of each site of a plan. `retired` holds the registrations that no longer run."""
+
+    def __init__(self, plan: Plan, saved: Mapping[Key, SavedOriginal], retired: Collection[ast.AST]) -> None:
+        self._plan = plan
+        self._saved = saved
+        self._retired = retired
+        self._graph = ImportGraph(plan)
+        self._scheduler = ImportScheduler(plan, self._graph)
+        self._saved_names: dict[Source, dict[str, PatchSite]] = {}
+        """For each module, the names under which it has imported an original."""
+        self._dropped: dict[PatchSite, ast.expr] = {}
+        for key, site in plan.sites.items():
+            for statement in saved[key].statements.values():
+                self._graph.will_import(statement.source.name, site.target.module)
+            for saved_import in saved[key].imports:
+                self._saved_names.setdefault(saved_import.source, {})[saved_import.name] = site
+            if not saved[key] and (value := needless_value(plan, site)):
+                self._dropped[site] = value
+        self._never_run = {node for value in self._dropped.values() for node, _, _ in reads_in(value)}
+
+    def choose(self, site: PatchSite) -> SiteStrategy:
+        """Return how to bake a site. Raises `SourceError` if there is no way."""
+        check_site(self._plan, site)
+        strategy = SiteStrategy(site, self._saved[site.target.key], self._dropped.get(site))
+        if not site.uses_original:
+            try:
+                strategy.inlined = self._inline(site, site.replacements[-1], strategy.saved)
+            except (NotInlined, SourceError) as reason:
+                strategy.not_inlined = reason.args[0]
+
+        unconditional = [step.reference for step in strategy.bound if not step.condition]
+        is_data = holds_data(self._plan.index, site)
+        bind_time = self._scheduler.bind_time(
+            site.target.source, site.statement, unconditional, may_wait=not is_data
+        )
+        if is_data and bind_time.after and not bind_time.eager:
+            message = f"it is no function or class, so it cannot wait for first use, and {bind_time.reason}"
+            raise SourceError(message)
+        strategy.bind_time = bind_time
+
+        imported_at_call = [step.reference for step in strategy.bound if step.condition]
+        if strategy.inlined and strategy.inlined.imports_at_call:
+            imported_at_call.append(strategy.inlined.proof.step.reference)
+        deferred = unconditional if bind_time.after else []
+        solver = ImportOrderSolver(self._scheduler, site, {*strategy.saved.expressions, *self._never_run})
+        strategy.order = solver.solve(imported_at_call, deferred, is_data=is_data and bool(deferred))
+        return strategy
+
+    def _inline(self, site: PatchSite, step: PlanStep, saved: SavedOriginal) -> InlinedPatch:
+        origin = step.code.source
+        names = PatchGlobals(self._plan, self._graph, site, origin, self._saved_names.get(origin, {}))
+        proof = prove(self._plan, site, step, names, is_saved=bool(saved), retired=self._retired)
+        imports_at_site = False
+        if proof.imports_module:
+            bind_time = self._scheduler.bind_time(
+                site.target.source, site.statement, [step.reference], may_wait=step.code.kind == "function"
+            )
+            imports_at_site = not bind_time.after
+        return write_inlined(site, proof, imports_at_site=imports_at_site)

@@ -1,0 +1,157 @@
+"""The Python that binds a patch by reference: plain statements, or a call of the run-time support."""
+
+from __future__ import annotations
+
+import json
+import math
+
+from ...pysource import classes
+from ...pysource.definition import Definition
+from ...pysource.source import Source, top_package
+from ..analysis.generated_names import alias_of
+from ..analysis.shapes import shape_of
+from ..analysis.strategy import SiteStrategy
+from ..conditions.condition import Condition
+from ..planner.plan import PatchSite, Plan, PlanStep
+from ..rewrite.layout import LINE_WIDTH, indent_unit
+
+RUNTIME = "_kiln"
+"""The name of `patches/runtime` in an overlay."""
+
+_IMPLICIT_METHOD_KINDS = ("__new__", "__init_subclass__", "__class_getitem__")
+"""A class body makes these static or class methods, and an assignment does not."""
+
+
+def runtime_package(source: Source) -> str:
+    """Return where a module's run-time support goes: in its package, so the import root gains no name."""
+    if not source.package:
+        return RUNTIME
+    return f"{top_package(source.name)}.{RUNTIME}"
+
+
+def runtime_import(source: Source) -> str:
+    """Return the statement by which a module imports its run-time support."""
+    if not source.package:
+        return f"import {RUNTIME}"
+    return f"import {runtime_package(source)} as {RUNTIME}"
+
+
+def quoted(text: str) -> str:
+    """Return a string literal in ASCII, with double quotes where that is easy."""
+    if text.isascii():
+        return json.dumps(text)
+    return ascii(text)
+
+
+def is_plain(plan: Plan, strategy: SiteStrategy) -> bool:
+    """Return whether assignments are enough: nothing waits or is routed, and no kind of member is kept."""
+    site = strategy.site
+    target = site.target
+    if strategy.bind_time.after or site.routed:
+        return False
+    if not site.is_member:
+        return True
+    if target.function is None or target.function.decorator_list or target.holder or len(site.steps) > 1:
+        return False
+    if any((target.module, target.path[:end]) in plan.sites for end in range(1, len(target.path))):
+        return False
+    owner = plan.index.walk(Definition(target.source, (), "module"), target.path[:-1])
+    if owner is None or owner.kind != "class" or classes.decorator_names(owner.node):
+        return False
+    if target.path[-1] in _IMPLICIT_METHOD_KINDS:
+        return False
+    return not classes.class_hook(plan.index, owner, own=False)
+
+
+def plain_binding(site: PatchSite, step: PlanStep) -> list[str]:
+    """Return the import and the assignment that apply one patch."""
+    name = site.target.qualname
+    module = step.reference.source.name
+    first, *attributes = step.reference.path
+    lines = []
+    if step.reference.source is not site.target.source:
+        if step.patch.traits.replaces and not attributes and not site.is_member:
+            return [_from_import(module, first, name)]
+        lines.append(_from_import(module, first, alias_of(first)))
+        first = alias_of(first)
+    value = step.patch.traits.assigns.format(code=".".join((first, *attributes)), name=name)
+    return [*lines, f"{name} = {value}"]
+
+
+def _from_import(module: str, name: str, alias: str) -> str:
+    if alias == name:
+        return f"from {module} import {name}"
+    return f"from {module} import {name} as {alias}"
+
+
+def runtime_imports(plan: Plan, strategy: SiteStrategy) -> list[str]:
+    """Return the statements that `runtime_binding` needs, once in a module."""
+    lines = [runtime_import(strategy.site.target.source)]
+    names = {name for step in strategy.bound if step.condition for name in step.condition.imports}
+    for name in sorted(names):
+        # Only built-ins have no reference.
+        reference = plan.references.get(name) or name.replace(".", ":")
+        lines.append(f"{_condition_alias(plan, name)} = {RUNTIME}.Imported({quoted(str(reference))})")
+    return lines
+
+
+def runtime_binding(plan: Plan, strategy: SiteStrategy) -> list[str]:
+    """Return the call of `_kiln.patch` that applies all the bound patches of a site."""
+    site = strategy.site
+    unit = indent_unit(site.target.source)
+    lines = ["globals(),", f"{quoted(site.target.qualname)},"]
+    for step in strategy.bound:
+        callee = f"{RUNTIME}.{step.patch.traits.runtime_class}"
+        arguments = _patch_arguments(plan, strategy, step)
+        line = f"{callee}({', '.join(arguments)}),"
+        if len(line) <= LINE_WIDTH or len(arguments) == 1:
+            lines.append(line)
+        else:
+            lines += [f"{callee}(", *(f"{unit}{argument}," for argument in arguments), "),"]
+    if plan.flags_from and site.routed:
+        lines.append(f"flags_from={quoted(str(plan.references[plan.flags_from]))},")
+    if strategy.bind_time.after:
+        lines.append(f"after=[{', '.join(map(quoted, strategy.bind_time.after))}],")
+    if strategy.bind_time.eager:
+        lines.append("eager=True,")
+    if strategy.order.subclassed_in:
+        lines.append(f"subclassed_in=[{', '.join(map(quoted, strategy.order.subclassed_in))}],")
+    return [f"{RUNTIME}.patch(", *(unit + line for line in lines), ")"]
+
+
+def _patch_arguments(plan: Plan, strategy: SiteStrategy, step: PlanStep) -> list[str]:
+    arguments = [quoted(str(step.reference))]
+    if step.condition:
+        arguments.append(f"when=lambda flags: {_condition_source(plan, step.condition)}")
+    if step.condition or strategy.bind_time.after:
+        shape = shape_of(plan.index, step)
+        if shape != "function":
+            arguments.append(f"shape={quoted(shape)}")
+    return arguments
+
+
+def _condition_source(plan: Plan, condition: Condition) -> str:
+    imported = {name: f"{_condition_alias(plan, name)}.get()" for name in condition.imports}
+    whole_flags = "flags"
+    if condition.given:
+        whole_flags = f"{RUNTIME}.Flags({_literal(condition.given)}, flags)"
+    return condition.source("flags", imported, whole_flags=whole_flags)
+
+
+def _condition_alias(plan: Plan, name: str) -> str:
+    """Name a condition's import by its last part, unless another import ends the same way."""
+    last = name.rpartition(".")[2]
+    if any(other != name and other.endswith(f".{last}") for other in plan.references):
+        return alias_of(f"when.{name}")
+    return alias_of(f"when.{last}")
+
+
+def _literal(value: object) -> str:
+    """Return ASCII source for JSON data. `ascii` alone would write infinity as the unknown name `inf`."""
+    if isinstance(value, dict):
+        return "{" + ", ".join(f"{key!a}: {_literal(item)}" for key, item in value.items()) + "}"
+    if isinstance(value, list):
+        return f"[{', '.join(map(_literal, value))}]"
+    if isinstance(value, float) and not math.isfinite(value):
+        return f"float('{value}')"
+    return ascii(value)

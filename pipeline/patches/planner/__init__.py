@@ -1,0 +1,1 @@
+"""From a manifest's records to the patches that can take effect, in order."""
