@@ -52,7 +52,7 @@ def generate(root, patches):
     records = []
     for number in range(patches):
         module, name, wraps = f"m{number // 3}", f"f{number % 3}", number % 3 == 2
-        upstream = "import math\n" + "".join(FUNCTION.format(name=f"f{each}") for each in range(36))
+        upstream = "import math\n" + "".join(FUNCTION.format(name=f"f{index}") for index in range(36))
         files[f"lib/{module}.py"] = upstream
         files.setdefault(f"port/{module}.py", f"import math\nfrom lib.{module} import f35\n")
         files[f"port/{module}.py"] += (WRAPPER if wraps else FUNCTION).format(name=f"new_{name}")
@@ -91,7 +91,7 @@ def against_parsing(name, root, manifest, sources, flags_from):
         )
         for _ in range(3)
     ]
-    cost = min((cost for cost, _ in rounds), key=lambda each: each.cpu)
+    cost = min((cost for cost, _ in rounds), key=lambda cost: cost.cpu)
     parsing, count = min(parsed for _, parsed in rounds)
     detail = f"{cost.cpu:.2f} s against {parsing:.2f} s for {count} files"
     yield Figure(f"{name}: command / libcst parse", cost.cpu / parsing, at_most=1.5, detail=detail)
@@ -116,7 +116,7 @@ def per_call(root):
 
 def own_patch_set(root):
     manifest = Path(os.environ["BENCH_MANIFEST"]).resolve()
-    sources = [Path(each).resolve() for each in os.environ["BENCH_SOURCES"].split(os.pathsep)]
+    sources = [Path(entry).resolve() for entry in os.environ["BENCH_SOURCES"].split(os.pathsep)]
     yield from against_parsing(manifest.name, root, manifest, sources, os.environ.get("BENCH_FLAGS_FROM"))
     records = json.loads((root / "outputs/latest/merge_patches/patches.json").read_bytes())["patches"]
     index = SourceIndex(sources)

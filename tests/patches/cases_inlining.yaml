@@ -712,3 +712,11 @@
   status: [inlined]
   probe: '[core.f(), core.f.__annotations__ == fixes.g.__annotations__]'
   expect: [port.fixes, true]
+
+- name: last_line_ends_in_a_backslash
+  core: "def f(): pass\n"
+  fixes: "def g():\n    return 'new' \\\n\n"
+  patches: *swap
+  status: [bound]
+  probe: core.f()
+  expect: new

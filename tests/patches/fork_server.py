@@ -14,6 +14,8 @@ import traceback
 import typing
 import warnings
 
+from torchkiln.formats.codec import restore
+from torchkiln.formats.monkey import MonkeyPlan
 from torchkiln.probe.monkey import applier
 
 
@@ -26,7 +28,7 @@ def evaluate(job):
     for name in job["imports"]:
         importlib.import_module(name)
     if job.get("monkey"):
-        applier.apply(job["monkey"])
+        applier.apply_plan(restore(MonkeyPlan, job["monkey"]))
     names = {module.__name__: module for module in (asyncio, copy, importlib, inspect, pickle, sys, typing)}
     names |= {name.rpartition(".")[2]: sys.modules[name] for name in job["imports"]}
     if "core" in names:

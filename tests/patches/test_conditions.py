@@ -5,8 +5,9 @@ from types import SimpleNamespace
 import pytest
 
 from torchkiln.errors import InputError
+from torchkiln.formats.monkey import MonkeyCondition
 from torchkiln.patches.conditions.condition import Condition, parse_condition
-from torchkiln.probe.monkey.conditions import compile_test
+from torchkiln.probe.monkey.conditions import compile_condition
 
 
 def run_source(condition, run_time, imported=None):
@@ -156,7 +157,9 @@ def test_folding_and_the_applier_agree_with_python():
             assert (rest if isinstance(rest, bool) else bool(run_source(rest, late))) == expected, text
             RUN_TIME.clear()
             RUN_TIME.update(late)
-            test = compile_test(condition.to_json(), given, f"{__name__}.run_time_flags")
+            test = compile_condition(
+                MonkeyCondition(**condition.to_json()), given, f"{__name__}.run_time_flags"
+            )
             assert (test if isinstance(test, bool) else test()) == expected, text
 
 

@@ -120,11 +120,18 @@ def generate(rng):
 
 
 def applier_plan(records, flags):
-    patches = [
-        {"target": each.target, "patch": each.patch, "kind": each.kind, "force": each.force, "create": False}
-        | {"when": each.when and each.when.to_json()}
-        for each in read_patches(records)
-    ]
+    patches = []
+    for patch in read_patches(records):
+        when = patch.when.to_json() if patch.when else None
+        patches.append(
+            {
+                "target": patch.target,
+                "patch": patch.patch,
+                "kind": patch.kind,
+                "force": patch.force,
+                "when": when,
+            }
+        )
     return {"flags": flags, "flags_from": None, "patches": patches}
 
 

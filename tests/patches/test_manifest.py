@@ -42,7 +42,7 @@ JSON = json.dumps(
 def problems(text, is_json=False):
     with pytest.raises(InputError) as caught:
         parse_manifest(text, "m", is_json=is_json)
-    return [str(each) for each in caught.value.problems]
+    return [str(problem) for problem in caught.value.problems]
 
 
 def test_yaml():
@@ -123,16 +123,16 @@ def test_problems_of_several_files_come_together(tmp_path):
         (tmp_path / name).write_bytes(b"patches: 3")
     with pytest.raises(InputError) as caught:
         read_manifests(InputFile(tmp_path / name, name) for name in "ab")
-    assert [each.file for each in caught.value.problems] == ["a", "b"]
+    assert [problem.file for problem in caught.value.problems] == ["a", "b"]
 
 
 def without_places(patches):
-    return [dataclasses.replace(each, line=None, create=each.create != "no") for each in patches]
+    return [dataclasses.replace(patch, line=None, create=patch.create != "no") for patch in patches]
 
 
 @pytest.mark.parametrize("why", ["no", "a: b\n- c", "x\x85y\u2028z", "'\"#", "→"])
 def test_a_dump_reads_back(why):
-    patches = [dataclasses.replace(each, why=why) for each in parse_manifest(YAML, "m")]
+    patches = [dataclasses.replace(patch, why=why) for patch in parse_manifest(YAML, "m")]
     patches += parse_manifest(JSON, "m")[1:]
     assert without_places(parse_manifest(dump_manifest(patches), "m")) == without_places(patches)
 
@@ -147,8 +147,8 @@ def test_fuzzed_manifests_are_read_or_refused(text, is_json):
         try:
             patches = parse_manifest(damaged, "m", is_json=is_json)
         except InputError as error:
-            assert all(each.file == "m" for each in error.problems)
+            assert all(problem.file == "m" for problem in error.problems)
         else:
             accepted += 1
-            assert all(each.line for each in patches)
+            assert all(patch.line for patch in patches)
     assert accepted > 20

@@ -69,7 +69,7 @@ PATCHES = [
 def test_calls_and_assignments_are_retired(tmp_path):
     baked = bake_tree(write(tmp_path, TREE), PATCHES, flags={"debug": False})
     lines = [
-        [int(place.removeprefix("port/adaptor.py:")) for place in each.retired] for each in baked.records
+        [int(place.removeprefix("port/adaptor.py:")) for place in record.retired] for record in baked.records
     ]
     assert lines == [[12], [16], [18, 27], [26]]
     assert "\"aspm.register_patch('lib.f', renamed)\"" in new_text(baked, "port/adaptor.py")
@@ -116,4 +116,4 @@ def test_a_call_through_an_alias_or_behind_and_is_retired(tmp_path):
             args.fused and pm.register_patch("lib.core.h", a_wrapper)
     """
     baked = bake_tree(write(tmp_path, {**TREE, "port/adaptor.py": adaptor}), [PATCHES[0], PATCHES[2]])
-    assert [each.retired for each in baked.records] == [("port/adaptor.py:4",), ("port/adaptor.py:5",)]
+    assert [record.retired for record in baked.records] == [("port/adaptor.py:4",), ("port/adaptor.py:5",)]

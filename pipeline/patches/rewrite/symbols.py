@@ -22,7 +22,7 @@ class ScopeNames:
 
 
 def scope_names(text: str, label: str) -> ScopeNames:
-    """Sort the names of source that is known to compile."""
+    """Return the names of some source, as the compiler sorts them. Raises `SyntaxError`."""
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")
         module = symtable.symtable(text, label, "exec")

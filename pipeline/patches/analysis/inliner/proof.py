@@ -151,7 +151,10 @@ def _place_signature(
 def _place_globals(code: Definition, function: Function, names: PatchGlobals, proof: InlineProof) -> None:
     """Find the cheapest way for each global of the body to keep its meaning."""
     text = "".join(code.source.lines[function.lineno - 1 : function.end_lineno])
-    used = scope_names(text, code.source.label)
+    try:
+        used = scope_names(text, code.source.label)
+    except SyntaxError as error:
+        raise NotInlined(f"its own lines do not compile: {error.msg}") from None
     # Any mention of `super` makes the compiler list `__class__`.
     for name in sorted(used.inner_globals - {"__class__"}):
         if name in _MODULE_ATTRIBUTES and names.origin is not names.home:

@@ -75,7 +75,7 @@ for settings.FLAGS.fast in (True, False):
 @pytest.mark.slow
 def test_no_graph_break_and_the_graph_follows_the_flag(tmp_path):
     baked = bake_tree(write(tmp_path, FILES), PATCHES, flags_from="settings.get")
-    assert [each.status for each in baked.records[:3]] == ["inlined", "bound", "routed"]
+    assert [record.status for record in baked.records[:3]] == ["inlined", "bound", "routed"]
     done = subprocess.run(
         [sys.executable, "-c", SCRIPT], cwd=install(baked, tmp_path), capture_output=True, text=True
     )

@@ -65,7 +65,7 @@ def test_all_failures_in_one_run(tree):
     for failure, (_, message) in zip(baked.failures, MISTAKES, strict=True):
         assert message in str(failure.problem)
         assert (failure.problem.file, failure.problem.line) == ("patches.yaml", failure.patch.line)
-    assert [each.status for each in baked.records] == ["failed"] * len(MISTAKES) + ["inlined"]
+    assert [record.status for record in baked.records] == ["failed"] * len(MISTAKES) + ["inlined"]
     assert evaluate(install(baked, tree), ["lib.core"], "[core.forward(1), core.second()]") == ["orig", "g"]
 
 
@@ -112,7 +112,9 @@ def test_a_condition_calls_what_it_imports(tree, options, expected):
     ],
 )
 def test_a_narrower_signature_is_a_warning(tree, patch, refused):
-    warnings = [each.message for each in bake_tree(tree, [on_forward(replace=f"port.{patch}")]).warnings]
+    warnings = [
+        warning.message for warning in bake_tree(tree, [on_forward(replace=f"port.{patch}")]).warnings
+    ]
     message = f"lib.core.forward: port.{patch} refuses what the original took: {refused}"
     assert warnings == ([message] if refused else [])
 

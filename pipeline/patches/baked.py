@@ -1,0 +1,2 @@
+# transitional: import from `results`.
+from .results import BakedFile as BakedFile
