@@ -8,6 +8,7 @@ from pathlib import Path
 
 from .. import files
 from ..errors import InputError, Problem
+from ..files.filesystem import missing_file
 from ..pysource.finder import Finder
 from ..registry.edit import add_entry, update_entry
 from ..registry.scan import FUNCTIONS, Scan, scan_files
@@ -75,7 +76,7 @@ def _scan(arguments: argparse.Namespace) -> Scan:
     project = files.Project(Path.cwd())
     source = arguments.source
     if not files.exists(source):
-        raise InputError(files.reading.missing_file(source))
+        raise InputError(missing_file(source))
     if files.is_dir(source):
         raise InputError(Problem("is a folder", files.show(source), fix="Name the file with the call."))
     roots = [project.root, *(Path(entry) for entry in sys.path if entry)]

@@ -16,7 +16,7 @@ from pathlib import Path
 
 from .. import files
 from ..errors import InputError
-from ..files.reading import kind_of
+from ..files.filesystem import kind_of
 from ..installation import is_environment_root
 from .bindings import Scope, all_statements
 

@@ -1,12 +1,16 @@
 """The graph-break registry, a model's breaks, and what Inductor does with operators. Never imports torch."""
 
-from .breaks import GraphBreak, TraceError, collect_breaks, collect_errors
+from ..formats.compile import CompileFinding, ErrorKind
+from ..formats.graph_breaks import GraphBreak, TraceError
+from ..formats.op_registry import InductorStatus, InductorVerdict
+from ..formats.stack import StackFrame
+from .breaks import collect_breaks, collect_errors
 from .changes import SyncChanges
 from .edit import EntryEdit, add_entry, update_entry
 from .entries import TORCH_REGISTRY, EntryContent, Registry, current_ids, dump_registry, read_registry
-from .findings import ErrorKind, Finding, make_finding, read_compile_error
-from .operators import Status, Verdict, judge
-from .portable import Frame, Portable
+from .findings import make_finding, read_compile_error
+from .operators import judge
+from .portable import Portable
 from .scan import BreakCall, Scan, scan_files
 from .sources import find_module, find_sources
 from .sync import sync_registry
@@ -16,12 +20,17 @@ Call = BreakCall
 Changes = SyncChanges
 Content = EntryContent
 Edit = EntryEdit
+Finding = CompileFinding
+Frame = StackFrame
+Status = InductorStatus
+Verdict = InductorVerdict
 
 __all__ = [
     "TORCH_REGISTRY",
     "BreakCall",
     "Call",
     "Changes",
+    "CompileFinding",
     "Content",
     "Edit",
     "EntryContent",
@@ -30,9 +39,12 @@ __all__ = [
     "Finding",
     "Frame",
     "GraphBreak",
+    "InductorStatus",
+    "InductorVerdict",
     "Portable",
     "Registry",
     "Scan",
+    "StackFrame",
     "Status",
     "SyncChanges",
     "TraceError",

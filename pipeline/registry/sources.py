@@ -8,6 +8,7 @@ from pathlib import Path
 from .. import files
 from ..errors import InputError, Problem, nearest
 from ..files import InputFile, Project
+from ..files.filesystem import missing_file, search
 from ..installation import is_installed
 from ..pysource.finder import Finder
 
@@ -71,13 +72,13 @@ def _module_files(name: str, finder: Finder) -> list[InputFile]:
     return [
         InputFile(folder / below, f"{package}/{below}")
         for folder, _ in module.folders
-        for below in files.reading.search(str(folder), "**/*.py")
+        for below in search(str(folder), "**/*.py")
     ]
 
 
 def _not_found(spec: str, project: Project, finder: Finder, key: str) -> InputError:
     package, dot, name = spec.rpartition(".")
-    fix = files.reading.missing_file(project.resolve(spec)).fix
+    fix = missing_file(project.resolve(spec)).fix
     if fix is None:
         match = nearest(name, set(finder.names_in(package)) - {name})
         fix = f"Did you mean '{package}{dot}{match}'?" if match else "Paths start at the project root."

@@ -1,10 +1,13 @@
 import copy
+from pathlib import Path
 
 import pytest
 
 from tests.registry.support import TORCH, call, scan, version
 from torchkiln.errors import KilnError
 from torchkiln.files import Project
+from torchkiln.formats.registry_changes import RegistryChanges
+from torchkiln.formats.storage import read_document, write_document
 from torchkiln.registry import (
     TORCH_REGISTRY,
     current_ids,
@@ -131,3 +134,10 @@ def test_torchs_own_entries_come_through_and_its_unregistered_calls_are_found(tm
         ("GB9901", "torch/_subclasses/meta_utils.py"),
     ]
     assert sum(each.hints != shipped[each.id][0]["Hints"] for each in changes.inexact) == 62
+
+
+def test_a_stored_change_report_is_written_back_as_it_was(tmp_path):
+    run = Path(__file__).parents[1] / "fixtures/format1/project/sweep/net-1"
+    stored = run / "emit_registry/registry_changes.json"
+    write_document(tmp_path, read_document(RegistryChanges, stored))
+    assert (tmp_path / stored.name).read_bytes() == stored.read_bytes()

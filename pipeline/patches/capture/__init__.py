@@ -7,11 +7,11 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from .findings import Findings
-    from .running import observe
+    from .observation import observe
     from .source import read_source
 
 # Every bake imports `calls`, and should not pay for the rest.
-_HOMES = {"Findings": "findings", "observe": "running", "read_source": "source"}
+_HOMES = {"Findings": "findings", "observe": "observation", "read_source": "source"}
 
 __all__ = ["Findings", "observe", "read_source"]
 

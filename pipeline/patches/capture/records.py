@@ -35,7 +35,7 @@ _Kind = Literal["replace", "wrap"]
 
 
 @dataclass(frozen=True)
-class CapturedPatch:
+class GuardedPatch:
     """A manifest record, with where and under which condition the walk met it."""
 
     patch: Patch
@@ -49,7 +49,7 @@ class PatchRecorder:
     """Collects what a walk finds. A site is a registration call, or the value of an assignment."""
 
     def __init__(self, expressions: Expressions) -> None:
-        self.records: list[CapturedPatch] = []
+        self.records: list[GuardedPatch] = []
         self.unread: dict[ast.AST, Problem] = {}
         """Why each site that has no record was left out."""
         self.seen: set[ast.AST] = set()
@@ -82,7 +82,7 @@ class PatchRecorder:
                 patch = self._patch(
                     target, self._dotted(option, site), kind, site, replace(frame, guard=guard)
                 )
-                self.records.append(CapturedPatch(patch, guard, site, assigned=True))
+                self.records.append(GuardedPatch(patch, guard, site, assigned=True))
         except InputError as error:
             self._leave_out(site, frame, f"the assignment to {target}: {error}")
 
@@ -109,7 +109,7 @@ class PatchRecorder:
     def _leave_out(self, site: ast.expr, frame: WalkFrame, message: str) -> None:
         self.unread.setdefault(site, Problem(message, frame.file, site.lineno))
 
-    def _registered(self, found: Registration, frame: WalkFrame) -> Iterator[CapturedPatch]:
+    def _registered(self, found: Registration, frame: WalkFrame) -> Iterator[GuardedPatch]:
         call = found.call
         if found.unpacks or found.target is None:
             raise InputError("its arguments are not spelt out")
@@ -135,7 +135,7 @@ class PatchRecorder:
                         patch = replace(patch, force=forced)
                         if guards.narrow(guard, create) is not None:
                             patch = replace(patch, create="yes")
-                    yield CapturedPatch(patch, guard, call, assigned=False)
+                    yield GuardedPatch(patch, guard, call, assigned=False)
 
     def _switch(
         self, call: ast.Call, given: ast.expr | None, names: tuple[str, ...], frame: WalkFrame

@@ -8,6 +8,7 @@ from typing import cast
 
 from ... import files
 from ...errors import InputError, Problem
+from ...files.filesystem import missing_file
 from ...formats import codec
 from ...formats.registry_changes import RegistryChanges
 from ...formats.storage import write_document
@@ -20,7 +21,7 @@ from ...registry.sources import find_module, find_sources
 from ...registry.sync import sync_registry
 from ...wording import count, listing
 from ..protocol import StageContext
-from .report import Report
+from .report import RegistryMessages
 from .schema import TORCH, TORCH_HINTS, EmitRegistrySettings
 
 _MOST_SHOWN = 20
@@ -34,7 +35,7 @@ class _CachedScan:
 
 
 def emit_entries(
-    settings: EmitRegistrySettings, context: StageContext, report: Report
+    settings: EmitRegistrySettings, context: StageContext, report: RegistryMessages
 ) -> tuple[Registry, Registry]:
     """Scan the sources, write both files, and return the emitted registry and torch's own."""
     torch_init = Finder(context.import_roots()).file_of(TORCH)
@@ -73,7 +74,7 @@ def _baseline(settings: EmitRegistrySettings, context: StageContext, of_torch: R
     if settings.baseline != TORCH:
         path = context.project.resolve(settings.baseline)
         if not files.is_file(path):
-            fix = files.reading.missing_file(path).fix or "To start a registry, set it to null."
+            fix = missing_file(path).fix or "To start a registry, set it to null."
             raise InputError(Problem(f"emit_registry.baseline: '{settings.baseline}' is no file", fix=fix))
         return read_registry(path)
     if of_torch is None:
@@ -118,7 +119,7 @@ def _summary(settings: EmitRegistrySettings, registry: Registry, changes: SyncCh
 
 
 def _report_problems(
-    settings: EmitRegistrySettings, scan: Scan, changes: SyncChanges, report: Report
+    settings: EmitRegistrySettings, scan: Scan, changes: SyncChanges, report: RegistryMessages
 ) -> None:
     # What torch's own source leaves open is not the user's to mend. It is in registry_changes.json.
     if settings.scan != [TORCH]:
