@@ -101,7 +101,7 @@ class Classification:
 
 
 @dataclass(kw_only=True)
-class SurveyAnswer:
+class CompileSurvey:
     """What one Dynamo trace of each mode showed."""
 
     events: DynamoEvents | None
@@ -111,7 +111,7 @@ class SurveyAnswer:
 
 
 @dataclass(kw_only=True)
-class SurveyRequest(ModelRequest[SurveyAnswer]):
+class CompileSurveyRequest(ModelRequest[CompileSurvey]):
     """Trace the model with Dynamo, for its graph breaks and for Inductor's verdicts."""
 
     job = "compiler.survey.survey_model"

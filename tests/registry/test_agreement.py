@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 
-from torchkiln.formats.compile_jobs import CompilerOptions, SurveyRequest
+from torchkiln.formats.compile_jobs import CompilerOptions, CompileSurveyRequest
 from torchkiln.formats.model import ModelSpec
 from torchkiln.ops import dotted_name
 from torchkiln.probe.client import Probe
@@ -24,7 +24,7 @@ ERRORS = {
 
 
 def predict(probe, name, mode, scratch):
-    request = SurveyRequest(
+    request = CompileSurveyRequest(
         model=ModelSpec(factory="functions.build", args={"name": name}, modes=[mode]),
         options=CompilerOptions(scratch=str(scratch), inductor={"cpp.cxx": ["/no/compiler"]}),
         classify=True,

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import torch
 
-from ...formats.compile_jobs import Classification, SurveyAnswer, SurveyRequest
+from ...formats.compile_jobs import Classification, CompileSurvey, CompileSurveyRequest
 from .. import model
 from ..failures import JobFailed
 from . import options
@@ -26,7 +26,7 @@ _LIMIT_REACHED = "recompile limit exceeded"
 _RAISED_LIMIT = 1024
 
 
-def survey_model(request: SurveyRequest) -> SurveyAnswer:
+def survey_model(request: CompileSurveyRequest) -> CompileSurvey:
     """Trace every mode, and record its graph breaks and errors. With `classify`, judge its nodes too."""
     options.isolate(request.options)
     built = model.build(request.model)
@@ -38,7 +38,7 @@ def survey_model(request: SurveyRequest) -> SurveyAnswer:
     classifier = GraphClassifier() if request.classify else None
     for mode in built.modes:
         _trace_past_limit(built, mode, recorder, classifier)
-    answer = SurveyAnswer(events=recorder.events, classification=None)
+    answer = CompileSurvey(events=recorder.events, classification=None)
     if classifier is not None:
         answer.classification = Classification(
             nodes=classifier.nodes(), names=classify_names(request.operators)

@@ -11,9 +11,9 @@ from ...formats.compile_jobs import (
     ClassifyRequest,
     CompileRequest,
     CompilerOptions,
+    CompileSurvey,
+    CompileSurveyRequest,
     DynamoEvents,
-    SurveyAnswer,
-    SurveyRequest,
 )
 from ...formats.storage import write_document
 from ...registry import Portable, make_finding
@@ -97,17 +97,19 @@ def _options(settings: EmitRegistrySettings, context: StageContext) -> CompilerO
     return CompilerOptions(scratch=str(context.scratch), dynamo=settings.dynamo, inductor=settings.inductor)
 
 
-def _survey(settings: EmitRegistrySettings, context: StageContext, names: dict[str, bool]) -> SurveyAnswer:
+def _survey(settings: EmitRegistrySettings, context: StageContext, names: dict[str, bool]) -> CompileSurvey:
     """Ask the probe about the model and the operators. With neither, no probe is started."""
     options = _options(settings, context)
     if context.variant.model.factory:
         context.progress("tracing the model with Dynamo")
-        return ask_model(context, SurveyRequest(options=options, classify=settings.classify, operators=names))
+        return ask_model(
+            context, CompileSurveyRequest(options=options, classify=settings.classify, operators=names)
+        )
     if names and settings.classify:
         context.progress("classifying operators")
         request = ClassifyRequest(options=options, imports=context.variant.imports, operators=names)
-        return SurveyAnswer(events=None, classification=context.ask(request))
-    return SurveyAnswer(events=None, classification=None)
+        return CompileSurvey(events=None, classification=context.ask(request))
+    return CompileSurvey(events=None, classification=None)
 
 
 def _compile(

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from ...formats.compile_jobs import SurveyAnswer
+from ...formats.compile_jobs import CompileSurvey
 from ...formats.op_registry import InductorStatus, OpRegistryDocument
 from ...ops.uses import declared_uses
 from ...registry.op_registry import VariantOperators
@@ -31,7 +31,7 @@ def report_operators(document: OpRegistryDocument, messages: RegistryMessages) -
 
 
 def check_max_missing(
-    document: OpRegistryDocument, survey: SurveyAnswer, most: int, messages: RegistryMessages
+    document: OpRegistryDocument, survey: CompileSurvey, most: int, messages: RegistryMessages
 ) -> None:
     """Fail if Inductor misses more than `most` operators, or if that cannot be known."""
     gate = f"emit_registry.max_missing_ops={most}"

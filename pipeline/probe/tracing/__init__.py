@@ -1,5 +1,0 @@
-"""The former name of `profiler`."""
-
-from ..profiler import calls as profile  # transitional
-
-__all__ = ["profile"]
