@@ -6,9 +6,7 @@ from collections.abc import Iterable, Mapping
 from typing import TypeVar
 
 from ..formats.compile_jobs import BreakEvent, BreakMessage, DynamoEvents, ErrorEvent
-from ..formats.graph_breaks import BreakReason, GraphBreaksDocument
-from ..formats.graph_breaks import GraphBreak as GraphBreak
-from ..formats.graph_breaks import TraceError as TraceError
+from ..formats.graph_breaks import BreakReason, GraphBreak, GraphBreaksDocument, TraceError
 from ..formats.messages import as_message
 from ..formats.stack import StackFrame
 from .entries import Registry, known_ids

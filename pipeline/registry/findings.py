@@ -5,16 +5,13 @@ from __future__ import annotations
 import re
 from collections.abc import Mapping
 
-from ..formats.compile import CompileFinding
-from ..formats.compile import ErrorKind as ErrorKind
+from ..formats.compile import CompileFinding, ErrorKind
 from ..formats.compile_jobs import CompileException
 from ..formats.messages import as_message
 from ..formats.op_registry import InductorStatus
 from ..probe.compiler.errors import describe
 from .operators import ADVICE
 from .portable import Portable
-
-Finding = CompileFinding  # transitional
 
 _REMEDIES = {
     ErrorKind.MISSING_OPERATOR_WITHOUT_DECOMP: ADVICE[InductorStatus.MISSING_WITHOUT_DECOMPOSITION],

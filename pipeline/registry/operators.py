@@ -9,9 +9,6 @@ from ..formats.messages import as_message
 from ..formats.op_registry import InductorStatus, InductorVerdict, NodeGroup
 from .portable import Portable
 
-Status = InductorStatus  # transitional
-Verdict = InductorVerdict  # transitional
-
 _IMPLICIT = "By default Inductor calls the eager kernel, unfused; with implicit_fallbacks=False it raises."
 ADVICE = {
     InductorStatus.DECOMPOSED: "Nothing to do: it is rewritten into other operators before Inductor sees it.",

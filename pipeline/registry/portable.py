@@ -20,9 +20,6 @@ _PATH_END = re.compile(r"""[\s'"`:,;)>\]]|$""")
 _LONGEST_PATH = 1000
 
 
-Frame = StackFrame  # transitional
-
-
 @dataclass(frozen=True)
 class Portable:
     """Rewrites frames and texts so that they are the same on every machine and in every run."""

@@ -13,6 +13,3 @@ class RegistryMessages:
     """The clauses of the summary."""
     warnings: list[str] = field(default_factory=list)
     failures: list[str] = field(default_factory=list)
-
-
-Report = RegistryMessages  # transitional
