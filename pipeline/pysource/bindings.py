@@ -10,7 +10,6 @@ from typing import Literal
 Function = ast.FunctionDef | ast.AsyncFunctionDef
 DottedName = tuple[str, ...]
 """The parts of `a.b.c`."""
-Path = DottedName  # transitional
 STAR = "*"
 
 

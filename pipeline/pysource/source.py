@@ -47,14 +47,6 @@ class UnreadableSource(SourceError):
         self.line = line
 
 
-Unbakeable = SourceError  # transitional
-SourceError.__name__ = "Unbakeable"  # transitional: until tests/patches/test_api.py allows for an alias
-
-
-class NotInlined(Exception):  # transitional
-    """Why a patch is bound by reference instead."""
-
-
 @dataclass(eq=False)
 class Source:
     """A module. A namespace package and a compiled module have no `file`.
