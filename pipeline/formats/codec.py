@@ -47,7 +47,7 @@ class Mismatch(Exception):
 def load(kind: type[T], data: Any) -> T:
     """Build a dataclass from JSON that may be damaged, or raise `Mismatch`.
 
-    Unknown keys are passed over, since a later release may add some.
+    A later release may add keys, which are passed over, and words such as a status, which are kept.
     """
     return cast(T, _loader(cast(Any, kind), True)(data))
 
@@ -64,8 +64,6 @@ def dump(value: Any) -> Any:
 
 def encode(value: Any) -> Any:
     """Give the JSON keys and values of one dataclass. This is the `default` hook of `json.dumps`."""
-    if isinstance(value, enum.Enum):
-        return value.value
     if not dataclasses.is_dataclass(value) or isinstance(value, type):
         raise TypeError(f"a {type(value).__name__} is not a JSON type")
     data = {}
@@ -97,10 +95,10 @@ def _loader(hint: Any, checked: bool) -> _Loader:
         return _list_loader(origin, arguments[0], checked)
     if origin is dict and arguments:
         return _dict_loader(arguments[1], checked)
-    if origin is None and isinstance(hint, type) and issubclass(hint, enum.Enum):
-        return _choice_loader({member.value: member for member in hint})
+    if isinstance(hint, enum.EnumMeta) and issubclass(hint, str):
+        return _enum_loader(hint)
     if checked and origin is Literal:
-        return _choice_loader({word: word for word in arguments})
+        return _loader(type(arguments[0]), checked)
     if checked and hint in _NAMES:
         return _scalar_loader(hint)
     return _unchanged
@@ -212,13 +210,19 @@ def _dict_loader(item_hint: Any, checked: bool) -> _Loader:
     return load_dict
 
 
-def _choice_loader(choices: dict[Any, Any]) -> _Loader:
-    def load_choice(value: Any) -> Any:
-        if isinstance(value, list | dict) or value not in choices:
-            raise Mismatch(f"is none of {', '.join(map(str, choices))}")
-        return choices[value]
+def _enum_loader(kind: Any) -> _Loader:
+    members = {member.value: member for member in kind}
 
-    return load_choice
+    def load_member(value: Any) -> Any:
+        if not isinstance(value, str):
+            raise Mismatch("is not text")
+        if value in members:
+            return members[value]
+        unknown = str.__new__(kind, value)
+        unknown._name_ = unknown._value_ = value
+        return unknown
+
+    return load_member
 
 
 def _scalar_loader(kind: type) -> _Loader:

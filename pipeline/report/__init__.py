@@ -9,32 +9,31 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from ..formats.run import RunRecord, SweepRecord
     from .comparison import Comparison
     from .explanation import Explanation
 
 __all__ = ["compare_runs", "explain_operator", "write_run_report", "write_sweep_report"]
 
 
-def write_run_report(folder: Path, record: Any = None) -> None:
+def write_run_report(folder: Path, record: RunRecord | dict[str, Any] | None = None) -> None:
     """Write `report.html` into a run's folder. `record` stands in for a `run.json` not yet written."""
-    from ..formats.codec import dump
     from .folders import read_run
-    from .pages.run import write_page
+    from .run_page import write_run_page
 
-    write_page(read_run(folder, dump(record), for_report=True))
+    write_run_page(read_run(folder, record, for_report=True))
 
 
-def write_sweep_report(folder: Path, record: Any = None) -> None:
+def write_sweep_report(folder: Path, record: SweepRecord | dict[str, Any] | None = None) -> None:
     """Write `report.html` into a sweep's folder. `record` stands in for `sweep.json`."""
-    from ..formats.codec import dump
     from .folders import read_sweep
-    from .pages.sweep import write_page
+    from .sweep_page import write_sweep_page
 
-    write_page(read_sweep(folder, dump(record)))
+    write_sweep_page(read_sweep(folder, record))
 
 
 def compare_runs(a: Path, b: Path) -> Comparison:
-    """What changed from the run in folder `a` to that in `b`."""
+    """Find what changed from the run in folder `a` to that in `b`."""
     from .comparison import compare
     from .folders import read_run
 
@@ -42,7 +41,7 @@ def compare_runs(a: Path, b: Path) -> Comparison:
 
 
 def explain_operator(name: str, folder: Path) -> Explanation:
-    """Who needs an operator, given in any spelling, in the run or the sweep in `folder`."""
+    """Find who needs an operator, given in any spelling, in the run or the sweep in `folder`."""
     from .explanation import explain
 
     return explain(name, folder)

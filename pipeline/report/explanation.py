@@ -9,15 +9,14 @@ from typing import Any
 
 from .. import files
 from ..errors import InputError, Problem, nearest
-from ..ops import Catalog, is_optional
-from ..ops import Operator as CatalogEntry
+from ..formats.document import FORMAT
+from ..formats.ops import OperatorUse, SavedOperator
+from ..ops import Catalog, Operator, is_optional
 from ..ops.matching import match, split
 from ..ops.spelling import Spelling, parse
 from .folders import Run, is_sweep, read_run, read_sweep
-from .operators import Operator, family_of, join_operators
-from .phrases import frame_place, place, why_no_files
-
-_STAGES = ("resolve_ops", "merge_selective", "emit_registry")
+from .operator_index import JoinedOperator, family_of, join_operators, selected_by_name
+from .phrases import place, why_no_files
 
 
 @dataclass(kw_only=True)
@@ -47,6 +46,8 @@ class Need:
 
 @dataclass(kw_only=True)
 class RunAnswer:
+    """What one run has for the query."""
+
     name: str
     """The variant's, or in a sweep the job's."""
     operators: list[Need] = field(default_factory=list)
@@ -57,11 +58,14 @@ class RunAnswer:
 
     @property
     def needed(self) -> bool:
-        return any(each.needed for each in self.operators)
+        """Whether anything calls or selects a matching operator."""
+        return any(need.needed for need in self.operators)
 
 
 @dataclass(kw_only=True)
 class Explanation:
+    """The answer of `why`."""
+
     query: str
     kind: str
     """`run` or `sweep`."""
@@ -72,13 +76,16 @@ class Explanation:
 
     @property
     def found(self) -> bool:
-        return any(each.operators or each.selects_all for each in self.runs)
+        """Whether any run has a matching operator, or selects them all."""
+        return any(run.operators or run.selects_all for run in self.runs)
 
     def to_json(self) -> dict[str, Any]:
-        return {"format": 1, "found": self.found, **asdict(self)}
+        """Give what `why --json` prints."""
+        return {"format": FORMAT, "found": self.found, **asdict(self)}
 
 
 def explain(query: str, folder: Path) -> Explanation:
+    """Look an operator up in a run, or in each job of a sweep."""
     spelling = parse(query)
     if spelling is None:
         fix = "Write it like aten::add.Tensor, aten.mm.default, mm or 'aten.*softmax*'."
@@ -86,80 +93,83 @@ def explain(query: str, folder: Path) -> Explanation:
     runs = _runs(folder)
     known = {name: _known_operators(run) for name, run in runs.items() if run}
     # One catalog for all the jobs, so that a spelling means the same in each.
-    catalog = Catalog(map(CatalogEntry, {name for each in known.values() for name in each}), "")
+    catalog = Catalog(map(Operator, {name for operators in known.values() for name in operators}), "")
     wanted = _matches(spelling, catalog)
-    answers = [
-        _answer(name, run, _look_up(wanted, known[name]), query)
-        if run
-        else RunAnswer(name=name, notes=["it was not started"], searched=False)
-        for name, run in runs.items()
-    ]
-    if not any(each.searched for each in answers):
-        reasons = "; ".join(dict.fromkeys(note for each in answers for note in each.notes))
+    answers = []
+    for name, run in runs.items():
+        if run is None:
+            answers.append(RunAnswer(name=name, notes=["it was not started"], searched=False))
+        else:
+            answers.append(_answer(name, run, _look_up(wanted, known[name]), query))
+    if not any(answer.searched for answer in answers):
+        reasons = "; ".join(dict.fromkeys(note for answer in answers for note in answer.notes))
         raise InputError(f"{files.show(folder)} records no operators: {reasons or 'it has no job'}")
-    return Explanation(
-        query=query,
-        kind="sweep" if is_sweep(folder) else "run",
-        folder=files.show(folder),
-        runs=answers,
-        nearest=[] if any(each.operators for each in answers) else _nearest(spelling, catalog),
-    )
+    kind = "sweep" if is_sweep(folder) else "run"
+    explanation = Explanation(query=query, kind=kind, folder=files.show(folder), runs=answers, nearest=[])
+    if not any(answer.operators for answer in answers):
+        explanation.nearest = _nearest(spelling, catalog)
+    return explanation
 
 
 def _runs(folder: Path) -> dict[str, Run | None]:
     if not is_sweep(folder):
         run = read_run(folder)
-        return {run.record["variant"]: run}
+        return {run.record.variant: run}
     sweep = read_sweep(folder)
     started = {name: read_run(path) for name, path in sweep.job_folders().items()}
-    return {job["name"]: started.get(job["name"]) for job in sweep.record["jobs"]}
+    return {job.name: started.get(job.name) for job in sweep.record.jobs}
 
 
-def _known_operators(run: Run) -> dict[str, Operator]:
+def _saved_operators(run: Run) -> list[SavedOperator]:
+    return run.ops.checkpoint.save_ops if run.ops else []
+
+
+def _known_operators(run: Run) -> dict[str, JoinedOperator]:
     """Those of the report's table, those that a family stands for, and those on the save list."""
     known = join_operators(run.ops, run.selection, run.registry)
-    selected = {each["name"]: each for each in run.selection["operators"]} if run.selection else {}
-    members = [name for each in selected.values() for name in each.get("overloads", ())]
-    saved = [each["name"] for each in run.ops["checkpoint"]["save_ops"]] if run.ops else []
+    selected = selected_by_name(run.selection)
+    members = [name for entry in selected.values() for name in entry.overloads or ()]
+    saved = [operator.name for operator in _saved_operators(run)]
     for name in (*members, *saved):
-        known.setdefault(name, Operator(name, family=family_of(name, selected)))
+        known.setdefault(name, JoinedOperator(name, family=family_of(name, selected)))
     return known
 
 
 def _matches(spelling: Spelling, catalog: Catalog) -> set[str]:
-    if names := {each.name for each in match(spelling, catalog)}:
+    if names := {operator.name for operator in match(spelling, catalog)}:
         return names
     # A family selects an overload even where the run does not list its members.
     namespace, base, overload = split(spelling, catalog)
-    is_exact = overload not in (None, "default") and not spelling.is_pattern
-    return {f"{namespace}::{base}.{overload}"} if is_exact else set()
+    if overload in (None, "default") or spelling.is_pattern:
+        return set()
+    return {f"{namespace}::{base}.{overload}"}
 
 
-def _look_up(wanted: Collection[str], known: dict[str, Operator]) -> dict[str, Operator]:
+def _look_up(wanted: Collection[str], known: dict[str, JoinedOperator]) -> dict[str, JoinedOperator]:
     """The operators wanted, as far as this run has them, directly or through a family."""
-    entries = {name: each.selected for name, each in known.items() if each.selected}
+    entries = {name: operator.selected for name, operator in known.items() if operator.selected}
     found = {}
     for name in wanted:
         family = family_of(name, entries)
         if name in known:
             found[name] = known[name]
-        elif family and "overloads" not in family:
-            found[name] = Operator(name, family=family)
+        elif family and family.overloads is None:
+            found[name] = JoinedOperator(name, family=family)
     # A family stands for its members, but for those that have reasons of their own.
-    for name, each in known.items():
-        if each.family and each.family["name"] in wanted:
-            if each.use or each.selected:
-                found[name] = each
+    for name, operator in known.items():
+        if operator.family and operator.family.name in wanted:
+            if operator.use or operator.selected:
+                found[name] = operator
             else:
                 found.pop(name, None)
     return found
 
 
-def _answer(name: str, run: Run, found: dict[str, Operator], query: str) -> RunAnswer:
+def _answer(name: str, run: Run, found: dict[str, JoinedOperator], query: str) -> RunAnswer:
     return RunAnswer(
         name=name,
         operators=[_need(found[key], run) for key in sorted(found)],
-        selects_all=bool(run.selection and run.selection["include_all_operators"]),
+        selects_all=run.selection is not None and run.selection.include_all_operators,
         notes=_notes(run, query),
         searched=bool(run.ops or run.selection or run.registry),
     )
@@ -167,56 +177,64 @@ def _answer(name: str, run: Run, found: dict[str, Operator], query: str) -> RunA
 
 def _notes(run: Run, query: str) -> list[str]:
     """What the answer cannot include. A stage that the user left out is no surprise, unless all are."""
-    documents = dict(zip(_STAGES, (run.ops, run.selection, run.registry), strict=True))
+    documents = {"resolve_ops": run.ops, "merge_selective": run.selection, "emit_registry": run.registry}
     absent = [stage for stage, document in documents.items() if document is None]
-    asked = [stage for stage in absent if stage in run.record["stages"]]
-    if len(absent) == len(_STAGES):
-        error = (run.record["error"] or "").partition("\n")[0]
-        return [error] if error else [why_no_files(run, stage) for stage in asked or absent]
+    asked = [stage for stage in absent if stage in run.record.stages]
+    if len(absent) == len(documents):
+        if error := (run.record.error or "").partition("\n")[0]:
+            return [error]
+        return [why_no_files(run, stage) for stage in asked or absent]
     notes = [why_no_files(run, stage) for stage in asked]
-    for each in run.ops["absent"] if run.ops else []:
-        if is_optional(each["name"], [query]) or is_optional(query, [each["name"]]):
-            notes.append(f"{each['origin']} names {each['name']}, which is optional and absent here")
+    if run.ops:
+        for entry in run.ops.absent:
+            if is_optional(entry.name, [query]) or is_optional(query, [entry.name]):
+                notes.append(f"{entry.origin} names {entry.name}, which is optional and absent here")
     return notes
 
 
-def _need(operator: Operator, run: Run) -> Need:
-    use, origins = operator.use, operator.origins()
-    save_ops = run.ops["checkpoint"]["save_ops"] if run.ops else []
-    patches = [
-        {"patch": x["patch"], "target": x["target"], "manifest": place(x["manifest"], x["manifest_line"])}
-        for x in (run.patches["patches"] if "patch" in origins and run.patches else [])
-        if x["patch"] in origins["patch"] and x["status"] != "inactive"
-    ]
+def _need(operator: JoinedOperator, run: Run) -> Need:
+    origins = operator.origins()
+    use = operator.use or OperatorUse(name=operator.name, root=False)
+    saved = [entry for entry in _saved_operators(run) if entry.name == operator.name]
     return Need(
         name=operator.name,
         schema=operator.schema,
         needed=bool(origins or operator.flags is not None),
         root=operator.root,
-        modes=operator.modes,
-        calls=use["count"] if use else 0,
-        dtypes=use["dtypes"] if use else [],
-        inside=use["inside"] if use else [],
+        modes=use.modes,
+        calls=use.count,
+        dtypes=use.dtypes,
+        inside=use.inside,
         origins=origins,
-        patches=patches,
-        saved_by=[origin["name"] for x in save_ops if x["name"] == operator.name for origin in x["origins"]],
+        patches=_patches(origins.get("patch", []), run),
+        saved_by=[origin.name for entry in saved for origin in entry.origins],
         selection_flags=operator.flags,
-        family=operator.family["name"] if operator.family else None,
+        family=operator.family.name if operator.family else None,
         inductor=_inductor(operator),
     )
 
 
-def _inductor(operator: Operator) -> dict[str, Any] | None:
-    if (verdict := operator.verdict) is None:
+def _patches(names: list[str], run: Run) -> list[dict[str, str]]:
+    if not names or run.patches is None:
+        return []
+    return [
+        {"patch": entry.patch, "target": entry.target, "manifest": place(entry.manifest, entry.manifest_line)}
+        for entry in run.patches.patches
+        if entry.patch in names and entry.status != "inactive"
+    ]
+
+
+def _inductor(operator: JoinedOperator) -> dict[str, Any] | None:
+    verdict = operator.verdict
+    if verdict is None:
         return None
-    places = dict.fromkeys(frame_place(frame) for nodes in verdict["uses"] for frame in nodes["places"])
-    return {"status": verdict["status"], "advice": verdict["advice"], "places": list(places)}
+    return {"status": verdict.status.value, "advice": verdict.advice, "places": operator.graph_places()}
 
 
 def _nearest(spelling: Spelling, catalog: Catalog) -> list[str]:
     """By the base name alone: a shared `aten::` would make any two names look alike."""
-    bases = {each.base for each in catalog}
+    bases = {operator.base for operator in catalog}
     candidates = (split(spelling, catalog)[1], *reversed(spelling.parts))
-    base = next((each for each in candidates if each in bases), None)
+    base = next((candidate for candidate in candidates if candidate in bases), None)
     base = base or nearest(candidates[0], bases) or nearest(spelling.parts[0], bases)
-    return [each.name for each in catalog if each.base == base]
+    return [operator.name for operator in catalog if operator.base == base]

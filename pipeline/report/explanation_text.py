@@ -2,15 +2,17 @@
 
 from __future__ import annotations
 
+import textwrap
 from collections.abc import Iterator
 
 from ..wording import count, listing
 from .explanation import Explanation, Need, RunAnswer
-from .phrases import Line, origin_lines
+from .operator_index import COMPILED
+from .phrases import Line, calls, origin_lines
 
 
 def explanation_lines(explanation: Explanation, most: int | None = None) -> Iterator[Line]:
-    """At most `most` origins of each kind."""
+    """Word an explanation, with at most `most` origins of each kind."""
     runs = explanation.runs
     if explanation.kind == "sweep":
         yield from _sweep(explanation, most)
@@ -25,28 +27,26 @@ def explanation_lines(explanation: Explanation, most: int | None = None) -> Iter
 
 def _sweep(explanation: Explanation, most: int | None) -> Iterator[Line]:
     runs = explanation.runs
-    needing = sum(each.needed for each in runs)
+    needing = sum(answer.needed for answer in runs)
     yield f"{explanation.query} is needed by {needing:,} of {count(len(runs), 'job')}", "bold"
     # Jobs with the same answer share it.
     groups: dict[tuple[Line, ...], list[str]] = {}
-    for each in runs:
-        if each.operators or each.selects_all:
-            groups.setdefault(tuple(_run(each, most)), []).append(each.name)
+    for answer in runs:
+        if answer.operators or answer.selects_all:
+            groups.setdefault(tuple(_run(answer, most)), []).append(answer.name)
     for lines, names in groups.items():
         yield "", ""
         yield f"{listing(names, most or len(names))}:", "cyan"
-        yield from ((text and f"  {text}", style) for text, style in lines)
-    others = [each for each in runs if not each.operators and not each.selects_all]
+        yield from ((textwrap.indent(text, "  "), style) for text, style in lines)
+    others = [answer for answer in runs if not answer.operators and not answer.selects_all]
     if others and groups:
         yield "", ""
-    if without := [each.name for each in others if each.searched]:
+    if without := [answer.name for answer in others if answer.searched]:
         yield f"not needed by {listing(without, most or len(without))}", ""
-    for each in others:
-        if each.notes:
-            yield (
-                f"{'note on' if each.searched else 'unknown for'} {each.name}: {'; '.join(each.notes)}",
-                "yellow",
-            )
+    for answer in others:
+        if answer.notes:
+            heading = "note on" if answer.searched else "unknown for"
+            yield f"{heading} {answer.name}: {'; '.join(answer.notes)}", "yellow"
 
 
 def _run(answer: RunAnswer, most: int | None) -> Iterator[Line]:
@@ -68,8 +68,7 @@ def _headline(need: Need) -> str:
     role = "a root operator" if need.root else "needed inside other operators"
     if not need.calls:
         return role
-    dtypes = f" on {', '.join(need.dtypes)}" if need.dtypes else ""
-    return f"{role}; {count(need.calls, 'call')} in {' and '.join(need.modes)}{dtypes}"
+    return f"{role}; {calls(need.calls, need.dtypes, need.modes)}"
 
 
 def _reasons(need: Need, most: int | None) -> Iterator[str]:
@@ -87,11 +86,20 @@ def _reasons(need: Need, most: int | None) -> Iterator[str]:
         family = f", through {need.family}" if need.family else ""
         yield f"in the selection{family}: {', '.join(need.selection_flags) or 'no flag set'}"
     if need.inductor:
-        status, places = need.inductor["status"], need.inductor["places"]
-        advice = "" if status in ("lowered", "decomposed") else f". {need.inductor['advice']}"
-        yield f"Inductor: {status.replace('_', ' ')}{f', at {listing(places)}' if places else ''}{advice}"
+        yield _inductor_line(need.inductor["status"], need.inductor["places"], need.inductor["advice"])
+
+
+def _inductor_line(status: str, places: list[str], advice: str) -> str:
+    text = f"Inductor: {status.replace('_', ' ')}"
+    if places:
+        text += f", at {listing(places)}"
+    if status not in COMPILED:
+        text += f". {advice}"
+    return text
 
 
 def _with_targets(patch: str, need: Need) -> str:
-    targets = [f"{each['target']} ({each['manifest']})" for each in need.patches if each["patch"] == patch]
+    targets = [
+        f"{entry['target']} ({entry['manifest']})" for entry in need.patches if entry["patch"] == patch
+    ]
     return f"{patch}, on {listing(targets, 3)}" if targets else patch

@@ -1,28 +1,32 @@
 """Read the folder of a saved run or sweep."""
 
-import contextlib
 import functools
-import json
 import re
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, TypeVar, cast
+from typing import Any, TypeVar
 
 from .. import files
 from ..errors import InputError, Problem
-from .formats import Breaks, Ops, Patches, Registry, RunRecord, Selection, Stage, SweepRecord
-from .shapes import check_shape
+from ..formats.document import Document
+from ..formats.graph_breaks import GraphBreaksDocument
+from ..formats.op_registry import OpRegistryDocument
+from ..formats.ops import OpsDocument
+from ..formats.patches import PatchesDocument
+from ..formats.run import RunRecord, StageRecord, SweepRecord
+from ..formats.selection import SelectionDocument
+from ..formats.storage import load_document, read_document
 
 T = TypeVar("T")
+D = TypeVar("D", bound=Document)
 
-FORMAT = 1
 CHANGES = "merge_patches/changes.diff"
 
 
 @dataclass
-class Folder:
-    """Files are read when first asked for, and one that the run did not write is `None`."""
+class RunFolder:
+    """The files of one run. Each is read when first asked for, and is `None` if the run did not write it."""
 
     path: Path
     for_report: bool = False
@@ -30,54 +34,64 @@ class Folder:
     problems: list[Problem] = field(default_factory=list)
 
     @functools.cached_property
-    def ops(self) -> Ops | None:
-        return self._json("resolve_ops/ops.json", Ops)
+    def ops(self) -> OpsDocument | None:
+        return self._document(OpsDocument, "resolve_ops")
 
     @functools.cached_property
-    def selection(self) -> Selection | None:
-        return self._json("merge_selective/selection.json", Selection)
+    def selection(self) -> SelectionDocument | None:
+        return self._document(SelectionDocument, "merge_selective")
 
     @functools.cached_property
-    def patches(self) -> Patches | None:
-        return self._json("merge_patches/patches.json", Patches)
+    def patches(self) -> PatchesDocument | None:
+        return self._document(PatchesDocument, "merge_patches")
 
     @functools.cached_property
-    def breaks(self) -> Breaks | None:
-        return self._json("emit_registry/graph_breaks.json", Breaks)
+    def breaks(self) -> GraphBreaksDocument | None:
+        return self._document(GraphBreaksDocument, "emit_registry")
 
     @functools.cached_property
-    def registry(self) -> Registry | None:
-        return self._json("emit_registry/op_registry.json", Registry)
+    def registry(self) -> OpRegistryDocument | None:
+        return self._document(OpRegistryDocument, "emit_registry")
 
     @functools.cached_property
-    def stages(self) -> dict[str, Stage]:
+    def stages(self) -> dict[str, StageRecord]:
         """For a job of a sweep, as its `run.json` has them."""
-        record = self._json("run.json", RunRecord)
-        return record["stages"] if record else {}
+        record = self._document(RunRecord, ".")
+        return record.stages if record else {}
 
     def diffs(self) -> dict[str, str]:
-        """The hunks of each baked file. Sources keep their own encodings, so not every byte is UTF-8."""
-        text = (self._read(CHANGES, files.read_bytes) or b"").decode("utf-8", "backslashreplace")
-        parts = re.split(r"\ndiff --git a/(.*) b/\1(?=\n)", "\n" + text.replace("\r\n", "\n"))
+        """Read the hunks of each baked file."""
+        data = self._read(CHANGES, files.read_bytes) or b""
+        # Sources keep their own encodings, so not every byte is UTF-8.
+        text = data.decode("utf-8", "backslashreplace").replace("\r\n", "\n")
+        parts = re.split(r"\ndiff --git a/(.*) b/\1(?=\n)", "\n" + text)
         bodies = ("".join(body.partition("\n@@")[1:]).strip("\n") for body in parts[2::2])
         return dict(zip(parts[1::2], bodies, strict=True))
 
     def config(self) -> dict[Any, Any] | None:
-        return self._read("run.yaml", _mapping)
+        """Read `run.yaml` as plain data."""
+        return self._read("run.yaml", _read_mapping)
 
     def config_text(self) -> str | None:
+        """Read `run.yaml` as text."""
         return self._read("run.yaml", files.read_text)
 
     def packages(self) -> dict[str, str]:
-        lines = (self._read("inputs/requirements.txt", files.read_text) or "").splitlines()
-        return {name.strip(): version.strip() for name, _, version in (x.partition("==") for x in lines)}
+        """Read the version of each package that was installed."""
+        packages = {}
+        for line in (self._read("inputs/requirements.txt", files.read_text) or "").splitlines():
+            name, _, version = line.partition("==")
+            packages[name.strip()] = version.strip()
+        return packages
 
-    def _json(self, name: str, shape: type[T]) -> T | None:
-        return self._read(name, lambda path: _document(shape, path, quick=self.for_report))
+    def _document(self, kind: type[D], stage: str) -> D | None:
+        return self._read(f"{stage}/{kind.file_name}", functools.partial(read_document, kind))
 
     def _read(self, name: str, reader: Callable[[Path], T]) -> T | None:
+        if not files.exists(self.path / name):
+            return None
         try:
-            return reader(self.path / name) if files.exists(self.path / name) else None
+            return reader(self.path / name)
         except InputError as error:
             if not self.for_report:
                 raise
@@ -86,47 +100,49 @@ class Folder:
 
 
 @dataclass(kw_only=True)
-class Run(Folder):
+class Run(RunFolder):
+    """A run's files, with its record."""
+
     record: RunRecord
 
 
 @dataclass
 class Sweep:
+    """A sweep's folder, with its record."""
+
     path: Path
     record: SweepRecord
 
     def job_folders(self) -> dict[str, Path]:
-        """Of the jobs that were started."""
-        places = {job["name"]: files.inside(self.path, job["name"]) for job in self.record["jobs"]}
-        return {name: place for name, place in places.items() if files.is_file(place / "run.json")}
+        """Find the folders of the jobs that were started."""
+        places = {job.name: files.inside(self.path, job.name) for job in self.record.jobs}
+        return {name: place for name, place in places.items() if files.is_file(place / RunRecord.file_name)}
 
 
 def is_sweep(folder: Path) -> bool:
-    return files.is_file(folder / "sweep.json")
+    """Say whether a folder holds a sweep."""
+    return files.is_file(folder / SweepRecord.file_name)
 
 
-def read_run(folder: Path, record: Any = None, *, for_report: bool = False) -> Run:
-    return Run(folder, for_report, record=record or _document(RunRecord, folder / "run.json"))
+def read_run(folder: Path, record: object = None, *, for_report: bool = False) -> Run:
+    """Open a run. `record` takes the place of its `run.json`."""
+    return Run(folder, for_report, record=_record(RunRecord, folder, record))
 
 
-def read_sweep(folder: Path, record: Any = None) -> Sweep:
-    return Sweep(folder, record or _document(SweepRecord, folder / "sweep.json"))
+def read_sweep(folder: Path, record: object = None) -> Sweep:
+    """Open a sweep. `record` takes the place of its `sweep.json`."""
+    return Sweep(folder, _record(SweepRecord, folder, record))
 
 
-def _document(shape: type[T], path: Path, *, quick: bool = False) -> T:
-    """`quick` is for files that a stage has just written: a search for duplicate keys triples the time."""
-    data = None
-    if quick:
-        with contextlib.suppress(ValueError, RecursionError):
-            data = json.loads(files.read_bytes(path))
-    if data is None:
-        data = files.read_json(path, lines=False)
-    files.refuse_other_format(data, files.show(path), FORMAT)
-    check_shape(shape, data, files.show(path))
-    return cast(T, data)
+def _record(kind: type[D], folder: Path, given: object) -> D:
+    if isinstance(given, kind):
+        return given
+    if given:
+        return load_document(kind, given, kind.file_name)
+    return read_document(kind, folder / kind.file_name)
 
 
-def _mapping(path: Path) -> dict[Any, Any]:
+def _read_mapping(path: Path) -> dict[Any, Any]:
     data = files.read_yaml(path)
     if not isinstance(data, dict):
         raise InputError(Problem("holds no configuration", files.show(path)))

@@ -2,11 +2,14 @@
 
 from __future__ import annotations
 
+import json
 import re
 from collections.abc import Iterable
 
+from ..formats.graph_breaks import GraphBreak
+from ..formats.stack import StackFrame
+from ..wording import count
 from .folders import Run
-from .formats import Frame
 
 Line = tuple[str, str]
 """Text for the console, and its style."""
@@ -30,7 +33,7 @@ _INDEX = re.compile(r"(?<![^.])[0-9]{1,9}(?![^.])")
 
 
 def flops(number: float) -> str:
-    """`1.2 MFLOP`."""
+    """Word an amount of work: `1.2 MFLOP`."""
     for prefix in ("", "k", "M", "G", "T"):
         if abs(number) < 1000:
             return f"{number:.{1 if prefix else 0}f} {prefix}FLOP"
@@ -39,34 +42,62 @@ def flops(number: float) -> str:
 
 
 def duration(seconds: float) -> str:
+    """Word a time: `40 ms`, `1.5 s`, `3.0 min`."""
     if seconds < 1:
         return f"{seconds * 1000:.0f} ms"
-    return f"{seconds:.1f} s" if seconds < 120 else f"{seconds / 60:.1f} min"
+    if seconds < 120:
+        return f"{seconds:.1f} s"
+    return f"{seconds / 60:.1f} min"
+
+
+def calls(number: int, dtypes: list[str], modes: list[str] | None = None) -> str:
+    """Word an operator's calls: `4 calls in training on float32`."""
+    text = count(number, "call")
+    if modes:
+        text += f" in {' and '.join(modes)}"
+    if dtypes:
+        text += f" on {', '.join(dtypes)}"
+    return text
+
+
+def value_text(value: object) -> str:
+    """Show a JSON value, and text without its quotes."""
+    if isinstance(value, str):
+        return value
+    return json.dumps(value, ensure_ascii=False)
 
 
 def place(file: str | None, line: int | None) -> str:
-    return f"{file}:{line}" if file and line else file or "an unknown place"
+    """Word a place in a file, as far as it is known."""
+    if file and line:
+        return f"{file}:{line}"
+    return file or "an unknown place"
 
 
-def frame_place(frame: Frame) -> str:
-    where = place(frame["file"], frame["line"])
-    return f"{where} in {frame['function']}" if frame["function"] else where
+def frame_place(frame: StackFrame | GraphBreak) -> str:
+    """Word a place in the user's code, with its function."""
+    where = place(frame.file, frame.line)
+    if frame.function:
+        return f"{where} in {frame.function}"
+    return where
 
 
 def reading_order(name: str) -> tuple[str, str, str]:
-    """`aten::_softmax` sorts beside `aten::softmax`, and not before `aten::abs`."""
+    """Give a sort key that puts `aten::_softmax` beside `aten::softmax`, and not before `aten::abs`."""
     namespace, _, rest = name.partition("::")
     return namespace, rest.lstrip("_"), name
 
 
 def origin_lines(kind: str, names: list[str]) -> list[str]:
-    """`called in blocks.{0,1}.norm`, and so on."""
+    """Word origins of one kind: `called in blocks.{0,1}.norm`, and so on."""
     verb = _ORIGIN_VERBS.get(kind, kind)
-    return [f"{verb} {name}" for name in (fold_modules(names) if kind == "module" else names)]
+    if kind == "module":
+        names = fold_modules(names)
+    return [f"{verb} {name}" for name in names]
 
 
 def fold_modules(paths: Iterable[str]) -> list[str]:
-    """`blocks.{0-2,5}.norm` for the paths that differ only in their first index."""
+    """Write `blocks.{0-2,5}.norm` for the paths that differ only in their first index."""
     indices: dict[tuple[str, str | None], list[str]] = {}
     for path in paths:
         if match := _INDEX.search(path):
@@ -92,10 +123,12 @@ def _ranges(numbers: list[str]) -> str:
 
 
 def why_no_files(run: Run, stage: str) -> str:
-    """Why a run has nothing from a stage."""
-    record = run.record["stages"].get(stage)
+    """Say why a run has nothing from a stage."""
+    record = run.record.stages.get(stage)
     if record is None:
         return f"{stage} did not run"
-    if record["status"] in ("built", "cached"):
+    if record.succeeded:
         return f"the files of {stage} are missing"
-    return f"{stage} failed" if record["status"] == "failed" else f"{stage} was skipped"
+    if record.status == "failed":
+        return f"{stage} failed"
+    return f"{stage} was skipped"

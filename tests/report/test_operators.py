@@ -1,8 +1,11 @@
 """The operators of a run, as the table and `why` give them."""
 
+from types import SimpleNamespace
+
 from tests.report.support import Page, edit
+from torchkiln.formats.selection import CheckedOperator
 from torchkiln.report import write_run_report
-from torchkiln.report.operators import join_operators
+from torchkiln.report.operator_index import join_operators
 
 
 def selected(name, *, root=True, family=False, inputs=()):
@@ -12,7 +15,9 @@ def selected(name, *, root=True, family=False, inputs=()):
 
 def test_an_exception_to_a_root_family_is_no_root():
     entries = [selected("aten::add", family=True), selected("aten::add.Tensor", root=False)]
-    joined = join_operators(None, {"operators": entries}, None)
+    joined = join_operators(
+        None, SimpleNamespace(operators=[CheckedOperator(**entry) for entry in entries]), None
+    )
     assert joined["aten::add"].root
     assert not joined["aten::add.Tensor"].root and "root" not in joined["aten::add.Tensor"].flags
 

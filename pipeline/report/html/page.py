@@ -12,7 +12,7 @@ from typing import NamedTuple
 from markupsafe import Markup
 
 from ... import files
-from ..formats import Record
+from ...formats.run import RunRecord, SweepRecord
 from ..phrases import duration
 from .markup import Content, render, tag, wrap
 from .widgets import status_badge
@@ -21,33 +21,47 @@ NAME = "report.html"
 
 
 class Section(NamedTuple):
+    """One part of a page, with a link in its navigation."""
+
     title: str
     body: Content
     total: int | None = None
+    """A number to show beside the link."""
+    name: str | None = None
+    """For the link, in place of the title, which another section may have too."""
 
     @property
     def anchor(self) -> str:
-        return self.title.lower().replace(" ", "-")
+        return self.name or self.title.lower().replace(" ", "-")
 
 
-def write_document(
-    folder: Path, kind: str, title: str, record: Record, facts: list[str], sections: Iterable[Section | None]
+def write_page(
+    folder: Path,
+    kind: str,
+    title: str,
+    record: RunRecord | SweepRecord,
+    facts: list[str],
+    sections: Iterable[Section | None],
 ) -> None:
-    shown = [each for each in sections if each is not None]
+    """Write the page of a run or a sweep. `facts` stand below its title."""
+    shown = [section for section in sections if section is not None]
     head, script = _fixed_parts()
-    started = record["started"][:19].replace("T", " ")
-    facts = [f"{kind} {record['id']}", f"{started} UTC", duration(record["seconds"]), *facts]
+    started = record.started[:19].replace("T", " ")
+    facts = [f"{kind} {record.id}", f"{started} UTC", duration(record.seconds), *facts]
     header = tag(
         "header",
         tag("p.brand", "torchkiln"),
-        tag("h1", tag("span", title), " ", status_badge(record["status"])),
+        tag("h1", tag("span", title), " ", status_badge(record.status)),
         tag("ul.facts", (tag("li", fact) for fact in facts)),
     )
-    links = (tag("a", each.title, _total(each), href=f"#{each.anchor}") for each in shown)
-    main = wrap("main", (wrap("section", tag("h2", each.title), each.body, id=each.anchor) for each in shown))
+    links = (tag("a", section.title, _total(section), href=f"#{section.anchor}") for section in shown)
+    main = wrap(
+        "main",
+        (wrap("section", tag("h2", section.title), section.body, id=section.anchor) for section in shown),
+    )
     page = wrap(
         "html",
-        tag("head", head, tag("title", f"{title}: {record['status']} · torchkiln {kind}")),
+        tag("head", head, tag("title", f"{title}: {record.status} · torchkiln {kind}")),
         wrap("body", header, tag("nav", tag("div", links)), main, script),
         lang="en",
     )
@@ -55,12 +69,16 @@ def write_document(
 
 
 def _total(section: Section) -> Content:
-    return None if section.total is None else tag("small", f"{section.total:,}")
+    if section.total is None:
+        return None
+    return tag("small", f"{section.total:,}")
 
 
 @functools.cache
 def _fixed_parts() -> tuple[Content, Content]:
-    style, script = (Path(__file__).with_name(f"report.{each}").read_text("utf-8") for each in ("css", "js"))
+    style, script = (
+        Path(__file__).with_name(f"report.{suffix}").read_text("utf-8") for suffix in ("css", "js")
+    )
     policy = (
         f"default-src 'none'; style-src {_source(style)}; script-src {_source(script)}; "
         "img-src data:; base-uri 'none'; form-action 'none'"

@@ -1,4 +1,4 @@
-"""HTML from text. Everything is escaped unless it is `Markup`, which only this module and `document.py` make.
+"""HTML from text. Everything is escaped unless it is `Markup`, which only this module and `page.py` make.
 
 Every run writes a report, and a template engine's import and compile would cost more than all the rest.
 """
@@ -21,12 +21,12 @@ _SPECIAL = re.compile("[&<>\"']")
 
 
 def tag(selector: str, /, *children: Content, **attributes: object) -> Markup:
-    """`tag("td.number", "3", aria_label="three")`. The selector is never a user's text.
+    """Make an element, as in `tag("td.number", "3", aria_label="three")`.
 
-    An attribute that is `None` or `False` is left out.
+    The selector is never a user's text. An attribute that is `None` or `False` is left out.
     """
     start, end = _ends(selector)
-    parts = [_start_tag(start, attributes) if attributes else start + ">"]
+    parts = [_start_tag(start, attributes)]
     _collect(children, parts)
     parts.append(end)
     # Markup's own constructor takes several times as long, and a page has thousands of elements.
@@ -34,28 +34,29 @@ def tag(selector: str, /, *children: Content, **attributes: object) -> Markup:
 
 
 def wrap(selector: str, /, *children: Content, **attributes: object) -> Content:
-    """Like `tag`, but in pieces, so that a large table is not copied once for each element around it."""
+    """Make an element in pieces, so that a large table is not copied for each element around it."""
     start, end = _ends(selector)
     return Markup(_start_tag(start, attributes)), children, Markup(end)
 
 
 def template(shape: Markup) -> Callable[..., Markup]:
-    """Fills each `{}` in `shape` with a text or markup. Faster than nested calls of `tag`."""
+    """Make a function that fills each `{}` in `shape`. It is faster than nested calls of `tag`."""
     fill = str(shape).format
 
     def filled(*values: str) -> Markup:
-        return str.__new__(
-            Markup, fill(*[each if type(each) is Markup else _escape(each) for each in values])
-        )
+        escaped = [value if type(value) is Markup else _escape(value) for value in values]
+        return str.__new__(Markup, fill(*escaped))
 
     return filled
 
 
 def joined(parts: Iterable[Markup]) -> Markup:
+    """Put pieces of markup together."""
     return str.__new__(Markup, "".join(parts))
 
 
 def render(*children: Content) -> str:
+    """Turn content into HTML."""
     parts: list[str] = []
     _collect(children, parts)
     return "".join(parts)
@@ -63,8 +64,10 @@ def render(*children: Content) -> str:
 
 def _start_tag(start: str, attributes: Mapping[str, object]) -> str:
     for name, value in attributes.items():
-        if value is not None and value is not False:
-            start += f' {name.replace("_", "-")}="{"" if value is True else _escape(str(value))}"'
+        if value is None or value is False:
+            continue
+        text = "" if value is True else _escape(str(value))
+        start += f' {name.replace("_", "-")}="{text}"'
     return start + ">"
 
 

@@ -7,12 +7,12 @@ from typing import NamedTuple
 
 from markupsafe import Markup
 
-from ...wording import listing
-from ..folders import Folder
-from ..phrases import reading_order
-from .document import Section
-from .markup import tag
-from .widgets import note, searchable, table
+from ..wording import listing
+from .folders import RunFolder
+from .html.markup import Content, tag
+from .html.page import Section
+from .html.widgets import note, searchable, table
+from .phrases import reading_order
 
 _SIGNS = {
     "root": ("●", "root operator"),
@@ -31,10 +31,13 @@ class _Column(NamedTuple):
     def cell(self, name: str, packet: str) -> Markup:
         if name in self.is_root:
             return _CELLS["root" if self.is_root[name] else "inner"]
-        return _CELLS["covered"] if self.selects_all or packet in self.families else _EMPTY
+        if self.selects_all or packet in self.families:
+            return _CELLS["covered"]
+        return _EMPTY
 
 
-def matrix_section(jobs: Mapping[str, Folder]) -> Section | None:
+def matrix_section(jobs: Mapping[str, RunFolder]) -> Section | None:
+    """Make the table of which job needs which operator."""
     columns = {name: column for name, folder in jobs.items() if (column := _column(folder))}
     names = sorted({name for column in columns.values() for name in column.is_root}, key=reading_order)
     if not names:
@@ -50,24 +53,22 @@ def matrix_section(jobs: Mapping[str, Folder]) -> Section | None:
         )
     grid = table("matrix", ["Operator", "Jobs", *(tag("span", name, title=name) for name in columns)], rows)
     only_differences = tag("label.differences", tag("input", type="checkbox"), " Only where the jobs differ")
-    absent = [name for name in jobs if name not in columns]
-    body = [
-        note([tag("span.key", tag(f"b.{kind}", sign), f" {text}") for kind, (sign, text) in _SIGNS.items()]),
-        note(f"These jobs recorded no operators: {listing(absent, 10)}.") if absent else None,
-        searchable(grid, "operators", "Search the operators", only_differences),
-    ]
+    legend = [tag("span.key", tag(f"b.{kind}", sign), f" {text}") for kind, (sign, text) in _SIGNS.items()]
+    body: list[Content] = [note(legend)]
+    if absent := [name for name in jobs if name not in columns]:
+        body.append(note(f"These jobs recorded no operators: {listing(absent, 10)}."))
+    body.append(searchable(grid, "operators", "Search the operators", only_differences))
     return Section("Operators", body, len(names))
 
 
-def _column(folder: Folder) -> _Column | None:
+def _column(folder: RunFolder) -> _Column | None:
     """The job's selection, or what `resolve_ops` found if there is none."""
     if selection := folder.selection:
-        entries = selection["operators"]
         return _Column(
-            {each["name"]: each["is_root_operator"] for each in entries},
-            {each["name"] for each in entries if each["include_all_overloads"]},
-            selection["include_all_operators"],
+            {entry.name: entry.is_root_operator for entry in selection.operators},
+            {entry.name for entry in selection.operators if entry.include_all_overloads},
+            selection.include_all_operators,
         )
     if ops := folder.ops:
-        return _Column({each["name"]: each["root"] for each in ops["operators"]}, set(), selects_all=False)
+        return _Column({use.name: use.root for use in ops.operators}, set(), selects_all=False)
     return None

@@ -25,12 +25,15 @@ _SHAPES = {
 }
 
 
-class Point(NamedTuple):
+class PlotPoint(NamedTuple):
+    """The cost of one checkpointing plan."""
+
     bytes_kept: int
     flops_recomputed: int
     label: str
 
     def describe(self) -> str:
+        """Put it in words, for a tooltip."""
         return f"{self.label}: keeps {byte_size(self.bytes_kept)}, recomputes {flops(self.flops_recomputed)}"
 
 
@@ -40,7 +43,7 @@ class _Axis:
     def __init__(self, largest: float, start: int, end: int) -> None:
         largest = max(largest, 5)
         unit = 10 ** math.floor(math.log10(largest / 5))
-        step = next(unit * each for each in (1, 2, 5, 10) if unit * each * 5 >= largest)
+        step = next(unit * factor for factor in (1, 2, 5, 10) if unit * factor * 5 >= largest)
         self.ticks: list[int] = [step * number for number in range(math.ceil(largest / step) + 1)]
         self._start, self._end = start, end
 
@@ -48,41 +51,44 @@ class _Axis:
         return round(self._start + (self._end - self._start) * value / self.ticks[-1], 1)
 
 
-def plot(plans: Mapping[str, Point], frontier: Sequence[Point], budget: int | None) -> Markup:
+def plot(plans: Mapping[str, PlotPoint], frontier: Sequence[PlotPoint], budget: int | None) -> Markup:
+    """Draw the measured plans, the predicted frontier and the budget."""
     points = [*plans.values(), *frontier]
-    widest = max((each.bytes_kept for each in points), default=0)
+    widest = max((point.bytes_kept for point in points), default=0)
     # A budget far above every plan would squeeze them all into a corner.
-    budget = budget if budget is not None and budget <= 2 * widest else None
+    if budget is not None and budget > 2 * widest:
+        budget = None
     x = _Axis(max(widest, budget or 0), _LEFT, _RIGHT)
-    y = _Axis(max((each.flops_recomputed for each in points), default=0), _BOTTOM, _TOP)
+    y = _Axis(max((point.flops_recomputed for point in points), default=0), _BOTTOM, _TOP)
     marks = [
-        marker(name, x(each.bytes_kept), y(each.flops_recomputed), tag("title", each.describe()))
-        for name, each in plans.items()
+        marker(name, x(point.bytes_kept), y(point.flops_recomputed), tag("title", point.describe()))
+        for name, point in plans.items()
     ]
     return tag(
         "svg.plot",
         _grid(x, y),
-        None if budget is None else _budget(x(budget), budget),
+        _budget(x, budget),
         _frontier(frontier, x, y),
         marks,
         _labels(list(plans.values()), x, y),
         viewBox=f"0 0 {_WIDTH} {_HEIGHT}",
         role="img",
-        aria_label="Memory against recompute. " + "; ".join(each.describe() for each in plans.values()),
+        aria_label="Memory against recompute. " + "; ".join(point.describe() for point in plans.values()),
     )
 
 
 def marker(plan: str, x: float, y: float, title: Content = None) -> Markup:
+    """Draw a plan's mark."""
     kind = plan if plan in _SHAPES else "none"
     return tag(f"path.mark.{kind}", title, d=f"M{x} {y}{_SHAPES[kind]}")
 
 
 def _grid(x: _Axis, y: _Axis) -> Iterator[Content]:
-    lines = [f"M{_LEFT} {y(each)}H{_RIGHT}" for each in y.ticks]
-    lines += [f"M{x(each)} {_TOP}V{_BOTTOM}" for each in x.ticks]
+    lines = [f"M{_LEFT} {y(tick)}H{_RIGHT}" for tick in y.ticks]
+    lines += [f"M{x(tick)} {_TOP}V{_BOTTOM}" for tick in x.ticks]
     yield tag("path.grid", d="".join(lines))
-    yield [tag("text.middle", _tick(each, byte_size), x=x(each), y=_BOTTOM + 21) for each in x.ticks]
-    yield [tag("text.end", _tick(each, flops), x=_LEFT - 11, y=y(each) + 4) for each in y.ticks]
+    yield [tag("text.middle", _tick(tick, byte_size), x=x(tick), y=_BOTTOM + 21) for tick in x.ticks]
+    yield [tag("text.end", _tick(tick, flops), x=_LEFT - 11, y=y(tick) + 4) for tick in y.ticks]
     yield tag("text.middle", "memory kept for the backward pass", x=(_LEFT + _RIGHT) / 2, y=_HEIGHT - 6)
     yield tag("text.middle", "recomputed", transform=f"translate(13 {(_TOP + _BOTTOM) / 2}) rotate(-90)")
 
@@ -91,31 +97,36 @@ def _tick(value: float, spell: Callable[[float], str]) -> str:
     return spell(value).replace(".0 ", " ") if value else "0"
 
 
-def _budget(at: float, budget: int) -> Content:
+def _budget(x: _Axis, budget: int | None) -> Content:
+    if budget is None:
+        return None
+    at = x(budget)
     label = tag("text.middle", f"budget {byte_size(budget)}", x=min(at, _RIGHT - 25), y=_TOP - 14)
     return tag("path.budget", d=f"M{at} {_TOP - 9}V{_BOTTOM}"), label
 
 
-def _frontier(frontier: Sequence[Point], x: _Axis, y: _Axis) -> Content:
+def _frontier(frontier: Sequence[PlotPoint], x: _Axis, y: _Axis) -> Content:
     if not frontier:
         return None
-    places = [(x(each.bytes_kept), y(each.flops_recomputed), each) for each in sorted(frontier)]
+    places = [(x(point.bytes_kept), y(point.flops_recomputed), point) for point in sorted(frontier)]
     steps = "".join(f"H{left}V{top}" for left, top, _ in places[1:])
     rings = [
-        tag("circle.ring", tag("title", each.describe()), cx=left, cy=top, r=4)
-        for left, top, each in places[:: math.ceil(len(places) / _MOST_RINGS)]
+        tag("circle.ring", tag("title", point.describe()), cx=left, cy=top, r=4)
+        for left, top, point in places[:: math.ceil(len(places) / _MOST_RINGS)]
     ]
     return tag("path.frontier", d=f"M{places[0][0]} {places[0][1]}{steps}"), rings
 
 
-def _labels(points: Sequence[Point], x: _Axis, y: _Axis) -> Iterator[Markup]:
+def _labels(points: Sequence[PlotPoint], x: _Axis, y: _Axis) -> Iterator[Markup]:
     """Beside each mark, and moved towards the middle until it covers no earlier label."""
     taken: list[tuple[float, float, float]] = []
     for point in points:
         at, top = x(point.bytes_kept), y(point.flops_recomputed) - 9
         width = _LETTER_WIDTH * len(point.label)
         flipped = at + 10 + width > _WIDTH
-        left = at + 10 - width * flipped
+        left = at + 10
+        if flipped:
+            left -= width
         step = _LINE_HEIGHT if top < (_TOP + _BOTTOM) / 2 else -_LINE_HEIGHT
         while any(left < end and start < left + width and abs(top - line) < 14 for start, end, line in taken):
             top += step

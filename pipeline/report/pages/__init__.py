@@ -1,1 +1,0 @@
-"""The HTML of `report.html`."""
