@@ -19,7 +19,15 @@ class Problem:
     def __str__(self) -> str:
         place = ":".join(str(part) for part in (self.file, self.line) if part is not None)
         text = f"{place}: {self.message}" if self.file else self.message
-        return f"{text.rstrip('.')}. {self.fix}" if self.fix else text
+        if self.fix:
+            return f"{text.rstrip('.')}. {self.fix}"
+        return text
+
+
+def _as_problem(problem: Problem | str) -> Problem:
+    if isinstance(problem, Problem):
+        return problem
+    return Problem(problem)
 
 
 class KilnError(Exception):
@@ -30,7 +38,7 @@ class KilnError(Exception):
     def __init__(self, *problems: Problem | str) -> None:
         # Launchers pickle errors, which rebuilds them from `args`.
         super().__init__(*problems)
-        self.problems = tuple(each if isinstance(each, Problem) else Problem(each) for each in problems)
+        self.problems = tuple(map(_as_problem, problems))
 
     def __str__(self) -> str:
         return "\n".join(map(str, self.problems))
@@ -47,15 +55,17 @@ class ProbeError(KilnError):
 
 
 def nearest(name: str, choices: Iterable[str]) -> str | None:
-    """The choice most like `name`, if any is close."""
+    """Find the choice most like `name`, if any is close."""
     by_folded = {choice.lower(): choice for choice in sorted(choices, reverse=True)}
     matches = difflib.get_close_matches(name.lower(), by_folded, n=1, cutoff=0.6)
     return by_folded[matches[0]] if matches else None
 
 
 def suggest(name: str, choices: Iterable[str], *, most: int = 20) -> str | None:
-    """The fix for a misspelt name: the nearest choice, or else all of them if they are few."""
+    """Word the fix for a misspelt name: the nearest choice, or else all of them if they are few."""
     ordered = sorted(set(choices))
     if match := nearest(name, ordered):
         return f"Did you mean '{match}'?"
-    return f"Choose from: {', '.join(ordered)}." if 0 < len(ordered) <= most else None
+    if 0 < len(ordered) <= most:
+        return f"Choose from: {', '.join(ordered)}."
+    return None

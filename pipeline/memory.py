@@ -7,7 +7,7 @@ from contextlib import contextmanager
 
 @contextmanager
 def without_collection() -> Iterator[None]:
-    """For syntax trees and large selections: looking for cycles in them would double the time."""
+    """Pause the collector: looking for cycles in syntax trees or large selections doubles the time."""
     enabled = gc.isenabled()
     gc.disable()
     try:

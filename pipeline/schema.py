@@ -1,4 +1,4 @@
-"""Plain data to dataclasses, with every mismatch reported by file, line and key."""
+"""What users write, as dataclasses, with every mismatch reported by file, line and key."""
 
 from __future__ import annotations
 
@@ -18,7 +18,7 @@ _TRUTH = {"true": True, "yes": True, "on": True, "false": False, "no": False, "o
 
 
 def choice(default: str, *others: str) -> str:
-    """A config field that takes one of a few words. OmegaConf has no `Literal`."""
+    """Declare a config field that takes one of a few words. OmegaConf has no `Literal`."""
     return dataclasses.field(default=default, metadata={"choices": (default, *others)})
 
 
@@ -36,22 +36,23 @@ def check_partial(hint: Any, data: Any, *, file: str | None = None, key: str = "
 
 @functools.cache
 def field_types(cls: type) -> dict[str, Any]:
-    """The type of each field of a dataclass, with `choice` fields as `Literal`."""
+    """Give the type of each field of a dataclass, with `choice` fields as `Literal`."""
     hints = get_type_hints(cls)
     literal: Any = Literal
     result = {}
     for field in dataclasses.fields(cls):
         hint = hints[field.name]
-        if choices := field.metadata.get("choices"):
-            hint = (
-                types.GenericAlias(list, literal[choices]) if get_origin(hint) is list else literal[choices]
-            )
+        choices = field.metadata.get("choices")
+        if choices and get_origin(hint) is list:
+            hint = types.GenericAlias(list, literal[choices])
+        elif choices:
+            hint = literal[choices]
         result[field.name] = hint
     return result
 
 
 def without_none(hint: Any) -> Any:
-    """`X` for `X | None`."""
+    """Give `X` for `X | None`."""
     if get_origin(hint) not in (Union, types.UnionType):
         return hint
     options = [option for option in get_args(hint) if option is not type(None)]
@@ -109,7 +110,9 @@ class _Converter:
         if not isinstance(value, Mapping):
             return self._complain(key, line, f"expected keys and values, not {_describe(value)}")
         prefix = f"{key}." if key else ""
-        fields = field_types(hint) if isinstance(hint, type) and dataclasses.is_dataclass(hint) else None
+        fields = None
+        if isinstance(hint, type) and dataclasses.is_dataclass(hint):
+            fields = field_types(hint)
         result = {}
         for name in value:
             at = line_of(value, name) or line
@@ -117,17 +120,23 @@ class _Converter:
                 self._complain("", at, f"unknown key '{prefix}{name}'", suggest(str(name), fields))
             elif not isinstance(name, str):
                 self._complain(key, at, f"a key reads as {name!r}, not as text", "Put it in quotes.")
+            elif fields is None:
+                _, item_hint = get_args(hint) or (Any, Any)
+                result[name] = self._entry(item_hint, value, name, prefix + name, line)
             else:
-                entry = (get_args(hint) or (Any, Any))[1] if fields is None else fields[name]
-                result[name] = self._entry(entry, value, name, prefix + name, line)
-        return result if fields is None or self.partial else self._instance(hint, result, key, line)
+                result[name] = self._entry(fields[name], value, name, prefix + name, line)
+        if fields is None or self.partial:
+            return result
+        return self._instance(hint, result, key, line)
 
     def _instance(self, cls: Any, values: dict[str, Any], key: str, line: int | None) -> Any:
         for field in dataclasses.fields(cls):
             required = field.default is dataclasses.MISSING and field.default_factory is dataclasses.MISSING
             if required and field.name not in values:
                 self._complain(key, line, f"the key '{field.name}' is missing")
-        return None if self.problems else cls(**values)
+        if self.problems:
+            return None
+        return cls(**values)
 
     def _word(self, choices: tuple[Any, ...], value: Any, key: str, line: int | None) -> Any:
         word = value.strip() if isinstance(value, str) else value
@@ -158,7 +167,9 @@ def _plain(value: Any) -> Any:
     if isinstance(value, list | tuple):
         return [_plain(item) for item in value]
     # YAML makes dates of some text, which neither OmegaConf nor JSON can hold.
-    return value if value is None or isinstance(value, str | int | float) else str(value)
+    if value is None or isinstance(value, str | int | float):
+        return value
+    return str(value)
 
 
 def _describe(value: Any) -> str:
@@ -166,4 +177,6 @@ def _describe(value: Any) -> str:
         return "a mapping"
     if isinstance(value, list | tuple):
         return "a list"
-    return "an empty value" if value is None else f"'{str(value)[:60]}'"
+    if value is None:
+        return "an empty value"
+    return f"'{str(value)[:60]}'"

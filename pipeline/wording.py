@@ -8,27 +8,33 @@ _UNPRINTABLE = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u20
 
 
 def printable(text: str) -> str:
+    """Spell out the characters that would act on a terminal."""
     return _UNPRINTABLE.sub(lambda match: match[0].encode("unicode_escape").decode(), text)
 
 
 def count(number: int, noun: str, plural: str | None = None) -> str:
-    """`1 patch`, `2 patches`."""
+    """Put a number before its noun: `1 patch`, `2 patches`."""
     if number == 1:
         return f"1 {noun}"
-    return f"{number:,} {plural or noun + ('es' if noun.endswith(('ch', 's', 'x')) else 's')}"
+    ending = "es" if noun.endswith(("ch", "s", "x")) else "s"
+    return f"{number:,} {plural or noun + ending}"
 
 
 def listing(items: Iterable[str], most: int = 5) -> str:
-    """`a, b and 3 more`."""
+    """List the first few items: `a, b and 3 more`."""
     names = list(items)
     shown = ", ".join(names[:most])
-    return f"{shown} and {len(names) - most} more" if len(names) > most else shown
+    if len(names) > most:
+        return f"{shown} and {len(names) - most} more"
+    return shown
 
 
 def byte_size(size: float) -> str:
-    """`1.5 MB`."""
-    for unit in ("B", "kB", "MB", "GB"):
-        if abs(size) < 1000:
-            return f"{size:.0f} B" if unit == "B" else f"{size:.1f} {unit}"
+    """Word a number of bytes: `1.5 MB`."""
+    if abs(size) < 1000:
+        return f"{size:.0f} B"
+    for unit in ("kB", "MB", "GB"):
         size /= 1000
-    return f"{size:.1f} TB"
+        if abs(size) < 1000:
+            return f"{size:.1f} {unit}"
+    return f"{size / 1000:.1f} TB"

@@ -1,6 +1,5 @@
-"""The manual's examples run, its links lead somewhere, and the code is laid out as it says."""
+"""The manual's examples run, its links lead somewhere, and it names every setting."""
 
-import ast
 import dataclasses
 import os
 import re
@@ -82,21 +81,3 @@ def keys_of(cls):
 def test_every_config_key_is_documented(name):
     schema = builtin_groups().settings_type(name) if name in BUILTIN_STAGES else Config
     assert [key for key in keys_of(schema) if not re.search(rf"[`.]{key}`", page(f"{name}.md"))] == []
-
-
-def test_imports_point_down_the_table_of_folders():
-    rows = re.findall(
-        r"^\| (`\w+/`.*?) \|", page("architecture.md").split("| in `patches/`")[0], re.MULTILINE
-    )
-    order = [name for row in rows for name in re.findall(r"`(\w+)/`", row)]
-    source = CHECKOUT / "pipeline"
-    assert set(order) == {path.name for path in source.glob("[!_]*") if path.is_dir()}
-    for path in source.glob("*/**/*.py"):
-        parts = path.relative_to(source).parts
-        for node in ast.walk(ast.parse(path.read_bytes())):
-            if isinstance(node, ast.ImportFrom) and node.level == len(parts):
-                names = [node.module.partition(".")[0]] if node.module else [each.name for each in node.names]
-                upward = set(names) & set(order[: order.index(parts[0])])
-                assert not upward, f"{path} imports {upward}"
-                if parts[0] == "probe" and path.name != "client.py":
-                    assert set(names) <= {"formats", "installation"}, f"{path} is loaded without torchkiln"

@@ -24,6 +24,7 @@ _EXAMPLES = """examples:
 
 
 def parser(verbs: Mapping[str, str]) -> argparse.ArgumentParser:
+    """Make the parser, whose help also lists the commands."""
     commands = "".join(f"  {verb:<11}{purpose}\n" for verb, purpose in verbs.items())
     result = argparse.ArgumentParser(
         prog="torchkiln",
@@ -62,17 +63,19 @@ def parser(verbs: Mapping[str, str]) -> argparse.ArgumentParser:
 
 
 def run(arguments: argparse.Namespace, console: Console, verbs: Collection[str]) -> int:
+    """Build or sweep, or print the configuration."""
     from ..runner.config.composer import Composer
     from ..runner.config.hydra_errors import composition_errors, hydra_errors
 
     if arguments.config_dir is not None and not arguments.config_dir.is_dir():
         raise InputError(f"--config-dir: there is no folder {arguments.config_dir}")
-    composer = Composer(
-        Path.cwd(), arguments.config_name, arguments.config_dir and arguments.config_dir.absolute()
-    )
+    extra_folder = arguments.config_dir.absolute() if arguments.config_dir else None
+    composer = Composer(Path.cwd(), arguments.config_name, extra_folder)
     if arguments.shell_completion:
         return _complete(composer, arguments.overrides, verbs)
-    listed = [*arguments.overrides, *(["dry_run=true"] if arguments.dry_run else [])]
+    listed = list(arguments.overrides)
+    if arguments.dry_run:
+        listed.append("dry_run=true")
     sweep = arguments.multirun or "hydra.mode=MULTIRUN" in listed
     overrides = composer.normalise(listed, sweep=sweep)
     if not (arguments.cfg or arguments.info):
@@ -92,7 +95,7 @@ def _build(composer: Composer, overrides: list[str], sweep: bool, console: Conso
 
     config = composer.compose(overrides, sweep=sweep)
     used, unused = ("run", "sweep") if config.hydra.mode.name == "RUN" else ("sweep", "run")
-    given = {each.partition("=")[0] for each in overrides}
+    given = {text.partition("=")[0] for text in overrides}
     if f"hydra.{unused}.dir" in given and f"hydra.{used}.dir" not in given:
         console.warn(f"hydra.{unused}.dir has no effect: the folder of a {used} is hydra.{used}.dir")
     if used == "run":

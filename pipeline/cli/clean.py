@@ -6,7 +6,6 @@ from pathlib import Path
 from ..errors import InputError
 from ..files import Project, show
 from ..runner import cleanup
-from ..runner.folders import OUTPUTS
 from ..runner.standalone import load_config
 from ..wording import byte_size, count
 from .console import Console
@@ -16,6 +15,7 @@ _CACHE_DAYS = 30
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
+    """Declare the command's arguments."""
     parser.epilog = "A run in progress, and a run in a folder that you named, are never removed."
     add = parser.add_argument
     add("--keep", type=int, metavar="N", help=f"keep the newest N runs; default: {_KEEP}")
@@ -31,6 +31,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace, console: Console) -> int:
+    """Remove old runs and cache entries."""
     keep, days = arguments.keep, arguments.older_than
     if arguments.all and (keep, days) != (None, None):
         raise InputError("--all cannot be combined with --keep or --older-than")
@@ -38,20 +39,19 @@ def run(arguments: argparse.Namespace, console: Console) -> int:
         raise InputError("--keep and --older-than cannot be negative")
     if arguments.all:
         keep, days = 0, 0
+    elif keep is None:
+        keep = _KEEP if days is None else 0
     root = Path.cwd()
     cache = Project(root).resolve(load_config(["variant=none", *arguments.overrides]).cache_dir)
-    latest = set() if keep == 0 else {(root / OUTPUTS / "latest").resolve()}
     garbage = cleanup.Garbage(
         cleanup.old_runs(
-            root,
-            keep=(_KEEP if days is None else 0) if keep is None else keep,
-            days=days or 0,
-            protected=latest,
+            root, keep=keep, days=days or 0, keep_latest=not arguments.all and arguments.keep != 0
         ),
         cleanup.unused_cache_files(cache, days=_CACHE_DAYS if days is None else days),
     )
-    verb, size = "would remove" if arguments.dry_run else "removed", garbage.size()
+    verb, size = "would remove", garbage.size()
     if not arguments.dry_run:
+        verb = "removed"
         cleanup.remove(garbage, root)
     for folder in garbage.runs:
         console.say(f"{verb} {show(folder)}")

@@ -17,16 +17,19 @@ Span = str | tuple[str, str]
 
 
 def status_span(status: str, width: int = 0) -> Span:
+    """Give a status its colour."""
     return status.ljust(width), _STATUS_STYLES.get(status, "yellow")
 
 
 def silence(stream: TextIO) -> None:
-    """For a stream whose reader has left, as `head` does: Python would complain again at each flush."""
+    """Mute a stream whose reader has left, as `head` does: Python would complain at each flush."""
     with open(os.devnull, "wb") as nowhere:
         os.dup2(nowhere.fileno(), stream.fileno())
 
 
 class Console:
+    """The command's standard output and standard error."""
+
     def __init__(self) -> None:
         # Kept, since the spinner puts proxies of its own in `sys`.
         self._out, self._err = sys.stdout, sys.stderr
@@ -34,18 +37,23 @@ class Console:
         self._spinner: Any = None
 
     def say(self, *spans: Span) -> None:
+        """Print a line."""
         self._write(self._out, spans)
 
     def warn(self, text: str, indent: str = "") -> None:
+        """Print a warning to standard error."""
         self._write(self._err, [indent, ("warning: ", "yellow"), text.replace("\n", f"\n{indent}  ")])
 
     def error(self, text: str, indent: str = "") -> None:
+        """Print an error to standard error."""
         self._write(self._err, [indent, ("error: ", "bold red"), text.replace("\n", f"\n{indent}  ")])
 
     def json(self, data: Any) -> None:
+        """Print data as JSON, and a dataclass as its fields."""
         print(json.dumps(data, indent=2, default=vars))
 
     def table(self, headers: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
+        """Print rows in aligned columns."""
         cells = [[printable(str(cell)).replace("\n", " ") for cell in row] for row in (headers, *rows)]
         widths = [max(len(row[column]) for row in cells) + 2 for column in range(len(headers) - 1)] + [0]
         for number, row in enumerate(cells):

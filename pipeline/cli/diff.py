@@ -11,6 +11,7 @@ _MOST_LINES = 40
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
+    """Declare the command's arguments."""
     parser.add_argument("a", metavar="A", help="the earlier run: a path, an id or `latest`")
     parser.add_argument("b", metavar="B", help="the later run")
     parser.add_argument("--all", action="store_true", help="do not cut long lists short")
@@ -18,6 +19,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace, console: Console) -> int:
+    """Print what changed between two runs."""
     comparison = compare_runs(open_run(arguments.a).folder, open_run(arguments.b).folder)
     if arguments.json:
         console.json(comparison.to_json())

@@ -14,12 +14,14 @@ _IGNORED = "/outputs/\n__pycache__/\n"
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
+    """Declare the command's arguments."""
     parser.add_argument(
         "folder", nargs="?", type=Path, default=Path(), metavar="DIR", help="default: this folder"
     )
 
 
 def run(arguments: argparse.Namespace, console: Console) -> int:
+    """Copy the starter into a folder, overwriting nothing."""
     folder: Path = arguments.folder
     if folder.exists() and not folder.is_dir():
         raise InputError(Problem("is a file, not a folder", str(folder)))

@@ -49,15 +49,14 @@ def main(argv: Sequence[str] | None = None) -> int:
         silence(sys.stdout)
         return 128 + signal.SIGPIPE
     except OSError as error:
-        console.error(
-            f"{error.filename}: {error.strerror}" if error.filename else error.strerror or str(error)
-        )
+        console.error(str(Problem(error.strerror or str(error), error.filename)))
         return 1
     finally:
         console.busy(None)
 
 
 def console_main() -> NoReturn:
+    """Run the command as a process of its own, and exit with its status."""
     if sys.getfilesystemencoding() != "utf-8":
         # File names reach configs and outputs, which are UTF-8 in every locale.
         os.execv(sys.executable, [sys.executable, "-X", "utf8", *sys.orig_argv[1:]])

@@ -15,6 +15,8 @@ _MOST_WARNINGS = 10
 
 
 class ConsoleListener(Listener):
+    """Prints a line for each stage as it ends."""
+
     def __init__(self, console: Console, *, sweep: bool = False) -> None:
         self.console, self.sweep = console, sweep
 
@@ -57,6 +59,7 @@ class ConsoleListener(Listener):
 
 
 def show_sweep(record: SweepRecord, folder: Path, console: Console) -> None:
+    """Print a sweep's closing table."""
     shares = {}
     if record.union:
         shares = {share.name: share for share in record.union.variants}

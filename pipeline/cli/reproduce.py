@@ -12,6 +12,7 @@ from .progress import ConsoleListener, show_sweep
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
+    """Declare the command's arguments."""
     parser.epilog = (
         "Run it in the project's root. The run is read as plain data, but the model code that it names runs."
     )
@@ -26,6 +27,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace, console: Console) -> int:
+    """Build a run again, and print how its files compare."""
     saved = open_saved(arguments.run)
     listener = ConsoleListener(console, sweep=isinstance(saved, SavedSweep))
     result = reproduce(
@@ -42,6 +44,9 @@ def run(arguments: argparse.Namespace, console: Console) -> int:
             f": {count(len(result.differences), 'difference')} from {original}; {same} the same",
         )
         return 1
-    failed = ", and it fails as it did" if saved.record.status == "failed" else ""
-    console.say(("reproduced", "green"), f": {same}, identical byte for byte to {original}{failed}")
-    return int(bool(failed))
+    text = f": {same}, identical byte for byte to {original}"
+    if saved.record.status == "failed":
+        console.say(("reproduced", "green"), f"{text}, and it fails as it did")
+        return 1
+    console.say(("reproduced", "green"), text)
+    return 0

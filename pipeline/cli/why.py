@@ -11,6 +11,7 @@ _MOST_ORIGINS = 20
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
+    """Declare the command's arguments."""
     parser.add_argument("operator", metavar="OP", help="in any spelling: aten::add.Tensor, aten.mm, 'gelu*'")
     parser.add_argument(
         "saved", metavar="RUN", nargs="?", default="latest", help="a run or a sweep (default: latest)"
@@ -21,6 +22,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace, console: Console) -> int:
+    """Print who needs an operator."""
     explanation = explain_operator(arguments.operator, open_saved(arguments.saved).folder)
     if arguments.json:
         console.json(explanation.to_json())

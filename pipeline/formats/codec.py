@@ -98,7 +98,7 @@ def _loader(hint: Any, checked: bool) -> _Loader:
     if isinstance(hint, enum.EnumMeta) and issubclass(hint, str):
         return _enum_loader(hint)
     if checked and origin is Literal:
-        return _loader(type(arguments[0]), checked)
+        return _scalar_loader(type(arguments[0]))
     if checked and hint in _NAMES:
         return _scalar_loader(hint)
     return _unchanged

@@ -15,7 +15,7 @@ from types import CodeType
 
 
 def pyc_is_sound(path: str) -> bool:
-    """Whether an installed file's `.pyc` is absent or younger than it. No tool can set a change time back."""
+    """Say whether a file's `.pyc` is absent or younger than it. No tool can set a change time back."""
     try:
         return os.stat(importlib.util.cache_from_source(path)).st_ctime_ns >= os.stat(path).st_ctime_ns
     except OSError:
@@ -24,13 +24,14 @@ def pyc_is_sound(path: str) -> bool:
 
 def compile_source(source: bytes, path: str, store: str | None) -> CodeType:
     """Compile, through a folder of bytecode that is keyed by the text itself."""
+    if store is None:
+        return compile(source, path, "exec", dont_inherit=True)
     identity = repr((importlib.util.MAGIC_NUMBER, sys.flags.optimize, path)).encode()
-    entry = store and os.path.join(store, hashlib.sha256(identity + source).hexdigest())
-    code = _load(entry) if entry else None
+    entry = os.path.join(store, hashlib.sha256(identity + source).hexdigest())
+    code = _load(entry)
     if code is None:
         code = compile(source, path, "exec", dont_inherit=True)
-        if entry:
-            _save(entry, marshal.dumps(code))
+        _save(entry, marshal.dumps(code))
     return code
 
 

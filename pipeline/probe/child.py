@@ -14,6 +14,7 @@ from typing import Any, get_type_hints
 
 from ..formats import codec
 from ..formats.model import ModelSpec
+from ..formats.probe import JobOrder, JobResult, WatchedReads
 from . import overlay
 from .failures import BadInput, JobFailed
 from .lookup import load
@@ -26,7 +27,7 @@ _CALL_FRAMES = ("_wrapped_call_impl", "_call_impl")
 
 
 def is_shadowed(names: Iterable[str], roots: Iterable[str]) -> bool:
-    """Whether one of the roots holds a module or package with one of these top-level names."""
+    """Say whether one of the roots holds a module or package with one of these top-level names."""
     wanted = set(names)
     return any(
         entry.endswith(".py") or os.path.isfile(os.path.join(root, entry, "__init__.py"))
@@ -36,15 +37,16 @@ def is_shadowed(names: Iterable[str], roots: Iterable[str]) -> bool:
     )
 
 
-def run(message: dict[str, Any], watcher: Watcher, log: int, answer: int) -> None:
+def run(order: JobOrder, watcher: Watcher, log: int, answer: int) -> None:
+    """Run a job, and write its `JobResult` to the file `answer`. What it prints goes to the file `log`."""
     pid = os.getpid()
     try:
-        _enter(message, watcher, log)
-        with watcher.watching_data(message["roots"]):
-            value = _call(message["job"], message["request"])
-        text = json.dumps({"value": value, "seen": watcher.report()}, default=codec.encode)
+        _enter(order, watcher, log)
+        with watcher.watching_data(order.roots):
+            value = _call(order.job, order.request)
+        text = json.dumps(JobResult(reads=watcher.report(), answer=value), default=codec.encode)
     except BaseException as error:  # noqa: BLE001 - whatever the user's code raises is the job's answer
-        text = json.dumps({**_describe(error), "seen": watcher.report()})
+        text = json.dumps(_failure(error, watcher.report()), default=codec.encode)
     for stream in (sys.__stdout__, sys.__stderr__):
         # The model may have closed it, or filled the disk.
         with contextlib.suppress(OSError, ValueError):
@@ -56,23 +58,23 @@ def run(message: dict[str, Any], watcher: Watcher, log: int, answer: int) -> Non
             stream.write(text)
 
 
-def _enter(message: dict[str, Any], watcher: Watcher, log: int) -> None:
+def _enter(order: JobOrder, watcher: Watcher, log: int) -> None:
     os.dup2(log, 1)
     os.dup2(log, 2)
     faulthandler.enable()
-    os.chdir(message["cwd"])
-    for name, value in message["environment"].items():
+    os.chdir(order.cwd)
+    for name, value in order.environment.items():
         if value is None:
             os.environ.pop(name, None)
         else:
             os.environ[name] = value
-    sys.path[:0] = message["roots"]
+    sys.path[:0] = order.roots
     importlib.invalidate_caches()
-    watcher.substitutes = message["substitutes"]
-    watcher.note_shadowing(message["roots"])
-    if message["overlay"]:
+    watcher.substitutes = order.substitutes
+    watcher.note_shadowing(order.roots)
+    if order.overlay:
         # The overlay has a loader of its own, which the watcher does not see.
-        for path in overlay.install(message["overlay"]).files.values():
+        for path in overlay.install(order.overlay).files.values():
             with open(path, "rb") as stream:
                 watcher.note_mentions(path, stream.read())
 
@@ -89,25 +91,24 @@ def _call(job: str, request: dict[str, Any]) -> Any:
     return load(job, "probe job")(request)
 
 
-def _describe(error: BaseException) -> dict[str, str]:
+def _failure(error: BaseException, reads: WatchedReads) -> JobResult:
     if isinstance(error, BadInput):
-        return {"bad_input": str(error)}
+        return JobResult(reads=reads, bad_input=str(error))
     if isinstance(error, JobFailed):
-        return {"failed": str(error)}
+        return JobResult(reads=reads, failure=str(error))
     if isinstance(error, ModuleNotFoundError) and error.name in (*_EXTRAS, "torch"):
-        extra = _EXTRAS.get(error.name)
-        fix = (
-            f"Install torchkiln's `{extra}` extra, or {error.name} itself, there." if extra else "Install it."
-        )
-        return {"bad_input": f"{error.name} is not installed for {sys.executable}. {fix}"}
+        fix = "Install it."
+        if error.name in _EXTRAS:
+            fix = f"Install torchkiln's `{_EXTRAS[error.name]}` extra, or {error.name} itself, there."
+        return JobResult(reads=reads, bad_input=f"{error.name} is not installed for {sys.executable}. {fix}")
     # A syntax error's place comes before its summary, indented, and any notes come after.
     lines = "".join(traceback.format_exception_only(error)).splitlines()
     summary = next(line for line in lines if not line.startswith(" ")).strip()
-    return {"failed": f"{summary}\n{format_traceback(error, FOLDER)}"}
+    return JobResult(reads=reads, failure=f"{summary}\n{format_traceback(error, FOLDER)}")
 
 
 def format_traceback(error: BaseException, own_folder: str) -> str:
-    """The traceback without the frames of `own_folder` and of importing, unless it was raised there."""
+    """Format a traceback without the frames of `own_folder` and of importing, unless it was raised there."""
     report = traceback.TracebackException.from_exception(error)
     if report.stack and (
         not report.stack[-1].filename.startswith(own_folder) or isinstance(error, SyntaxError)

@@ -19,6 +19,7 @@ from typing import IO, Any
 from ..errors import InputError, ProbeError, Problem
 from ..files import observed
 from ..formats import codec
+from ..formats.probe import JobOrder, JobResult, ServerOrder, ServerReply, WatchedReads
 from ..formats.request import Answer, Request, answer_type
 from . import interpreter, wire
 from .child import is_shadowed
@@ -43,7 +44,7 @@ _Layers = tuple[tuple[str, ...], ...]
 
 
 def startup_variables() -> dict[str, str]:
-    """The environment variables that Python and torch read once, as they start."""
+    """Give the environment variables that Python and torch read once, as they start."""
     return {
         name: value
         for name, value in sorted(os.environ.items())
@@ -52,13 +53,27 @@ def startup_variables() -> dict[str, str]:
 
 
 def find_python(python: str | None) -> str:
-    """The executable for a path or a command name. Links are kept: they select the virtual environment."""
+    """Find the executable for a path or a command. Links are kept: they select the virtual environment."""
     if python is None:
         return sys.executable
     if found := shutil.which(os.path.expanduser(python)):
         return os.path.abspath(found)
     fix = "Give the path of an interpreter, such as .venv/bin/python."
     raise InputError(Problem(f"python: '{python}' is no executable file", fix=fix))
+
+
+def note_reads(reads: WatchedReads) -> None:
+    """Make what a watcher saw an input of the work in progress."""
+    if (seen := observed.current()) is not None:
+        seen.add(
+            observed.Observations(
+                hashes=reads.files,
+                kinds=reads.kinds,
+                listings=reads.listings,
+                modules={folder: set(names) for folder, names in reads.searched.items()},
+                variables=set(reads.variables),
+            )
+        )
 
 
 class Probe:
@@ -121,22 +136,23 @@ class Probe:
 
         `preload` names modules that the job is certain to import, and that do no harm imported early.
         """
-        message: dict[str, Any] = {
-            "job": job,
-            "request": request,
-            "roots": [os.path.abspath(root) for root in roots],
-            "cwd": os.path.abspath(cwd or "."),
-            "overlay": overlay and os.path.abspath(overlay),
-            "substitutes": {os.path.realpath(path): str(text) for path, text in (substitutes or {}).items()},
-            "timeout": timeout,
-            "bytecode": bytecode and str(bytecode),
-        }
+        order = JobOrder(
+            job=job,
+            request=request,
+            roots=[os.path.abspath(root) for root in roots],
+            cwd=os.path.abspath(cwd or "."),
+            overlay=os.path.abspath(overlay) if overlay else None,
+            substitutes={os.path.realpath(path): str(text) for path, text in (substitutes or {}).items()},
+            timeout=timeout,
+            environment={},
+        )
+        store = str(bytecode) if bytecode else None
         layers: _Layers = (_TORCH,)
-        if preload and not is_shadowed((name.partition(".")[0] for name in preload), message["roots"]):
+        if preload and not is_shadowed((name.partition(".")[0] for name in preload), order.roots):
             layers += (tuple(preload),)
         with tempfile.TemporaryFile() as output, _answer_file() as answer:
             try:
-                reply = self._submit(message, layers, [output.fileno(), answer.fileno()])
+                reply = self._submit(order, layers, store, [output.fileno(), answer.fileno()])
             except (EOFError, ConnectionError):
                 self.close()
                 raise _unanswered(
@@ -149,9 +165,10 @@ class Probe:
             if printed and log is not None:
                 log(f"--- {job}\n{printed}\n")
             answer.seek(0)
-            return _value(answer.read(), reply, printed, timeout)
+            return _answer(answer.read(), reply, printed, timeout)
 
     def close(self) -> None:
+        """End the warm processes. The next job starts new ones."""
         for channel in self._channels.values():
             channel.close()
         self._channels.clear()
@@ -166,18 +183,20 @@ class Probe:
                     os.killpg(process.pid, signal.SIGKILL)
                 process.wait()
 
-    def _submit(self, message: dict[str, Any], layers: _Layers, files: list[int]) -> dict[str, Any]:
+    def _submit(
+        self, order: JobOrder, layers: _Layers, bytecode: str | None, files: list[int]
+    ) -> ServerReply:
         if self._startup != startup_variables():
             self.close()
         while True:
-            channel = self._channel(layers, message["bytecode"])
+            channel = self._channel(layers, bytecode)
             now = _environment()
-            changed = {name: now.get(name) for name, _ in now.items() ^ self._environment.items()}
-            wire.send(channel, {**message, "environment": changed}, files)
-            reply: dict[str, Any] = wire.receive(channel)[0]
-            if "outdated" in reply:
+            order.environment = {name: now.get(name) for name, _ in now.items() ^ self._environment.items()}
+            wire.send(channel, ServerOrder(bytecode=bytecode, job=order), files)
+            reply, _ = wire.receive(channel, ServerReply)
+            if reply.outcome == "outdated":
                 self.close()
-            elif "conflict" in reply:
+            elif reply.outcome == "conflict":
                 layers = layers[:-1]
             else:
                 return reply
@@ -191,8 +210,8 @@ class Probe:
                 if parent is None:
                     self._start(theirs.fileno())
                 else:
-                    wire.send(parent, {"branch": layers[-1], "bytecode": bytecode}, [theirs.fileno()])
-                    wire.receive(parent)
+                    wire.send(parent, ServerOrder(bytecode=bytecode, preload=layers[-1]), [theirs.fileno()])
+                    wire.receive(parent, ServerReply)
         return self._channels[layers]
 
     def _start(self, descriptor: int) -> None:
@@ -227,7 +246,9 @@ def _own_path() -> list[str]:
 
 def _answer_file() -> IO[bytes]:
     """In memory where that can be, so that a full disk is not taken for a crash."""
-    return open(os.memfd_create("answer"), "w+b") if hasattr(os, "memfd_create") else tempfile.TemporaryFile()
+    if hasattr(os, "memfd_create"):
+        return open(os.memfd_create("answer"), "w+b")
+    return tempfile.TemporaryFile()
 
 
 def _tail(stream: IO[bytes], size: int) -> str:
@@ -235,29 +256,30 @@ def _tail(stream: IO[bytes], size: int) -> str:
     return stream.read().decode(errors="replace").strip()
 
 
-def _value(answer: bytes, reply: dict[str, Any], printed: str, timeout: float | None) -> Any:
+def _answer(written: bytes, reply: ServerReply, printed: str, timeout: float | None) -> Any:
     last_words = "".join(f"\n{line}" for line in printed.split("\nExtension modules")[0].splitlines()[-25:])
-    if "timed_out" in reply:
+    if reply.outcome == "timed_out":
         raise _unanswered(
             f"the probe passed its time limit of {timeout:g} s. Raise `probe.timeout`.{last_words}"
         )
     try:
-        data = json.loads(answer)
+        result = codec.restore(JobResult, json.loads(written))
     except ValueError:
-        status = reply["status"]
-        names = {-each.value: each.name for each in signal.Signals}
-        how = f"was killed by {names.get(status, -status)}" if status < 0 else f"exited with status {status}"
+        how = _describe_exit(reply.exit_status)
         raise _unanswered(f"the probe crashed: it {how} before it answered{last_words}") from None
-    note_reads(data["seen"])
-    if "bad_input" in data:
-        raise InputError(data["bad_input"])
-    if "failed" in data:
-        raise ProbeError(data["failed"])
-    return data["value"]
+    note_reads(result.reads)
+    if result.bad_input is not None:
+        raise InputError(result.bad_input)
+    if result.failure is not None:
+        raise ProbeError(result.failure)
+    return result.answer
 
 
-def note_reads(report: Any) -> None:
-    observed.note_imports(report)
+def _describe_exit(status: int) -> str:
+    if status >= 0:
+        return f"exited with status {status}"
+    names = {number.value: number.name for number in signal.Signals}
+    return f"was killed by {names.get(-status, -status)}"
 
 
 def _unanswered(message: str) -> ProbeError:

@@ -12,6 +12,8 @@ from pathlib import Path
 
 @dataclass(frozen=True)
 class Interpreter:
+    """A Python installation."""
+
     executable: str
     version: str
     path: tuple[str, ...]
@@ -20,13 +22,13 @@ class Interpreter:
     """The version of each installed distribution."""
 
     def locate(self, package: str) -> Path | None:
-        """The folder of an installed top-level package."""
+        """Find the folder of an installed top-level package."""
         folders = (Path(entry, package) for entry in self.path)
         return next((folder for folder in folders if (folder / "__init__.py").is_file()), None)
 
 
 def describe(path: list[str]) -> Interpreter:
-    """The running interpreter, with `path` as its import path."""
+    """Describe the running interpreter, with `path` as its import path."""
     folders = [entry for entry in dict.fromkeys(path) if os.path.isdir(entry)]
     return Interpreter(
         sys.executable, platform.python_version(), (*folders, *_editable()), _packages(folders)

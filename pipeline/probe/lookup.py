@@ -13,7 +13,7 @@ from .failures import BadInput
 
 
 def load(dotted: str, key: str) -> Any:
-    """The module or attribute at `a.b.c` or `a.b:c`. An error inside the user's module passes through."""
+    """Import the module or attribute at `a.b.c` or `a.b:c`. An error in the user's module passes through."""
     first, *rest = parts = dotted.replace(":", ".").split(".")
     if not all(part.isidentifier() for part in parts):
         raise BadInput(f"{key}: '{dotted}' is not a dotted Python name, such as package.module.function")
@@ -30,7 +30,7 @@ def load(dotted: str, key: str) -> Any:
         elif hasattr(value, "__path__") and (module := _import(f"{value.__name__}.{name}")):
             value = module
         else:
-            children = [each.name for each in pkgutil.iter_modules(getattr(value, "__path__", []))]
+            children = [child.name for child in pkgutil.iter_modules(getattr(value, "__path__", []))]
             raise BadInput(f"{key}: '{path}' has no '{name}'.{_hint(name, [*dir(value), *children])}")
         path += f".{name}"
     return value

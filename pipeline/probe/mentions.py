@@ -17,7 +17,7 @@ _PATH = re.compile(rb"""(?:exists|isfile|isdir|Path)\(\s*["']([\w./-]+)["']|["']
 
 
 def variables(source: bytes) -> set[str]:
-    """The variables that it looks up. If it does so through a name, any text in capitals may be one."""
+    """Find the variables that it looks up. If it does so by a name, any text in capitals may be one."""
     names = {first or second for first, second in _VARIABLE.findall(source)}
     if _INDIRECT_LOOKUP.search(source):
         names.update(_CAPITALS.findall(source))
@@ -25,7 +25,7 @@ def variables(source: bytes) -> set[str]:
 
 
 def tested_paths(source: bytes) -> set[str]:
-    """If it asks whether any file exists, each text in it that looks like a path."""
+    """Find each text in it that looks like a path, if it asks whether any file exists."""
     if not _EXISTENCE_TEST.search(source):
         return set()
     return {(first or second).decode() for first, second in _PATH.findall(source)}

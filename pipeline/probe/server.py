@@ -15,8 +15,9 @@ import socket
 import sys
 import time
 from collections.abc import Iterable
-from typing import Any, NoReturn
+from typing import NoReturn
 
+from ..formats.probe import JobOrder, ServerOrder, ServerReply
 from . import child, overlay, wire
 from .watching import Watcher
 
@@ -25,6 +26,7 @@ _PR_SET_CHILD_SUBREAPER = 36
 
 
 def main(descriptor: int) -> NoReturn:
+    """Serve the orders that arrive on a socket, until the command closes it."""
     watcher = Watcher()
     watcher.note_startup()
     watcher.start()
@@ -64,9 +66,12 @@ class _Server:
         _prctl(_PR_SET_CHILD_SUBREAPER, 1)
         with contextlib.suppress(EOFError, ConnectionError):
             while True:
-                message, files = wire.receive(self.channel)
-                self.watcher.store = message["bytecode"]
-                reply = self._branch(message, *files) if "branch" in message else self._run(message, *files)
+                order, files = wire.receive(self.channel, ServerOrder)
+                self.watcher.store = order.bytecode
+                if order.job is None:
+                    reply = self._branch(order.preload, *files)
+                else:
+                    reply = self._run(order.job, *files)
                 for descriptor in files:
                     os.close(descriptor)
                 wire.send(self.channel, reply)
@@ -81,57 +86,60 @@ class _Server:
                 os.waitpid(branch, 0)
         os._exit(0)
 
-    def _branch(self, message: dict[str, Any], descriptor: int) -> dict[str, Any]:
+    def _branch(self, preload: Iterable[str], descriptor: int) -> ServerReply:
         """Fork a warmer server, leaving this one for the jobs that cannot use it."""
         if pid := os.fork():
             self.branches.append(pid)
-            return {}
+            return ServerReply(outcome="done")
         self.channel.close()
         _signal_when_orphaned(signal.SIGTERM)
         self.branches = []
-        _preload(message["branch"])
+        _preload(preload)
         _Server(socket.socket(fileno=descriptor), self.watcher).serve()
 
-    def _run(self, message: dict[str, Any], log: int, answer: int) -> dict[str, Any]:
+    def _run(self, order: JobOrder, log: int, answer: int) -> ServerReply:
         if not self.watcher.is_current():
-            return {"outdated": True}
+            return ServerReply(outcome="outdated")
         if "torch" in sys.modules:
-            if not self._conflicts(message):
-                _preload(_declared_preloads(message["job"]))
-            if self._conflicts(message):
-                return {"conflict": True}
+            if not self._conflicts(order):
+                _preload(_declared_preloads(order.job))
+            if self._conflicts(order):
+                return ServerReply(outcome="conflict")
         self.spared = _children()
         if pid := os.fork():
             self.job = pid
-            return self._wait(pid, message["timeout"])
+            return self._wait(pid, order.timeout)
         try:
             self.channel.close()
             os.setsid()
             signal.signal(signal.SIGTERM, signal.SIG_DFL)
             _signal_when_orphaned(signal.SIGKILL)
-            child.run(message, self.watcher, log, answer)
+            child.run(order, self.watcher, log, answer)
         finally:
             os._exit(0)
 
-    def _conflicts(self, message: dict[str, Any]) -> bool:
+    def _conflicts(self, order: JobOrder) -> bool:
         """Whether the job would load other text for a module that is loaded here already."""
-        if message["overlay"] and not sys.modules.keys().isdisjoint(overlay.module_files(message["overlay"])):
+        if order.overlay and not sys.modules.keys().isdisjoint(overlay.module_files(order.overlay)):
             return True
-        if message["substitutes"] and any(
-            os.path.realpath(p) in message["substitutes"] for p in self.watcher.files
+        if order.substitutes and any(
+            os.path.realpath(path) in order.substitutes for path in self.watcher.files
         ):
             return True
         loaded = {name for name in sys.modules if "." not in name and not name.startswith("__")}
-        return child.is_shadowed(loaded - sys.stdlib_module_names, message["roots"])
+        return child.is_shadowed(loaded - sys.stdlib_module_names, order.roots)
 
-    def _wait(self, pid: int, timeout: float | None) -> dict[str, Any]:
+    def _wait(self, pid: int, timeout: float | None) -> ServerReply:
         started = time.monotonic()
         while True:
             done, status = os.waitpid(pid, os.WNOHANG)
             elapsed = time.monotonic() - started
-            if done or (timeout is not None and elapsed > timeout):
+            if done:
                 self._end_job(pid)
-                return {"status": os.waitstatus_to_exitcode(status)} if done else {"timed_out": True}
+                return ServerReply(outcome="done", exit_status=os.waitstatus_to_exitcode(status))
+            if timeout is not None and elapsed > timeout:
+                self._end_job(pid)
+                return ServerReply(outcome="timed_out")
             # The command sends nothing during a job, so a readable channel is a closed one.
             if select.select([self.channel], [], [], min(0.05, 0.002 + elapsed / 20))[0]:
                 self._quit()

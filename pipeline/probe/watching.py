@@ -13,6 +13,7 @@ from types import CodeType, FrameType, ModuleType
 from typing import Any
 from zipimport import zipimporter
 
+from ..formats.probe import WatchedReads
 from ..installation import is_environment, is_installed, is_standard_library
 from . import bytecode, mentions
 
@@ -44,10 +45,12 @@ class Watcher:
         self._listings: dict[str, list[str]] = {}
 
     def start(self) -> None:
+        """Begin to note imports."""
         SourceFileLoader.get_code = lambda loader, name: self._get_code(loader, name)  # type: ignore[method-assign,assignment,arg-type]
         sys.meta_path.insert(0, self)
 
     def stop(self) -> None:
+        """Leave imports to Python again."""
         del SourceFileLoader.get_code
         sys.meta_path.remove(self)
 
@@ -64,17 +67,18 @@ class Watcher:
             listeners.pop()
 
     def note_startup(self) -> None:
-        """What Python imported before any watcher: `sitecustomize`, and the finders of editable installs."""
+        """Note what Python imported before: `sitecustomize`, and the finders of editable installs."""
         for path in _module_files(SourceFileLoader):
             self.files[path], self.changed_at[path] = None, os.stat(path).st_ctime_ns
 
     def note_shadowing(self, roots: Iterable[str]) -> None:
-        """A new file in a root would take the place of a module that is loaded already."""
+        """Note that a new file in a root would take the place of a module that is loaded already."""
         loaded = {name.partition(".")[0] for name in sys.modules} - sys.stdlib_module_names
         for root in roots:
             self.searched.setdefault(root, set()).update(loaded)
 
     def note_mentions(self, path: str, source: bytes) -> None:
+        """Note the variables and the paths that a module's text names."""
         self.variables |= mentions.variables(source)
         for spelt in mentions.tested_paths(source):
             self._tested |= {
@@ -84,40 +88,39 @@ class Watcher:
     def find_spec(
         self, name: str, path: Sequence[str] | None = None, target: ModuleType | None = None
     ) -> None:
+        """Note where an import looks, and leave the finding to the other finders."""
         for folder in sys.path if path is None else path:
             inside_package = path is not None and is_installed(folder)
             if not inside_package and not is_standard_library(folder):
                 self.searched.setdefault(os.path.abspath(folder), set()).add(name.rpartition(".")[2])
 
     def is_current(self) -> bool:
-        """Whether every module loaded so far is still as it is on disk."""
+        """Say whether every module loaded so far is still as it is on disk."""
         try:
             return all(os.stat(path).st_ctime_ns == time for path, time in self.changed_at.items())
         except OSError:
             return False
 
-    def report(self) -> dict[str, Any]:
+    def report(self) -> WatchedReads:
+        """Give all that was read so far."""
         beside_code = {os.path.dirname(path) for path in self.files if not is_installed(path)}
         roots = tuple(os.path.join(root, "") for root in (*self._data_roots, *python_path(), *beside_code))
         opened = {path for path in self._opened - self._written if path.startswith(roots)}
         binary = _module_files(ExtensionFileLoader, SourcelessFileLoader, zipimporter)
         files = dict.fromkeys([*filter(os.path.isfile, opened | self._libraries - self._written), *binary])
-        return {
+        asked_for = opened | self._tested - self._written
+        return WatchedReads(
             # The probe's own code is part of every cache key already.
-            "files": {
-                path: sha for path, sha in {**files, **self.files}.items() if not path.startswith(_OWN_CODE)
+            files={path: sha for path, sha in (files | self.files).items() if not path.startswith(_OWN_CODE)},
+            kinds={
+                path: _kind_of(path) for path in asked_for if path not in files and path.startswith(roots)
             },
-            "kinds": {
-                path: "dir" if os.path.isdir(path) else "file" if os.path.exists(path) else "absent"
-                for path in opened | self._tested - self._written
-                if path not in files and path.startswith(roots)
-            },
-            "listings": {
+            listings={
                 folder: names for folder, names in self._listings.items() if f"{folder}/".startswith(roots)
             },
-            "searched": {folder: sorted(names) for folder, names in self.searched.items()},
-            "variables": sorted(self.variables),
-        }
+            searched={folder: sorted(names) for folder, names in self.searched.items()},
+            variables=sorted(self.variables),
+        )
 
     def _get_code(self, loader: SourceFileLoader, name: str) -> CodeType | None:
         path = os.path.abspath(loader.path)
@@ -147,12 +150,14 @@ class Watcher:
                 self._listings[path] = _names_in(path)
         elif event != "open":
             self._libraries.add(path)
+        elif arguments[2] & (os.O_WRONLY | os.O_RDWR):
+            self._written.add(path)
         else:
-            (self._written if arguments[2] & (os.O_WRONLY | os.O_RDWR) else self._opened).add(path)
+            self._opened.add(path)
 
 
 def python_path() -> list[str]:
-    """The folders of `PYTHONPATH`."""
+    """List the folders of `PYTHONPATH`."""
     return [os.path.abspath(entry) for entry in os.environ.get("PYTHONPATH", "").split(os.pathsep) if entry]
 
 
@@ -166,6 +171,12 @@ def _is_for_data(frame: FrameType | None) -> bool:
             break
         frame = frame.f_back
     return True
+
+
+def _kind_of(path: str) -> str:
+    if os.path.isdir(path):
+        return "dir"
+    return "file" if os.path.exists(path) else "absent"
 
 
 def _names_in(folder: str) -> list[str]:
@@ -191,7 +202,9 @@ def _audit_listeners() -> list[Callable[[str, tuple[Any, ...]], None]]:
 def _module_files(*kinds: type[Any]) -> list[str]:
     """The files that loaders of these kinds have read, outside the standard library."""
     # Through `__dict__`, since a lazy module imports things when an attribute is asked for.
-    modules = [each for each in list(sys.modules.values()) if issubclass(type(each), ModuleType)]
+    modules = [module for module in list(sys.modules.values()) if issubclass(type(module), ModuleType)]
     loaders = [object.__getattribute__(module, "__dict__").get("__loader__") for module in modules]
-    paths = [getattr(each, "archive", None) or each.path for each in loaders if isinstance(each, kinds)]
+    paths = [
+        getattr(loader, "archive", None) or loader.path for loader in loaders if isinstance(loader, kinds)
+    ]
     return [os.path.abspath(path) for path in paths if not is_standard_library(path)]

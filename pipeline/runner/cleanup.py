@@ -34,7 +34,7 @@ class Garbage:
         return sum(_status(path).st_size for path in (*paths, *self.cache_files))
 
 
-def old_runs(root: Path, *, keep: int, days: float, protected: set[Path]) -> list[Path]:
+def old_runs(root: Path, *, keep: int, days: float, keep_latest: bool) -> list[Path]:
     """List the dated runs beyond the newest `keep` that are older than `days`. A named folder stays."""
     outputs = root / folders.OUTPUTS
     dated = [
@@ -46,10 +46,11 @@ def old_runs(root: Path, *, keep: int, days: float, protected: set[Path]) -> lis
     ]
     dated.sort(key=lambda path: (path.parent.name, path.name[:8], _finished(path)), reverse=True)
     cutoff = time.time() - days * 86400
+    protected = (outputs / "latest").resolve() if keep_latest else None
     return [
         path
         for path in dated[keep:]
-        if _finished(path) <= cutoff and not folders.is_alive(path) and path.resolve() not in protected
+        if _finished(path) <= cutoff and not folders.is_alive(path) and path.resolve() != protected
     ]
 
 

@@ -9,6 +9,8 @@ from ..schema import choice
 
 @dataclass(kw_only=True)
 class Variant:
+    """The keys under `variant`."""
+
     name: str = "none"
     runtime: str = choice("libtorch", "executorch")
     model: Model = field(default_factory=Model)

@@ -6,6 +6,8 @@ from .schema import EmitRegistryResult, EmitRegistrySettings
 
 
 class EmitRegistry(Stage[EmitRegistrySettings, EmitRegistryResult]):
+    """Writes the registries of graph breaks and of operators."""
+
     settings_type = EmitRegistrySettings
     result_type = EmitRegistryResult
     reads = (*MODEL_KEYS, "variant.ops", "variant.optional_ops")

@@ -6,6 +6,8 @@ from .schema import MergePatchesResult, MergePatchesSettings
 
 
 class MergePatches(Stage[MergePatchesSettings, MergePatchesResult]):
+    """Bakes a variant's patches into an overlay, and verifies it."""
+
     settings_type = MergePatchesSettings
     result_type = MergePatchesResult
     reads = (*MODEL_KEYS, "bakes_first")

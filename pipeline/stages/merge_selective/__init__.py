@@ -9,6 +9,8 @@ from .schema import MergeSelectiveResult, MergeSelectiveSettings
 
 
 class MergeSelective(UnitingStage[MergeSelectiveSettings, MergeSelectiveResult]):
+    """Merges selections into one, for a variant and for a whole sweep."""
+
     settings_type = MergeSelectiveSettings
     result_type = MergeSelectiveResult
     reads = (

@@ -6,6 +6,8 @@ from .schema import ResolveOpsResult, ResolveOpsSettings
 
 
 class ResolveOps(Stage[ResolveOpsSettings, ResolveOpsResult]):
+    """Finds the operators that a variant declares or calls, and measures its checkpointing."""
+
     settings_type = ResolveOpsSettings
     result_type = ResolveOpsResult
     reads = (*MODEL_KEYS, "variant.ops", "variant.save_ops", "variant.optional_ops", "variant.runtime")
