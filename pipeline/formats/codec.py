@@ -48,6 +48,7 @@ def load(kind: type[T], data: Any) -> T:
     """Build a dataclass from JSON that may be damaged, or raise `Mismatch`.
 
     A later release may add keys, which are passed over, and words such as a status, which are kept.
+    A key with a default may be absent, unless its class sets `stores_every_key`.
     """
     return cast(T, _loader(cast(Any, kind), True)(data))
 
@@ -125,13 +126,14 @@ def _dataclass_loader(cls: Any, checked: bool) -> _Loader:
     def fields() -> list[tuple[str, str, Any, _Loader, bool]]:
         """Found at the first use, since a dataclass may hold others of its own kind."""
         hints = get_type_hints(cls)
+        needs_every_key = checked and getattr(cls, "stores_every_key", False)
         return [
             (
                 field.name,
                 field.metadata.get("key", field.name),
                 _exact_type(hints[field.name]),
                 _loader(hints[field.name], checked),
-                field.default is dataclasses.MISSING and field.default_factory is dataclasses.MISSING,
+                needs_every_key or not _has_default(field),
             )
             for field in dataclasses.fields(cls)
             if field.init
@@ -153,6 +155,10 @@ def _dataclass_loader(cls: Any, checked: bool) -> _Loader:
         return cls(**values)
 
     return load_dataclass
+
+
+def _has_default(field: dataclasses.Field[Any]) -> bool:
+    return field.default is not dataclasses.MISSING or field.default_factory is not dataclasses.MISSING
 
 
 def _union_loader(options: tuple[Any, ...], checked: bool) -> _Loader:

@@ -1,6 +1,7 @@
 """`graph_breaks.json`: the graph breaks and errors that Dynamo meets in the model."""
 
 from dataclasses import dataclass, field
+from typing import ClassVar
 
 from .document import Document
 from .stack import StackFrame
@@ -22,6 +23,8 @@ class BreakReason:
 @dataclass(frozen=True, kw_only=True)
 class GraphBreak(BreakReason):
     """A graph break at one line of the user's code."""
+
+    stores_every_key: ClassVar[bool] = True
 
     file: str | None
     line: int | None

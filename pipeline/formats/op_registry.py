@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, field
 from enum import Enum
+from typing import ClassVar
 
 from .document import Document
 from .ops import Origin
@@ -57,6 +58,8 @@ class NodeGroup:
 @dataclass(frozen=True, kw_only=True)
 class InductorVerdict:
     """What Inductor does with one operator, and what to do about it."""
+
+    stores_every_key: ClassVar[bool] = True
 
     status: InductorStatus
     """The worst among its nodes."""

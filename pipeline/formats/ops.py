@@ -1,6 +1,7 @@
 """`ops.json`: the operators that a variant declares or calls, and its checkpointing figures."""
 
 from dataclasses import dataclass, field
+from typing import ClassVar
 
 from .codec import optional, stored_as
 from .document import Document
@@ -28,6 +29,8 @@ class ModeCalls:
 @dataclass(kw_only=True)
 class OperatorUse:
     """An operator that the variant declares or its model calls."""
+
+    stores_every_key: ClassVar[bool] = True
 
     name: str
     """As a selection spells it: `aten::add.Tensor`, and `aten::mm` for a default overload."""
@@ -90,7 +93,7 @@ class SavedOperator:
 class CheckpointPlan:
     """One way to checkpoint the blocks, with either its figures or its error."""
 
-    operators: list[str]
+    operators: list[str] = field(default_factory=list)
     """Those that it saves."""
     bytes_kept: int | None = optional()
     flops_recomputed: int | None = optional()
@@ -174,7 +177,7 @@ class OpsDocument(Document):
 
     file_name = "ops.json"
 
-    model: TracedModel | None
+    model: TracedModel | None = None
     operators: list[OperatorUse]
     absent: list[AbsentOperator]
     checkpoint: CheckpointSection

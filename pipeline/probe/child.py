@@ -18,7 +18,7 @@ from ..formats.probe import JobOrder, JobResult, WatchedReads
 from . import overlay
 from .failures import BadInput, JobFailed
 from .lookup import load
-from .watching import FOLDER, Watcher
+from .watcher import FOLDER, Watcher
 
 _EXTRAS = {"transformers": "hf", "executorch": "executorch"}
 # Two frames that say nothing stand between each module's `forward` and the next.

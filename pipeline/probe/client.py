@@ -23,7 +23,7 @@ from ..formats.probe import JobOrder, JobResult, ServerOrder, ServerReply, Watch
 from ..formats.request import Answer, Request, answer_type
 from . import interpreter, wire
 from .child import is_shadowed
-from .watching import python_path
+from .watcher import python_path
 
 _FOLDER = Path(__file__).parent
 _STARTUP_PREFIXES = (

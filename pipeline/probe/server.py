@@ -19,7 +19,7 @@ from typing import NoReturn
 
 from ..formats.probe import JobOrder, ServerOrder, ServerReply
 from . import child, overlay, wire
-from .watching import Watcher
+from .watcher import Watcher
 
 _PR_SET_PDEATHSIG = 1
 _PR_SET_CHILD_SUBREAPER = 36

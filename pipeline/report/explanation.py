@@ -12,8 +12,8 @@ from ..errors import InputError, Problem, nearest
 from ..formats.document import FORMAT
 from ..formats.ops import OperatorUse, SavedOperator
 from ..ops import Catalog, Operator, is_optional
-from ..ops.matching import match, split
-from ..ops.spelling import Spelling, parse
+from ..ops.matcher import match_operators, split_name
+from ..ops.names import ParsedName, parse_name
 from .folders import Run, is_sweep, read_run, read_sweep
 from .operator_index import JoinedOperator, family_of, join_operators, selected_by_name
 from .phrases import place, why_no_files
@@ -86,7 +86,7 @@ class Explanation:
 
 def explain(query: str, folder: Path) -> Explanation:
     """Look an operator up in a run, or in each job of a sweep."""
-    spelling = parse(query)
+    spelling = parse_name(query)
     if spelling is None:
         fix = "Write it like aten::add.Tensor, aten.mm.default, mm or 'aten.*softmax*'."
         raise InputError(Problem(f"'{query}' is not an operator's name", fix=fix))
@@ -135,11 +135,11 @@ def _known_operators(run: Run) -> dict[str, JoinedOperator]:
     return known
 
 
-def _matches(spelling: Spelling, catalog: Catalog) -> set[str]:
-    if names := {operator.name for operator in match(spelling, catalog)}:
+def _matches(spelling: ParsedName, catalog: Catalog) -> set[str]:
+    if names := {operator.name for operator in match_operators(spelling, catalog)}:
         return names
     # A family selects an overload even where the run does not list its members.
-    namespace, base, overload = split(spelling, catalog)
+    namespace, base, overload = split_name(spelling, catalog)
     if overload in (None, "default") or spelling.is_pattern:
         return set()
     return {f"{namespace}::{base}.{overload}"}
@@ -231,10 +231,10 @@ def _inductor(operator: JoinedOperator) -> dict[str, Any] | None:
     return {"status": verdict.status.value, "advice": verdict.advice, "places": operator.graph_places()}
 
 
-def _nearest(spelling: Spelling, catalog: Catalog) -> list[str]:
+def _nearest(spelling: ParsedName, catalog: Catalog) -> list[str]:
     """By the base name alone: a shared `aten::` would make any two names look alike."""
     bases = {operator.base for operator in catalog}
-    candidates = (split(spelling, catalog)[1], *reversed(spelling.parts))
+    candidates = (split_name(spelling, catalog)[1], *reversed(spelling.parts))
     base = next((candidate for candidate in candidates if candidate in bases), None)
     base = base or nearest(candidates[0], bases) or nearest(spelling.parts[0], bases)
     return [operator.name for operator in catalog if operator.base == base]

@@ -101,7 +101,7 @@ class _Run:
                 self.record.stages[name] = StageRecord(status="skipped", reason="not reached")
             files.write_text(job.folder / "inputs/requirements.txt", provenance.requirements(state.python))
             if state.config.variant.sources and not job.replay:
-                from ..patches.applying.places import remember_sources
+                from ..patches.deployment.known_sources import remember_sources
 
                 remember_sources(state.project)
             succeeded = self._run_in_order(state)

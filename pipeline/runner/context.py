@@ -71,7 +71,7 @@ class CheckedContext:
         return restore(answer_type(type(request)), self.probe(request.job, dump(request), overlay=overlay))
 
     def probe(self, job: str, request: Mapping[str, Any], *, overlay: Path | None = None) -> Any:
-        from ..patches.applying.journal import originals
+        from ..patches.deployment.journal import originals
 
         config = self._state.config
         preload = list(config.probe.preload)

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from .. import files
 from ..errors import KilnError, Problem
-from ..files.reading import search
+from ..files.filesystem import search
 from ..formats.run import InputRecord
 from ..probe.interpreter import Interpreter
 from ..wording import listing

@@ -14,7 +14,7 @@ from .. import files
 from ..errors import InputError, Problem
 from ..formats.run import JobRecord, RunRecord, SweepRecord
 from ..probe.interpreter import Interpreter
-from ..probe.watching import python_path
+from ..probe.watcher import python_path
 from . import folders, secrets, sweep_folder
 from .build import Job, build
 from .cache.hashes import hash_tree

@@ -20,7 +20,7 @@ from ..probe.child import format_traceback
 from ..probe.client import note_reads
 from ..probe.failures import BadInput
 from ..probe.lookup import load
-from ..probe.watching import Watcher, python_path
+from ..probe.watcher import Watcher, python_path
 from ..stages import Outcome, Stage, StageContext
 from .config import documents
 from .config.pipeline import Pipeline, StageConfig

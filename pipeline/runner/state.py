@@ -47,11 +47,7 @@ class RunState:
         """Look up a dotted key of the configuration. A stage's keys come from its typed settings."""
         first, *rest = key.split(".")
         try:
-            value = (
-                self.stages.load(first).settings
-                if is_stage_key(first) and first != "bakes_first"
-                else getattr(self.config, first)
-            )
+            value = self.stages.load(first).settings if is_stage_key(first) else getattr(self.config, first)
             for name in rest:
                 value = value[name] if isinstance(value, dict) else getattr(value, name)
         except (AttributeError, KeyError):

@@ -68,6 +68,12 @@ def test_a_wrong_value_is_named_by_its_key(sweep):
         explain_operator("mm", sweep / "ported")
 
 
+def test_a_lost_key_is_not_taken_for_an_empty_list(sweep):
+    edit(sweep / "ported/resolve_ops/ops.json", lambda ops: ops["operators"][2].pop("origins"))
+    with pytest.raises(InputError, match=r"ops.json: operators\[2\].origins is missing"):
+        explain_operator("mm", sweep / "ported")
+
+
 def test_a_newer_format_is_refused_and_a_new_key_is_not(sweep):
     edit(sweep / "ported/resolve_ops/ops.json", lambda ops: ops.update(new_key=1))
     assert explain_operator("sigmoid", sweep / "ported").found

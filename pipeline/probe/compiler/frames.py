@@ -12,7 +12,7 @@ import torch
 
 from ...formats.stack import StackFrame
 from ...installation import is_standard_library
-from ..watching import FOLDER
+from ..watcher import FOLDER
 
 _TORCH = os.path.dirname(torch.__file__) + os.sep
 _MACHINERY = ("<", FOLDER, os.path.join(_TORCH, "_dynamo", ""))

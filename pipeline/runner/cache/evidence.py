@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from ...files import observed
-from ...files.reading import kind_of, list_dir
+from ...files.filesystem import kind_of, list_dir
 from .hashes import FileHashes, digest
 
 _MODULE_SUFFIXES = ("py", "pyc", "so", "pyd")

@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import Any
 
 from ...files import write_bytes
-from ...files.reading import search
+from ...files.filesystem import search
 
 # Within one tick of the file system's clock, a second write leaves the change time as it was.
 _SETTLED_NS = 2_000_000_000

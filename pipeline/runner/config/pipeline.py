@@ -45,11 +45,6 @@ class Pipeline(Config):
 
     definitions: dict[str, StageConfig]
 
-    @property
-    def bakes_first(self) -> bool:  # transitional
-        both = [name for name in self.stages if name in ("merge_patches", "resolve_ops")]
-        return both == ["merge_patches", "resolve_ops"]
-
 
 def check_config(data: Mapping[str, Any], file: str | None = None) -> Pipeline:
     """Check a resolved configuration, and raise an `InputError` with all that is wrong in it."""

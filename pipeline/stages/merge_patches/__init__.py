@@ -10,7 +10,7 @@ class MergePatches(Stage[MergePatchesSettings, MergePatchesResult]):
 
     settings_type = MergePatchesSettings
     result_type = MergePatchesResult
-    reads = (*MODEL_KEYS, "bakes_first")
+    reads = MODEL_KEYS
     reads_order_of = ("resolve_ops",)
     writes = ("overlay/*", "changes.diff", "patches.json", "failed.yaml", "drift.diff")
 

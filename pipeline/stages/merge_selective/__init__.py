@@ -30,6 +30,6 @@ class MergeSelective(UnitingStage[MergeSelectiveSettings, MergeSelectiveResult])
         return build(settings, context)
 
     def unite(self, folders: Mapping[str, Path], out: Path) -> SelectionUnion:
-        from .union import write_union
+        from ...selective.sweep import write_union
 
         return write_union(folders, out)
