@@ -4,7 +4,6 @@ Reads made through this package are seen by the cache; reads that go around it a
 """
 
 from . import limits
-from . import reading as reading  # transitional
 from .filesystem import exists, find_files, is_dir, is_file, list_dir, read_bytes, show, track
 from .json_reader import parse_json, read_json
 from .locations import LocatedDict, LocatedList, line_of, text_of

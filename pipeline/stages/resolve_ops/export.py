@@ -18,6 +18,3 @@ def export_program(context: StageContext) -> str | None:
     context.progress(export.progress)
     ask_model(context, export.request(context.out / export.file_name))
     return f"exported {export.file_name}"
-
-
-export_pte = export_program  # transitional
