@@ -73,7 +73,7 @@ class Libtorch(Runtime):
         if selection.include_all_operators:
             return []
         roots = sum(entry.is_root_operator for entry in selection.operators.values())
-        return [f"{roots:,} called directly"]
+        return [f"{roots:,} used directly"]
 
     def check(
         self,

@@ -34,7 +34,7 @@ def test_every_form_mixed_in_one_folder(select):
     for words in (
         "runtime: executorch",
         "not read as selections: ops/README.md",
-        "10 operators for libtorch from 9 inputs, 9 called directly",
+        "10 operators for libtorch from 9 inputs, 9 used directly",
     ):
         assert words in said(run)
 
