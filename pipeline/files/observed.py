@@ -2,11 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass, field
-from typing import Any
 
 
 @dataclass
@@ -50,20 +49,6 @@ _active: ContextVar[Observations | None] = ContextVar("observations", default=No
 def current() -> Observations | None:
     """Return the observations that are being collected, if any are."""
     return _active.get()
-
-
-def note_imports(report: Mapping[str, Any]) -> None:
-    """Add what a probe's watcher saw Python code import and open."""
-    if (seen := _active.get()) is not None:
-        seen.add(
-            Observations(
-                hashes=report["files"],
-                kinds=report["kinds"],
-                listings=report["listings"],
-                modules={folder: set(names) for folder, names in report["searched"].items()},
-                variables=set(report["variables"]),
-            )
-        )
 
 
 def note_gap(reason: str) -> None:
