@@ -425,12 +425,29 @@ def test_a_journal_of_format_1_still_reverts(format_1):
     assert (format_1 / "lib/core.py").stat().st_mode & 0o777 == 0o640
 
 
+def test_a_journal_may_hold_keys_of_a_later_release(format_1):
+    path = format_1 / journal.FOLDER / "journal.json"
+    path.write_text(path.read_text().replace('"path":', '"later": 1, "path":'))
+    revert(WritePermissions(format_1))
+    assert contents(format_1) == {"lib/core.py": b'def f():\n    return "original"\n'}
+
+
+def test_a_journal_is_written_as_format_1_has_it(format_1):
+    path = format_1 / journal.FOLDER / "journal.json"
+    stored = path.read_bytes()
+    state = journal.read(format_1)
+    path.unlink()
+    journal.write(format_1, state)
+    assert path.read_bytes() == stored
+
+
 @pytest.mark.parametrize(
     ("old", "new", "message"),
     [
         ('"format": 1', '"format": 2', "has format 2, and this torchkiln reads format 1. Upgrade"),
         ('"format": 1,', "", "is not a journal"),
         ('"original": "', '"original": "../', "is damaged"),
+        ('"original": "', '"was": "', r"files\[\d\]\.original is missing"),
         ('"lib/core.py"', '"../core.py"', "outside the project|was deleted"),
         ("]\n}", "", "cut short"),
     ],

@@ -26,6 +26,21 @@ def test_outputs_without_a_model(project):
     assert (project.root / "lib/core.py").read_bytes() == after
 
 
+def test_the_summary_says_how_each_patch_got_into_the_source(project):
+    patches = [
+        replace("act", "same_act"),
+        wrap("scale", "passing"),
+        wrap("shift", "passing", when="flags.late"),
+        wrap("unused", "passing", when="flags.off"),
+    ]
+    write_project(project, patches, model=None, flags={"off": False}, flags_from="argparse.Namespace")
+    summary = bake(project).json("run.json")["stages"]["merge_patches"]["summary"]
+    assert (
+        summary
+        == "4 patches in 1 file (1 copied in, 1 imported, 1 switched by a flag at run time, 1 inactive)"
+    )
+
+
 def test_nothing_to_bake(project):
     done = project.run("variant=none", "stages=merge_patches")
     assert "no patches to bake" in done.text

@@ -109,6 +109,15 @@ def test_a_lock_of_format_1_still_holds(project):
     assert drift(bake(project, "merge_patches.on_drift=fail")) == []
 
 
+def test_a_lock_is_written_as_format_1_has_it(locked):
+    assert (locked.root / "patches.yaml.lock").read_bytes() == FIXTURE.read_bytes()
+
+
+def test_a_lock_may_hold_keys_of_a_later_release(locked):
+    locked.write({"patches.yaml.lock": FIXTURE.read_text().replace('"module":', '"later": 1, "module":')})
+    assert drift(bake(locked, "merge_patches.on_drift=fail")) == []
+
+
 @pytest.mark.parametrize(
     ("content", "message"),
     [
