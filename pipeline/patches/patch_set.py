@@ -11,8 +11,8 @@ from ..formats.lock import LOCK_SUFFIX
 from ..pysource.index import SourceIndex
 from .manifest import read_manifests
 from .patch import Patch
-from .planning.plan import Plan
-from .planning.planner import plan_patches
+from .planner.plan import Plan
+from .planner.resolution import plan_patches
 
 _MANIFEST_SUFFIXES = (".yaml", ".yml", ".json")
 _KEY = "variant.patches"

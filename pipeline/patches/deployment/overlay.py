@@ -16,7 +16,7 @@ from ...formats.storage import read_document
 from .journal import digest
 
 if TYPE_CHECKING:
-    from ..baked import BakedFile
+    from ..results import BakedFile
 
 
 @dataclass(frozen=True)

@@ -12,7 +12,7 @@ from ...files.project import PACKAGE_DIR
 from ...pysource.source import SourceError
 from ..marks import is_baked
 from ..patch_set import PatchSet
-from ..planning.plan import Failure
+from ..planner.plan import Failure
 from .changes import Drift, current_lock, find_drift
 from .lock import lock_path, read_lock, write_lock
 

@@ -12,7 +12,6 @@ from ...errors import Problem
 from ...formats.lock import LockedOriginal
 from ...pysource.index import SourceIndex
 from ..patch import Patch
-from ..planning.plan import problem
 from .lock import Lock
 from .originals import find_elsewhere, is_unreadable, original_of
 
@@ -43,7 +42,7 @@ class Drift:
         fix = None
         if not self.followed:
             fix = f"Make {_place(self.new)} the target."
-        return problem(self.patch, self._message(), fix)
+        return self.patch.problem(self._message(), fix)
 
     def diff(self) -> list[str]:
         """Give upstream's change, as the lines of a unified diff."""

@@ -6,12 +6,16 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from ... import files, patches
+from ... import files
 from ...errors import Problem
 from ...formats.capture import Patcher
-from ...patches import Baked, Plan, SourceIndex
+from ...pysource.index import SourceIndex
 from ...wording import listing
+from ..baker import bake
 from ..capture.observation import PatcherFindings, observe_patcher
+from ..planner.plan import Plan
+from ..planner.resolution import plan_patches
+from ..results import Baked
 from .recordings import ProbeAccess
 
 
@@ -62,8 +66,8 @@ def capture_and_bake(
 
 def _bake_what_works(found: PatcherFindings, index: SourceIndex, allowed: Sequence[str]) -> BakedCapture:
     while True:
-        plan = patches.plan_patches(found.patches, index, allow_packages=allowed)
-        baked = patches.bake(plan)
+        plan = plan_patches(found.patches, index, allow_packages=allowed)
+        baked = bake(plan)
         if not baked.failures:
             return BakedCapture(found, plan, baked)
         first_problems = {failure.patch.target: failure.problem for failure in reversed(baked.failures)}

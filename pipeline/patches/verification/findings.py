@@ -7,9 +7,8 @@ from dataclasses import dataclass, field
 
 from ...formats.comparison import ModelDifference
 from ...formats.patches import ModelCheck
-from ...patches import Patch
 from ...wording import count, listing
-from ..planning.plan import place_of
+from ..patch import Patch
 from .comparison import summarise
 from .recordings import ModelRun
 
@@ -92,7 +91,7 @@ def never_reached(patches: Sequence[Patch]) -> str:
 
 def caused_by(culprits: Sequence[Patch]) -> str:
     """Name the patches that cause a difference, each with its line of the manifest."""
-    names = "; ".join(f"{patch.patch} on {patch.target} ({place_of(patch)})" for patch in culprits)
+    names = "; ".join(f"{patch.patch} on {patch.target} ({patch.place})" for patch in culprits)
     if len(culprits) == 1:
         return f"caused by {names}"
     return f"caused by {len(culprits)} patches together: {names}"

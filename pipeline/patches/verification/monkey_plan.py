@@ -7,9 +7,11 @@ import dataclasses
 from ... import patches
 from ...errors import KilnError
 from ...formats.monkey import MonkeyCondition, MonkeyPatch, MonkeyPlan
-from ...patches import Baked, Patch, Plan
 from ..drift.report import drift_problems
+from ..patch import Patch
 from ..patch_set import PatchSet
+from ..planner.plan import Plan
+from ..results import Baked
 
 
 def monkey_patch(patch: Patch) -> MonkeyPatch:
@@ -45,6 +47,7 @@ def monkey_plan_before_bake(patch_set: PatchSet, *, skip_failures: bool) -> Monk
     if not (skip_failures or plan.failures or plan.inactive):
         return monkey_plan(plan)
     # Only baking shows some failures, and which of the inactive patches an adaptor registers.
+    # The package loads the baker at this first use, which most runs are spared.
     baked = patches.bake(plan)
     if baked.failures and not skip_failures:
         raise KilnError(*(failure.problem for failure in baked.failures), *drift_problems(patch_set))

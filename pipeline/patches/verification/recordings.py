@@ -16,11 +16,8 @@ from ...formats.comparison import Recording, RecordRequest
 from ...formats.model import ModelSpec
 from ...formats.monkey import MonkeyPlan
 from ...formats.request import Answer, Request
-from ...patches import BakedFile
 from ..deployment.overlay import write_overlay
-
-MONKEY_PATCHED = "monkey-patched"
-UNPATCHED = "unpatched"
+from ..results import BakedFile
 
 
 class ProbeAccess(Protocol):
@@ -74,7 +71,7 @@ class ModelRecorder:
 
     def unpatched(self) -> ModelRun:
         """Run the model on the original source."""
-        return self._record(UNPATCHED, RecordRequest(model=self.model, path=self._new_path()))
+        return self._record("unpatched", RecordRequest(model=self.model, path=self._new_path()))
 
     def baked(self, overlay: Path) -> ModelRun:
         """Run the model on an overlay."""
@@ -97,7 +94,7 @@ class ModelRecorder:
         """
         model = dataclasses.replace(self.model, patches=plan)
         request = RecordRequest(model=model, path=self._new_path(), rebind=rebind, rebind_only=rebind_only)
-        return self._record(MONKEY_PATCHED, request)
+        return self._record("monkey-patched", request)
 
     def under_patcher(self, patcher: Patcher, undo: Sequence[str] = ()) -> ModelRun:
         """Run the model under a port's own patching, with its changes at the places in `undo` taken back."""

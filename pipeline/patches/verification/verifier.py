@@ -10,8 +10,10 @@ from ... import patches
 from ...formats.comparison import ModelDifference, Tolerance
 from ...formats.monkey import MonkeyPlan
 from ...formats.patches import Culprit, ModelCheck
-from ...patches import Baked, Patch, Plan
+from ..patch import Patch
 from ..patch_set import PatchSet
+from ..planner.plan import Plan
+from ..results import Baked
 from . import findings
 from .bisection import smallest_set
 from .comparison import RunComparer, describe

@@ -14,7 +14,6 @@ from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from types import FunctionType, ModuleType
 
-from ...formats.codec import restore
 from ...formats.monkey import MonkeyPlan
 from ..failures import JobFailed
 from ..lookup import load
@@ -26,10 +25,6 @@ from .sites import AppliedPatch, MonkeySite, plan_sites, split_module
 
 sites: list[MonkeySite] = []
 """What `apply_plan` has done in this process."""
-
-
-def apply(plan: object) -> None:  # transitional
-    apply_plan(restore(MonkeyPlan, plan))
 
 
 def apply_plan(plan: MonkeyPlan) -> None:

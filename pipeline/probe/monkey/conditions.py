@@ -8,7 +8,6 @@ import operator
 from collections.abc import Callable, Mapping
 from typing import Any
 
-from ...formats.codec import restore
 from ...formats.monkey import MonkeyCondition
 from ..lookup import load
 
@@ -57,12 +56,6 @@ class _Flags:
         if name in self.__given:
             return self.__given[name]
         return _attribute(self.__rest(), name)
-
-
-def compile_test(
-    when: object, flags: Mapping[str, object], flags_from: str | None
-) -> bool | Test:  # transitional
-    return compile_condition(restore(MonkeyCondition, when), flags, flags_from)
 
 
 def compile_condition(

@@ -1,1 +1,0 @@
-from ..deployment.journal import originals as originals  # transitional

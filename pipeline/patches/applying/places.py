@@ -1,1 +1,0 @@
-from ..deployment.known_sources import remember_sources as remember_sources  # transitional

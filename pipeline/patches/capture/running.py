@@ -1,1 +1,0 @@
-from .observation import observe as observe  # transitional
