@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import gc
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
@@ -111,6 +112,8 @@ class _BakeAttempt:
                 new = editor.render()
                 checks.check(source.label, source.data, new)
                 changed[source] = new
+            # The collector is off, and pyflakes leaves each tree in cycles. Only new objects are searched.
+            gc.collect(0)
         return changed
 
     def _imported_modules(self) -> Iterator[Source]:
