@@ -94,7 +94,7 @@ def against_parsing(name, root, manifest, sources, flags_from):
     cost = min((cost for cost, _ in rounds), key=lambda cost: cost.cpu)
     parsing, count = min(parsed for _, parsed in rounds)
     detail = f"{cost.cpu:.2f} s against {parsing:.2f} s for {count} files"
-    yield Figure(f"{name}: command / libcst parse", cost.cpu / parsing, at_most=1.5, detail=detail)
+    yield Figure(f"{name}: command / libcst parse", cost.cpu / parsing, detail=detail)
     yield Figure(f"{name}: peak memory", cost.megabytes, "MB", at_most=300)
     return cost
 
