@@ -1,2 +1,0 @@
-# transitional: import from `results`.
-from .results import BakedFile as BakedFile
