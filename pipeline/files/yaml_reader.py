@@ -33,7 +33,7 @@ _TAG = "tag:yaml.org,2002:"
 _TEXT_KINDS = ("str", "value", "merge")
 _TYPED_KINDS = ("null", "bool", "int", "float", "timestamp", "binary")
 _CONTAINER_TAGS = (None, "!", _TAG + "map", _TAG + "seq")
-_EXPONENT = re.compile(r"[-+]?[0-9][0-9_]*(\.[0-9_]*)?[eE][-+]?[0-9]+")
+EXPONENT = re.compile(r"[-+]?[0-9][0-9_]*(\.[0-9_]*)?[eE][-+]?[0-9]+")
 _NO_BREAK_SPACE = re.compile(r"(^|[:-]) *\xa0")
 _TOO_DEEP = f"is nested deeper than the limit of {limits.NESTING} levels"
 _TOO_LARGE = f"holds more than the limit of {limits.VALUES:,} values, with aliases expanded"
@@ -172,7 +172,7 @@ class _YamlComposer:
     def _scalar_tag(self, event: _Event) -> str:
         if event.tag not in (None, "!"):
             return str(event.tag)
-        if self.exponents and event.implicit[0] and _EXPONENT.fullmatch(event.value):
+        if self.exponents and event.implicit[0] and EXPONENT.fullmatch(event.value):
             return _TAG + "float"
         return self.resolve(yaml.ScalarNode, event.value, event.implicit)
 

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING
 import yaml
 
 from .output import write_text
+from .yaml_reader import EXPONENT
 
 if TYPE_CHECKING or yaml.__with_libyaml__:
     from yaml import CSafeDumper as SafeDumper
@@ -40,7 +41,8 @@ def write_yaml(path: Path, data: object) -> None:
 class _Dumper(SafeDumper):
     def needs_double_quotes(self, text: str) -> bool:
         # Unescaped, the first is read as a space, and our reader takes the second for a typing mistake.
-        return "\x85" in text or ":\xa0" in text
+        # In a config, `1e3` is read as a number.
+        return "\x85" in text or ":\xa0" in text or EXPONENT.fullmatch(text) is not None
 
     def represent_text(self, text: str) -> yaml.ScalarNode:
         # A file name that is not UTF-8 holds lone surrogates, which YAML forbids.

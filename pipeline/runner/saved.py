@@ -9,7 +9,6 @@ from typing import Any, TypeVar
 
 from .. import files
 from ..errors import InputError, Problem, suggest
-from ..formats.document import FORMAT
 from ..formats.run import RunRecord, SweepRecord
 from ..formats.storage import load_document
 from ..schema import from_data
@@ -55,10 +54,6 @@ class SavedRun:
     def project(self) -> files.Project:
         """The project in the working directory, with the run's import roots."""
         return files.Project(Path.cwd(), self.variant.sources)
-
-    def read_json(self, name: str) -> Any:
-        path = self.folder / name
-        return _read_versioned(path) if path.exists() else None
 
 
 @dataclass
@@ -155,13 +150,7 @@ def _status(folder: Path, recorded: str) -> str:
 
 
 def _read_record(kind: type[Record], path: Path) -> Record:
-    data = _read_versioned(path)
+    data = files.read_json(path, lines=False)
     if not isinstance(data, dict) or "format" not in data:
         raise InputError(Problem("was not written by torchkiln: it names no format", files.show(path)))
     return load_document(kind, data, files.show(path))
-
-
-def _read_versioned(path: Path) -> Any:
-    data = files.read_json(path, lines=False)
-    files.refuse_other_format(data, files.show(path), FORMAT)
-    return data

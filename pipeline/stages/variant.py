@@ -4,6 +4,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from ..formats.model import Model as Model
+from ..formats.runtime import RUNTIME_NAMES
 from ..schema import choice
 
 
@@ -12,7 +13,7 @@ class Variant:
     """The keys under `variant`."""
 
     name: str = "none"
-    runtime: str = choice("libtorch", "executorch")
+    runtime: str = choice(*RUNTIME_NAMES)
     model: Model = field(default_factory=Model)
     imports: list[str] = field(default_factory=list)
     ops: list[str] = field(default_factory=list)

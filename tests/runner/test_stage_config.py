@@ -309,3 +309,12 @@ def test_a_saved_run_loads_nothing_but_a_stage(project, command, change):
     path.write_text(yaml.safe_dump({**yaml.safe_load(path.read_text()), **change}))
     assert project.run(*command, code=None).code in (1, 2)
     assert not (project.root / "called").exists()
+
+
+@pytest.mark.slow
+def test_the_presets_judge_the_default_variant(project):
+    run = project.run("merge_patches=strict", "emit_registry=ci", code=1)
+    stages = run.json("run.json")["stages"]
+    assert "matches the unpatched model" in stages["merge_patches"]["summary"]
+    assert "ships without a lock" in stages["merge_patches"]["warnings"][0]
+    assert "1 graph break, above emit_registry.max_breaks=0" in stages["emit_registry"]["reason"]

@@ -5,6 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass, field
 
 from ...errors import Problem
+from ...files import BUILTIN
 from ...wording import count
 from ..patch_set import PatchSet
 from .changes import Drift, find_drift
@@ -20,6 +21,8 @@ class DriftReport:
     drifts: list[Drift] = field(default_factory=list)
     without_lock: list[str] = field(default_factory=list)
     """The labels of the manifests that have none."""
+    shipped: list[str] = field(default_factory=list)
+    """Those that ship with torchkiln, for which a user cannot write one."""
 
     def headline(self) -> str:
         """Say how many targets have drifted."""
@@ -46,7 +49,9 @@ def check_drift(patch_set: PatchSet) -> DriftReport:
     report = DriftReport()
     for manifest, patches in patch_set.manifests.items():
         lock = read_lock(lock_path(manifest.path))
-        if lock is None:
+        if lock is None and manifest.label.startswith(BUILTIN):
+            report.shipped.append(manifest.label)
+        elif lock is None:
             report.without_lock.append(manifest.label)
         else:
             report.drifts += find_drift(patches, patch_set.index, lock)

@@ -51,6 +51,7 @@ def build(settings: MergePatchesSettings, context: StageContext) -> Outcome[Merg
     failures = [str(failure.problem) for failure in baked.failures]
     if settings.on_drift == "fail":
         failures += _drift_failures(drift)
+        warnings += [f"{label}: ships without a lock, so drift is not checked" for label in drift.shipped]
     else:
         warnings += drift.advice()
     return Outcome(
