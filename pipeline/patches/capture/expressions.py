@@ -7,7 +7,7 @@ from collections.abc import Callable
 from dataclasses import replace
 
 from ...errors import InputError
-from ..conditions.folding import Known, fold
+from ..conditions.evaluation import Known, fold
 from . import guards
 from .frames import WalkFrame
 from .literals import LONGEST, container_operation
