@@ -3,9 +3,11 @@
 from __future__ import annotations
 
 import dataclasses
+import enum
 import functools
 import types
 from collections.abc import Mapping
+from pathlib import Path
 from typing import Any, Literal, TypeVar, Union, cast, get_args, get_origin, get_type_hints
 
 from .errors import InputError, Problem, suggest
@@ -92,6 +94,11 @@ class _Converter:
             return self._mapping(inner, {} if value is None else value, key, line)
         if origin is Literal:
             return self._word(get_args(inner), spelt, key, line)
+        if isinstance(inner, enum.EnumMeta):
+            return self._member(inner, spelt, key, line)
+        if inner is Path:
+            text = self._scalar(str, value, spelt, key, line)
+            return Path(text) if isinstance(text, str) and not self.partial else text
         return self._scalar(inner, value, spelt, key, line)
 
     def _sequence(self, hint: Any, value: Any, spelt: Any, key: str, line: int | None) -> Any:
@@ -100,11 +107,23 @@ class _Converter:
             return value
         if value is None:
             items = []
+        elif get_origin(hint) is tuple and get_args(hint)[1:] not in ((), (...,)):
+            return self._row(get_args(hint), value, key, line)
         elif isinstance(value, list | tuple):
             items = [self._entry(item, value, i, f"{key}[{i}]", line) for i in range(len(value))]
         else:
             items = [self._convert(item, value, spelt, key, line)]
         return tuple(items) if get_origin(hint) is tuple else items
+
+    def _row(self, hints: tuple[Any, ...], value: Any, key: str, line: int | None) -> Any:
+        if not isinstance(value, list | tuple) or len(value) != len(hints):
+            return self._complain(key, line, f"expected a list of {len(hints)} values")
+        return tuple(self._entry(hint, value, i, f"{key}[{i}]", line) for i, hint in enumerate(hints))
+
+    def _member(self, kind: Any, value: Any, key: str, line: int | None) -> Any:
+        """By its name, as OmegaConf takes it, or by its value."""
+        members = {str(member.value): member for member in kind} | kind.__members__
+        return members.get(self._word(tuple(members), str(value), key, line))
 
     def _mapping(self, hint: Any, value: Any, key: str, line: int | None) -> Any:
         if not isinstance(value, Mapping):

@@ -11,7 +11,7 @@ from ..errors import InputError, Problem
 from ..formats.patches import ENVIRONMENT
 from ..patches.deployment import journal
 from ..patches.deployment.transaction import apply
-from ..runner.saved import SavedRun
+from ..runner.saved_runs import SavedRun
 from ..wording import count
 from . import baked_runs
 from .console import Console

@@ -13,7 +13,7 @@ from ..patches.deployment.overlay import SavedOverlay, read_overlay
 from ..patches.deployment.permissions import WritePermissions
 from ..patches.deployment.transaction import TreeChanges
 from ..probe.client import Probe
-from ..runner.saved import SavedRun, open_run
+from ..runner.saved_runs import SavedRun, open_run
 from .console import Console
 
 STAGE = "merge_patches"

@@ -4,7 +4,7 @@ import argparse
 
 from ..report import compare_runs
 from ..report.comparison_text import comparison_lines
-from ..runner.saved import open_run
+from ..runner.saved_runs import open_run
 from .console import Console
 
 _MOST_LINES = 40

@@ -4,8 +4,8 @@ import argparse
 from pathlib import Path
 
 from ..files import show
-from ..runner.reproduce import reproduce
-from ..runner.saved import SavedSweep, open_saved
+from ..runner.reproduction import reproduce
+from ..runner.saved_runs import SavedSweep, open_saved
 from ..wording import count
 from .console import Console
 from .progress import ConsoleListener, show_sweep

@@ -11,7 +11,7 @@ from ..formats.journal import Journal
 from ..patches.deployment import journal
 from ..patches.deployment.overlay import read_overlay
 from ..patches.deployment.transaction import is_applied, revert
-from ..runner.saved import open_run
+from ..runner.saved_runs import open_run
 from ..wording import count
 from . import baked_runs
 from .console import Console

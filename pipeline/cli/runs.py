@@ -7,7 +7,7 @@ from pathlib import Path
 
 from ..errors import InputError
 from ..files import show
-from ..runner.saved import SavedRun, known_folders, read_saved
+from ..runner.saved_runs import SavedRun, known_folders, read_saved
 from ..wording import listing
 from .console import Console
 

@@ -4,7 +4,7 @@ import argparse
 
 from ..report import explain_operator
 from ..report.explanation_text import explanation_lines
-from ..runner.saved import open_saved
+from ..runner.saved_runs import open_saved
 from .console import Console
 
 _MOST_ORIGINS = 20

@@ -10,7 +10,7 @@ import stat
 from pathlib import Path
 
 from ..errors import InputError, Problem, nearest
-from . import limits, observed
+from . import limits, observations
 
 # A run holds copies of its inputs, which a glob from above would take for further inputs.
 _NEVER_INPUT = re.compile(r"__pycache__|(^|/)outputs/(latest|\d{4}-\d\d-\d\d/\d\d-\d\d-\d\d-[0-9a-f]{6})/")
@@ -36,7 +36,7 @@ def read_bytes(path: Path, *, limit: int = limits.TEXT_BYTES) -> bytes:
         raise InputError(Problem(f"cannot be read: {error.strerror}", show(path))) from None
     except ValueError as error:
         raise InputError(f"{os.fspath(path)!r} is no valid path: {error}") from None
-    if (seen := observed.current()) is not None:
+    if (seen := observations.current()) is not None:
         seen.hashes[os.path.abspath(path)] = hashlib.sha256(data).hexdigest()
     return data
 
@@ -55,7 +55,7 @@ def missing_file(path: Path) -> Problem:
 
 def track(path: Path) -> None:
     """Make a file an input although it is read some other way: mapped, unzipped or by another process."""
-    if (seen := observed.current()) is not None:
+    if (seen := observations.current()) is not None:
         seen.hashes.setdefault(os.path.abspath(path), None)
 
 
@@ -65,7 +65,7 @@ def kind_of(path: str | os.PathLike[str]) -> str:
         kind = "dir" if stat.S_ISDIR(os.stat(path).st_mode) else "file"
     except (OSError, ValueError):
         kind = "absent"
-    if (seen := observed.current()) is not None:
+    if (seen := observations.current()) is not None:
         seen.kinds[os.path.abspath(path)] = kind
     return kind
 
@@ -91,7 +91,7 @@ def list_dir(folder: Path) -> list[str]:
         names = sorted(name for name in os.listdir(folder) if name != "__pycache__")
     except OSError:
         names = []
-    if (seen := observed.current()) is not None:
+    if (seen := observations.current()) is not None:
         seen.listings[os.path.abspath(folder)] = names
     return names
 
@@ -111,6 +111,6 @@ def search(folder: str, pattern: str) -> list[str]:
         for name in set(glob.iglob(pattern, root_dir=folder, recursive=True))
         if not _NEVER_INPUT.search(name) and not os.path.isdir(os.path.join(folder, name))
     )
-    if (seen := observed.current()) is not None:
+    if (seen := observations.current()) is not None:
         seen.searches[folder, pattern] = names
     return names

@@ -7,14 +7,14 @@ import os
 from pathlib import Path
 
 from ..errors import InputError, Problem
-from . import observed
+from . import observations
 from .filesystem import read_bytes, show
 
 
 def read_text(path: Path) -> str:
     """Read a file that a user wrote, with `\\n` line ends. A run keeps a copy of it under `inputs/`."""
     text = decode(read_bytes(path), show(path))
-    if (seen := observed.current()) is not None:
+    if (seen := observations.current()) is not None:
         seen.documents.add(os.path.abspath(path))
     return text
 

@@ -17,7 +17,7 @@ from pathlib import Path
 from typing import IO, Any
 
 from ..errors import InputError, ProbeError, Problem
-from ..files import observed
+from ..files import observations
 from ..formats import codec
 from ..formats.probe import JobOrder, JobResult, ServerOrder, ServerReply, WatchedReads
 from ..formats.request import Answer, Request, answer_type
@@ -64,9 +64,9 @@ def find_python(python: str | None) -> str:
 
 def note_reads(reads: WatchedReads) -> None:
     """Make what a watcher saw an input of the work in progress."""
-    if (seen := observed.current()) is not None:
+    if (seen := observations.current()) is not None:
         seen.add(
-            observed.Observations(
+            observations.Observations(
                 hashes=reads.files,
                 kinds=reads.kinds,
                 listings=reads.listings,
@@ -284,5 +284,5 @@ def _describe_exit(status: int) -> str:
 
 def _unanswered(message: str) -> ProbeError:
     """A stage may go on without the answer, but what the job read is lost with it."""
-    observed.note_gap("a probe ended before it could say what it read")
+    observations.note_gap("a probe ended before it could say what it read")
     return ProbeError(message)

@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from pathlib import Path
 
 from .. import files
-from ..files import observed
+from ..files import observations
 from .source import Source, has_extension, is_standard, with_parents
 
 
@@ -80,7 +80,7 @@ class Finder:
 
     def names_in(self, parent: str) -> list[str]:
         """List what may be a module in a package, to suggest in a message. The cache does not see this."""
-        with observed.unobserved():
+        with observations.unobserved():
             entries = [entry for folder, _ in self.folders_of(parent) for entry in files.list_dir(folder)]
         names = [entry.removesuffix(".py") for entry in entries]
         return [name for name in names if name.isidentifier()]

@@ -12,7 +12,7 @@ from pathlib import Path
 
 from .. import files
 from ..errors import nearest
-from ..files import observed
+from ..files import observations
 from . import classes, exports
 from .bindings import STAR, Binding, DottedName, assigned_value, dotted, position
 from .definition import Definition, Key, Missing, defined_by
@@ -244,7 +244,7 @@ class SourceIndex:
 
     def _missing(self, owner: Definition, name: str) -> Missing:
         owner = self.through_aliases(owner.holder or owner)
-        with observed.unobserved():
+        with observations.unobserved():
             choices = self._names_in(owner)
         if owner.kind in ("module", "class"):
             message = f"{owner.name} has no attribute '{name}'"

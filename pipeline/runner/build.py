@@ -14,7 +14,7 @@ from ..formats import codec
 from ..formats.run import RunRecord, StageRecord
 from ..formats.storage import write_document
 from . import folders, provenance
-from .config.pipeline import Pipeline, check_config, with_typed_settings
+from .config.pipeline import Pipeline, check_config
 from .execution import describe_os_error, dry_run_stages, execute, order_warnings
 from .listener import Listener
 from .secrets import Secrets
@@ -91,7 +91,7 @@ class _Run:
             files.write_yaml(job.folder / ".hydra" / name, data)
         if job.error is not None:
             raise job.error
-        files.write_yaml(job.folder / "run.yaml", job.secrets.hide(with_typed_settings(job.config)))
+        files.write_yaml(job.folder / "run.yaml", job.secrets.hide(job.config))
 
     def run_stages(self) -> None:
         job = self.job

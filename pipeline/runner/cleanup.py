@@ -12,7 +12,7 @@ from pathlib import Path
 
 from . import folders
 from .cache.store import read_entry
-from .saved import known_folders
+from .saved_runs import known_folders
 
 _CACHE_FILE = re.compile(r"[0-9a-f]{32}|[0-9a-f]{64}|\..*\.partial")
 # A build in progress has blobs that no entry names yet.

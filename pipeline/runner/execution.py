@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import Any
 
 from ..errors import KilnError
-from ..files import observed
+from ..files import observations
 from ..formats import codec
 from ..formats.run import StageRecord
 from ..stages import Outcome, ReportSection
@@ -46,7 +46,7 @@ def execute(stage: LoadedStage, state: RunState, listener: Listener) -> Executio
     started = time.monotonic()
     work = state.folder / WORK / stage.name
     progress = functools.partial(listener.progress, stage.name)
-    with observed.observing() as seen:
+    with observations.observing() as seen:
         try:
             execution = _restore_or_build(stage, state, work, seen, progress)
         except KilnError as error:
@@ -131,7 +131,7 @@ def _restore_or_build(
     stage: LoadedStage,
     state: RunState,
     work: Path,
-    seen: observed.Observations,
+    seen: observations.Observations,
     progress: Callable[[str], None],
 ) -> Execution:
     cache, key, name = state.cache, _key(stage, state), _history_name(stage, state)
@@ -184,18 +184,16 @@ def _as_json(outcome: Outcome[Any]) -> Any:
         data = codec.dump(outcome)
     except (TypeError, ValueError) as error:
         raise KilnError(f"a stage's outcome must be made of dataclasses and JSON types: {error}") from None
-    if outcome.section is not None:
-        _check_section(data["section"])
-    if not isinstance(outcome.facts, dict | None):
-        raise KilnError("a stage's facts must be a dict of values by name")
+    try:
+        checked = codec.load(Outcome, {**data, "summary": outcome.summary or ""})
+    except codec.Mismatch as mismatch:
+        raise KilnError(f"a stage's Outcome is malformed: {mismatch}") from None
+    if checked.section is not None:
+        _check_rows(checked.section)
     return data
 
 
-def _check_section(data: Any) -> None:
-    try:
-        section = codec.load(ReportSection, data)
-    except codec.Mismatch as mismatch:
-        raise KilnError(f"a stage's section must be a ReportSection: {mismatch}") from None
+def _check_rows(section: ReportSection) -> None:
     for number, row in enumerate(section.rows, 1):
         if len(row) != len(section.columns):
             raise KilnError(

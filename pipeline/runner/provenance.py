@@ -18,6 +18,13 @@ from .cache.hashes import digest
 from .secrets import leaves, looks_secret
 from .session import Session
 
+_PACKAGE = os.path.join(PACKAGE_DIR, "")
+
+
+def is_own_code(path: str) -> bool:
+    """Say whether a path is torchkiln's, for which its version stands. Its samples are inputs like any."""
+    return path.startswith(_PACKAGE) and not path.startswith((f"{_PACKAGE}starter", f"{_PACKAGE}models"))
+
 
 def versions(python: Interpreter) -> dict[str, str]:
     """Give the versions of the main packages. `inputs/requirements.txt` has them all."""
@@ -52,20 +59,18 @@ class InputLog:
 
     def add(self, evidence: Evidence) -> str | None:
         """Record what a stage read, and return one digest over the installed files, which are too many."""
-        own = os.path.join(PACKAGE_DIR, "")
         installed = []
         documents = set(evidence.documents)
         for path, sha256 in evidence.hashes.items():
-            if path.startswith(own):
-                if path.startswith((f"{own}starter", f"{own}models")):
-                    self._add_file(path, sha256, path in documents)
-            elif is_environment(path):
+            if is_own_code(path):
+                continue
+            if is_environment(path) and not path.startswith(_PACKAGE):
                 installed.append(sha256)
             else:
                 self._add_file(path, sha256, path in documents)
         for folder, pattern, matches in evidence.searches:
             search = SearchRecord(folder=self._name(folder), pattern=pattern, matches=matches)
-            if not is_environment(folder) and search not in self._record.searches:
+            if not (is_environment(folder) or is_own_code(folder)) and search not in self._record.searches:
                 self._record.searches.append(search)
         self._record.variables.update(
             (name, value) for name, value in evidence.variables.items() if not looks_secret(name, value)

@@ -15,7 +15,7 @@ from ..wording import listing
 from . import provenance
 from .cache.hashes import digest, hash_file
 from .listener import Listener
-from .saved import SavedRun
+from .saved_runs import SavedRun
 
 
 def check_inputs(runs: Iterable[SavedRun], root: Path, listener: Listener, force: bool) -> None:
@@ -43,7 +43,10 @@ def _changed_files(run: SavedRun, project: files.Project) -> Iterator[Problem]:
 
 def _new_matches(run: SavedRun, project: files.Project) -> Iterator[Problem]:
     for recorded in run.record.searches:
-        matches = search(str(project.resolve(recorded.folder)), recorded.pattern)
+        folder = str(project.resolve(recorded.folder))
+        if provenance.is_own_code(folder):
+            continue
+        matches = search(folder, recorded.pattern)
         for match in sorted(set(matches) - set(recorded.matches)):
             name = os.path.normpath(os.path.join(recorded.folder, match))
             yield Problem(f"is new, and matches '{recorded.pattern}'", name, fix="Move it away.")

@@ -67,6 +67,17 @@ def placeholder(key: str) -> str:
     return f"<secret {key}>"
 
 
+def hidden_keys(data: Any) -> set[str]:
+    """Find the keys whose placeholders stand in saved data."""
+    texts = (value for _, value in leaves(data) if isinstance(value, str))
+    return {key for text in texts for key in re.findall(placeholder("([^<>]+)"), text)}
+
+
+def default_variable(key: str) -> str:
+    """Name the environment variable that supplies a secret which did not come from one."""
+    return "TORCHKILN_" + re.sub(r"\W", "_", key).upper()
+
+
 def leaves(data: Any, key: str = "") -> Iterator[tuple[str, Any]]:
     """Yield each scalar with its dotted key."""
     if isinstance(data, dict):
@@ -157,4 +168,4 @@ def _is_secret(key: str, value: Any) -> bool:
 def _variable(key: str, written: Any) -> str:
     if isinstance(written, str) and (match := _FROM_ENVIRONMENT.fullmatch(written)):
         return match[1]
-    return "TORCHKILN_" + re.sub(r"\W", "_", key).upper()
+    return default_variable(key)

@@ -13,7 +13,7 @@ from typing import Any
 
 from .. import files
 from ..errors import InputError, KilnError, Problem
-from ..files import Project, observed
+from ..files import Project, observations
 from ..files.project import PACKAGE_DIR
 from ..installation import is_installed
 from ..probe.child import format_traceback
@@ -24,7 +24,9 @@ from ..probe.watcher import Watcher, python_path
 from ..stages import Outcome, Stage, StageContext
 from .config import documents
 from .config.pipeline import Pipeline, StageConfig
+from .config.schema import TARGET
 from .config.stage_groups import check_stage_keys
+from .secrets import leaves
 
 
 @dataclass
@@ -90,6 +92,10 @@ class StageLoader:
         except InputError as error:
             located = _mistakes_in_group(self._project.root / "conf" / name, cls)
             raise InputError(*(located.get(problem.message, problem) for problem in error.problems)) from None
+        except Exception as error:
+            raise KilnError(f"{definition.key}: {describe_crash(error)}") from error
+        if definition.target_key.endswith(TARGET):
+            _refuse_numbers_as_text(definition, settings)
         return LoadedStage(name, cls, settings, self._watcher)
 
 
@@ -114,14 +120,25 @@ def _import_class(definition: StageConfig) -> type[Stage[Any, Any]]:
     return found
 
 
+def _refuse_numbers_as_text(definition: StageConfig, settings: Any) -> None:
+    """The class was not known when `3.10` was read, so only 3.1 is left of it."""
+    typed = dict(leaves(dataclasses.asdict(settings)))
+    for key, value in leaves(definition.values):
+        if isinstance(value, float) and isinstance(typed.get(key, typed.get(f"{key}.0")), str):
+            fix = f"Put it in quotes; on the command line, as \"{definition.key}.{key}='{value}'\"."
+            raise InputError(
+                Problem(f"{definition.key}.{key}: expected text, not the number {value}", fix=fix)
+            )
+
+
 def _mistakes_in_group(folder: Path, cls: type[Stage[Any, Any]]) -> dict[str, Problem]:
     """With file and line, by message. The class was not known yet when these files were composed."""
     located: dict[str, Problem] = {}
-    with observed.unobserved():
+    with observations.unobserved():
         for path in documents.files_in(folder):
             try:
                 keys = documents.read(path).data
-                for key in ("_target_", "defaults"):
+                for key in (TARGET, "defaults"):
                     keys.pop(key, None)
                 check_stage_keys(keys, cls.settings_type, name=folder.name, file=files.show(path))
             except InputError as error:

@@ -23,7 +23,7 @@ from .config.hydra_internals import job_value
 from .config.overrides import quoted
 from .config.values import as_current, literal, raw_data
 from .listener import Listener
-from .saved import SavedSweep
+from .saved_runs import SavedSweep
 from .secrets import hide_override
 from .session import Session
 from .task import STOP_FILE, Task, preview, variant_name

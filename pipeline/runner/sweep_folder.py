@@ -11,7 +11,7 @@ from ..formats.run import JobRecord, RunRecord, SweepRecord
 from ..formats.storage import write_document
 from . import folders
 from .execution import describe_os_error
-from .saved import read_run
+from .saved_runs import read_run
 from .task import STOP_FILE
 from .union import write_union
 

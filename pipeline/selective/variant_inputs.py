@@ -36,7 +36,7 @@ def variant_inputs(
         inputs.append(SelectionInput(_DECLARED, "resolve_ops", selection, _DECLARED))
     if traced:
         # An earlier stage's files are covered by its own hash, and their path differs from run to run.
-        with files.observed.unobserved():
+        with files.observations.unobserved():
             program = read_input(files.InputFile(folder / runtime.export.file_name, _MODEL), runtime)
         inputs.append(replace(program, file=f"resolve_ops/{runtime.export.file_name}"))
     return inputs

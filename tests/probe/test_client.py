@@ -4,7 +4,7 @@ import pickle
 import pytest
 
 from torchkiln.errors import InputError, ProbeError, Problem
-from torchkiln.files import observed
+from torchkiln.files import observations
 from torchkiln.runner.session import warm_probe
 
 JOBS = """
@@ -97,6 +97,6 @@ def test_a_process_that_left_the_jobs_session_ends_with_the_job(call):
 
 def test_the_variables_of_baked_modules_are_seen(call, project):
     project.write({"overlay/baked.py": "import os\nclass Value:\n    X = os.getenv('BAKED_SWITCH')\n"})
-    with observed.observing() as seen:
+    with observations.observing() as seen:
         call("read", {"module": "baked"}, overlay=project.root / "overlay")
     assert "BAKED_SWITCH" in seen.variables

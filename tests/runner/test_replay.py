@@ -89,6 +89,17 @@ def test_a_copy_of_a_saved_config_is_whole_too(project, first):
     assert printed["patches"] == []
 
 
+def test_a_copy_reads_its_secret_from_the_variable_too(project):
+    run = project.run("variant=none", "stages=merge_patches", "variant.flags.api_key=hunter22")
+    shutil.copy(run.folder / "run.yaml", project.root)
+    assert "TORCHKILN_VARIANT_FLAGS_API_KEY" in project.run("-cd", ".", "-cn", "run", code=2).stderr
+
+
+def test_a_projects_own_config_is_never_taken_for_a_saved_one(project):
+    project.write({"conf/config.yaml": project.run("variant=none", "--cfg", "job").stdout})
+    assert "width: 32" in project.run("variant=default", "--cfg", "job").stdout
+
+
 def test_a_few_keys_under_variant_are_still_laid_over_the_chosen_one(project):
     project.write({"conf/config.yaml": "variant: {name: renamed, flags: {extra: 1}}"})
     variant = yaml.safe_load(project.run("--cfg", "job").stdout)["variant"]

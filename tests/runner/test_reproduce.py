@@ -158,3 +158,13 @@ def test_a_failed_run_names_the_file_that_was_mended_since(project):
     project.run(code=1)
     project.write(MODEL)
     assert "helper.py: has changed" in project.run("reproduce", "latest", code=1).stderr
+
+
+def test_torchkilns_own_files_are_no_input_of_a_run(project):
+    project.write(WORDS)
+    path = project.run().folder / "run.json"
+    record = json.loads(path.read_text())
+    # As release 0.1 recorded it, for an overlay with run-time support.
+    record["searches"].append({"folder": "builtin:patches/runtime", "pattern": "*.py", "matches": []})
+    path.write_text(json.dumps(record))
+    assert "identical" in project.run("reproduce", "latest").stdout

@@ -117,6 +117,26 @@ def test_the_runner_names_no_stage():
             {"conf/merge_patches/default.yaml": "_target_: torchkiln.stages.merge_patches.MergePatches"},
             ["merge_patches.bisect=false"],
         ),
+        (
+            {"conf/merge_selective/a.yaml": "# @package _global_\nmerge_patches: {bisect: false}"},
+            ["merge_selective=a"],
+        ),
+        ({"conf/merge_patches/a.yaml": "defaults: [_self_, default]\nbisect: false"}, ["merge_patches=a"]),
+        (
+            {
+                "conf/config.yaml": "merge_patches: {bisect: false}",
+                "conf/merge_patches/a.yaml": "defaults: [default]",
+                "conf/experiment/e.yaml": "# @package _global_\ndefaults: [/merge_patches/a]",
+            },
+            ["+experiment=e"],
+        ),
+        (
+            {
+                "conf/config.yaml": "hydra: {searchpath: ['file://team']}",
+                "team/merge_patches/strict.yaml": "bisect: false",
+            },
+            ["merge_patches=strict"],
+        ),
         ({}, ["~merge_patches", "merge_patches.bisect=false"]),
     ],
 )
@@ -165,6 +185,17 @@ def test_one_yaml_file_and_one_python_file_add_a_stage(project):
 @pytest.mark.parametrize(
     ("files", "arguments", "expected"),
     [
+        (
+            {
+                "conf/budget/default.yaml": "defaults: [base]\n_target_: my_stages.Budget",
+                "conf/budget/base.yaml": "labels: a",
+                "conf/budget/tight.yaml": "most: 3",
+            },
+            ["budget=tight"],
+            "at most 3 ['a']",
+        ),
+        ({"conf/config.yaml": "stages: [budget]"}, ["~budget.most"], "at most 100 []"),
+        ({}, ["budget.labels=['3.10',7]"], "at most 80 ['3.10', '7']"),
         ({}, ["budget.labels=[a,b]"], "at most 80 ['a', 'b']"),
         ({"conf/budget/tight.yaml": "most: 3"}, ["budget=tight"], "at most 3 []"),
         ({"conf/budget/named.yaml": "labels: a"}, ["+budget=named"], "at most 80 ['a']"),
@@ -247,9 +278,14 @@ def test_another_hydra_apps_groups_are_left_alone(project):
         {
             "conf/trainer/default.yaml": "_target_: lightning.Trainer\nroot: ${paths.output}",
             "conf/data/default.yaml": "[not, a, mapping",
+            "conf/trainer/default.yml": "{}",
+            "conf/opt/default.yaml": "_target_: torch.optim.SGD",
+            "conf/opt/big.yaml": "# @package variant.flags\nbig: true",
+            "conf/experiment/e.yaml": "# @package _global_\ndefaults: [/opt: big]",
             "conf/net/default.yaml": "# @package variant.model.args\n_target_: my.Net",
         }
     )
+    assert composed(project, "variant=none", "+experiment=e")["variant"]["flags"] == {"big": True}
     assert not {"trainer", "data", "net"} & set(composed(project))
     assert composed(project, "variant=none", "+net=default")["variant"]["model"]["args"] == {
         "_target_": "my.Net"
@@ -267,6 +303,7 @@ def test_another_hydra_apps_groups_are_left_alone(project):
         ("_target_: my_stages.Budgt", "budget._target_: 'my_stages' has no 'Budgt'. Did you mean 'Budget'?"),
         ("_target_: my_stages.Settings", "is not a subclass of torchkiln.stages.Stage"),
         ("_target_: torchkiln.stages.merge_patches.MergePatch", "Did you mean 'MergePatches'?"),
+        ("_target_: my_stages.Budget\nlabels: [3.10]", "budget.labels.0: expected text, not the number 3.1"),
         ("most: 1", "conf/budget/default.yaml: defines no stage 'budget'. Name the stage's class"),
         ("_target_: my_stages.Budget\nmost: [1", "conf/budget/default.yaml:2: is not valid YAML"),
     ],
@@ -280,8 +317,9 @@ def test_a_mistake_in_a_stages_file_is_named(project, text, expected):
     ("old", "new", "expected"),
     [
         ("[[name, 1] for", "[[name] for", "2 columns, but 1 values in row 1"),
-        ("section=section", "section='<b>'", "must be a ReportSection"),
-        ("facts=facts", "facts=[1]", "must be a dict"),
+        ("section=section", "section='<b>'", "malformed: section is not a mapping"),
+        ("facts=facts", "facts=[1]", "malformed: facts is not a mapping"),
+        ('summary=f"at most {settings.most} {settings.labels}"', "summary=3", "summary is not text"),
     ],
 )
 def test_a_malformed_section_fails_its_stage(project, old, new, expected):
@@ -318,3 +356,54 @@ def test_the_presets_judge_the_default_variant(project):
     assert "matches the unpatched model" in stages["merge_patches"]["summary"]
     assert "ships without a lock" in stages["merge_patches"]["warnings"][0]
     assert "1 graph break, above emit_registry.max_breaks=0" in stages["emit_registry"]["reason"]
+
+
+def test_a_builtin_setting_has_its_type_when_it_is_interpolated(project):
+    config = composed(project, "merge_patches.verify=off", "variant.flags.checked=${merge_patches.verify}")
+    assert config["variant"]["flags"]["checked"] is False
+
+
+def test_a_stage_that_the_project_lists_can_be_read_when_it_does_not_run(project):
+    project.write({**OWN_STAGE, "conf/config.yaml": "stages: [merge_patches, budget]"})
+    config = composed(project, "stages=merge_patches", "variant.flags.most=${budget.most}")
+    assert config["variant"]["flags"]["most"] == 80
+
+
+def test_a_base_that_lists_no_stages_runs_the_builtin_ones(project):
+    base = yaml.safe_load((CONF / "torchkiln_base.yaml").read_text())
+    del base["stages"]
+    project.write({"conf/torchkiln_base.yaml": yaml.safe_dump(base)})
+    assert composed(project)["stages"] == BUILTIN
+
+
+def test_settings_may_be_paths_choices_and_pairs_and_may_refuse_a_value(project):
+    stage = """
+        import enum
+        from dataclasses import dataclass
+        from pathlib import Path
+
+        from torchkiln.stages import Outcome, Stage
+
+
+        @dataclass
+        class Settings:
+            place: Path
+            colour: enum.Enum("Colour", {"RED": "red"})
+            pair: tuple[int, str]
+
+            def __post_init__(self):
+                if self.pair[0] < 0:
+                    raise ValueError("too few")
+
+
+        class Budget(Stage):
+            settings_type = Settings
+
+            def run(self, settings, context):
+                return Outcome(summary=f"{settings.place.name} {settings.colour.name} {settings.pair}")
+    """
+    keys = "_target_: my_stages.Budget\nplace: a/b\ncolour: red\npair: [1, x]"
+    project.write({"my_stages.py": stage, "conf/budget/default.yaml": keys})
+    sweep = project.run("-m", *ONLY_BUDGET, "budget.pair=[-1,x],[1,x]", code=1)
+    assert sweep.json("sweep.json")["jobs"][0]["cause"] == "budget: ValueError: too few"
+    assert sweep.json("none-2/run.json")["stages"]["budget"]["summary"] == "b RED (1, 'x')"

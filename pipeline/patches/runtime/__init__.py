@@ -3,7 +3,7 @@
 torchkiln copies this package into the overlay as `_kiln`. It needs only the standard library.
 """
 
-from .lazy import Imported
+from .lazy_values import Imported
 from .routing import Flags, Replace, Wrap
 from .sites import imported, patch, unpatched
 

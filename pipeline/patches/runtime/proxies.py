@@ -11,7 +11,7 @@ from collections.abc import AsyncIterator, Callable, Generator
 from typing import Any, Protocol
 
 from .import_state import running_modules
-from .lazy import Action, LazyValue
+from .lazy_values import Action, LazyValue
 from .members import MISSING, function_of, with_kind_of
 
 _FUNCTION_TYPES = (types.FunctionType, types.WrapperDescriptorType, types.MethodDescriptorType)

@@ -12,7 +12,7 @@ from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 from .import_state import running_modules
-from .lazy import Action, Imported, LazyValue, already_loaded
+from .lazy_values import Action, Imported, LazyValue, already_loaded
 from .members import MISSING, function_of, with_kind_of
 from .proxies import bases_for, for_candidates, make_proxy, shape_of
 

@@ -8,9 +8,9 @@ import types
 from collections.abc import Callable, Sequence
 from typing import Any
 
-from .deferred import Deferral, DeferredName, pending, rebind_everywhere
+from .deferred_names import Deferral, DeferredName, pending, rebind_everywhere
 from .import_state import finished
-from .lazy import Action, Imported, already_loaded
+from .lazy_values import Action, Imported, already_loaded
 from .members import MISSING, inherited_method, member_of, patched_except_for
 from .proxies import for_candidates, make_proxy, referent_of, shape_of
 from .routing import Replace, Router, RuntimePatch, Wrap, compose, keep_picklable

@@ -6,7 +6,7 @@ import filecmp
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from ...files import observed
+from ...files import observations
 from ...formats.comparison import CompareRequest, ModelDifference, Tolerance
 from ...wording import count, listing
 from .recordings import ModelRun, ProbeAccess
@@ -49,7 +49,7 @@ class RunComparer:
             groups=list(self.groups),
         )
         # The recordings are no inputs for the cache.
-        with observed.unobserved():
+        with observations.unobserved():
             return self.probe.ask(request)
 
 

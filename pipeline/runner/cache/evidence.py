@@ -7,7 +7,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
-from ...files import observed
+from ...files import observations
 from ...files.filesystem import kind_of, list_dir
 from .hashes import FileHashes, digest
 
@@ -28,18 +28,18 @@ class Evidence:
 
     def replay(self) -> None:
         """Tell the work in progress that it depends on all this too."""
-        if (seen := observed.current()) is not None:
+        if (seen := observations.current()) is not None:
             searches = {(folder, pattern): names for folder, pattern, names in self.searches}
             modules = {folder: set(names) for folder, (names, _) in self.modules.items()}
             variables, documents = set(self.variables), set(self.documents)
             seen.add(
-                observed.Observations(
+                observations.Observations(
                     self.hashes, self.kinds, searches, self.listings, modules, variables, documents
                 )
             )
 
 
-def gather(seen: observed.Observations, hashes: FileHashes, ignored: Iterable[Path]) -> Evidence:
+def gather(seen: observations.Observations, hashes: FileHashes, ignored: Iterable[Path]) -> Evidence:
     """Answer what is still open. Paths below the `ignored` folders are the runner's own, and no input."""
     prefixes = tuple(os.path.join(folder, "") for folder in ignored)
 
@@ -60,7 +60,7 @@ def gather(seen: observed.Observations, hashes: FileHashes, ignored: Iterable[Pa
     )
 
 
-def edited_since(seen: observed.Observations, evidence: Evidence, started_ns: int) -> str | None:
+def edited_since(seen: observations.Observations, evidence: Evidence, started_ns: int) -> str | None:
     """Find a file that was hashed only after the work, and may then have differed from what the work read."""
     for path in evidence.hashes:
         try:
@@ -85,7 +85,7 @@ class EvidenceChecker:
                 self._answers[path] = self._hashes.of(path)
             if self._answers[path] != before:
                 yield path, "changed" if self._answers[path] else "is gone"
-        with observed.unobserved():
+        with observations.unobserved():
             found = [
                 (path, "is gone" if now == "absent" else "is new")
                 for path, before in evidence.kinds.items()

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from ...files import Project, observed
+from ...files import Project, observations
 from ...wording import listing
 from . import evidence
 from .hashes import digest
@@ -63,12 +63,17 @@ class Cache:
         causes += [f"{part} changed" for part in earlier]
         return Miss(causes) if causes else None
 
-    def gather(self, seen: observed.Observations) -> evidence.Evidence:
+    def gather(self, seen: observations.Observations) -> evidence.Evidence:
         """Turn what some work read into the evidence that its entry keeps."""
         return evidence.gather(seen, self.store.hashes, self._ignored)
 
     def keep(
-        self, entry: CacheEntry, seen: observed.Observations, started_ns: int, source: Path | None, name: Any
+        self,
+        entry: CacheEntry,
+        seen: observations.Observations,
+        started_ns: int,
+        source: Path | None,
+        name: Any,
     ) -> str | None:
         """Store an entry, or return why that cannot be done."""
         if seen.gap:
@@ -93,7 +98,7 @@ class Cache:
             entry.evidence.replay()
             return entry.value
         started = time.time_ns()
-        with observed.observing() as seen:
+        with observations.observing() as seen:
             value = compute()
         self.keep(CacheEntry(full_key, self.gather(seen), value, {}), seen, started, None, None)
         return value

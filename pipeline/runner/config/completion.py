@@ -7,8 +7,9 @@ from typing import Any
 from omegaconf import DictConfig, OmegaConf, open_dict
 from omegaconf.errors import OmegaConfBaseException
 
-from .schema import TARGET, is_stage_key
-from .stage_groups import StageGroups, builtin_groups
+from .overrides import option
+from .schema import TARGET, is_stage_key, target_of
+from .stage_groups import StageGroups, builtin_class, builtin_groups
 from .values import raw_data
 
 
@@ -20,25 +21,27 @@ class StageDefaults:
         self._builtin = builtin_groups()
 
     def fill(self, config: DictConfig) -> None:
-        """Lay each stage's keys over its defaults, once the files are merged and before any override."""
-        for name in self._groups.names:
-            if name in self._groups.project_names and name not in config:
-                continue
+        """Lay the keys of each built-in class over its shipped `default.yaml`, and give them their types.
+
+        As a layer among the others, that file would reset whatever had been merged before it.
+        """
+        for name in dict.fromkeys([*self._builtin.names, *filter(is_stage_key, config)]):
             keys = raw_data(config[name]) if name in config else {}
-            if TARGET not in keys:
-                defaults = self._groups.default_keys(name)
-            elif keys[TARGET] == self._builtin.default_keys(name).get(TARGET):
-                defaults = self._builtin.default_keys(name)
-            else:
+            if TARGET not in keys and self._groups.has_own_class(name):
                 continue
-            if _lacks_any(keys, defaults):
+            shipped = self._builtin.default_keys(name)
+            if target_of(keys) in (None, target_of(shipped)):
+                keys = _laid_over(shipped, keys)
+            if builtin := builtin_class(target_of(keys)):
+                typed = OmegaConf.structured(builtin.settings_type)
+                OmegaConf.set_struct(typed, False)
                 with open_dict(config):
-                    config[name] = OmegaConf.merge(defaults, keys)
+                    config[name] = OmegaConf.merge({TARGET: None}, typed, keys)
 
     def further_overrides(self, config: DictConfig) -> list[str]:
-        """Choose `default` for each of the project's stages that is in use, and has no option yet.
+        """Put `default` under each of the project's stages that is in use, and names no class yet.
 
-        They join only then, since `conf/` may also hold the groups of another Hydra app.
+        A group joins only then, since `conf/` may also hold those of another Hydra app.
         """
         try:
             used = [*config.stages, *config]
@@ -46,23 +49,19 @@ class StageDefaults:
             # It is reported when the config is resolved.
             return []
         overrides = []
-        for name in dict.fromkeys(used):
-            if not is_stage_key(name) or name in config.extra_stages:
+        for name in dict.fromkeys(filter(is_stage_key, used)):
+            if name in config.extra_stages or OmegaConf.select(config, f"{name}.{TARGET}"):
                 continue
-            target = OmegaConf.select(config, f"{name}.{TARGET}") if name in config else None
-            if target is None:
-                self._groups.refuse_broken(name)
-            if name not in self._groups.project_names or config.hydra.runtime.choices.get(name):
-                continue
-            if target in (None, self._groups.default_keys(name)[TARGET]):
-                overrides.append(f"{name}=default")
+            self._groups.refuse_broken(name)
+            if self._groups.has_own_class(name):
+                chosen = config.hydra.runtime.choices.get(name)
+                overrides.append(f"{name}=[default,{option(chosen)}]" if chosen else f"{name}=default")
         return overrides
 
 
-def _lacks_any(keys: Any, defaults: dict[str, Any]) -> bool:
-    if not isinstance(keys, dict):
-        return False
-    return any(
-        key not in keys or (isinstance(value, dict) and _lacks_any(keys[key], value))
-        for key, value in defaults.items()
-    )
+def _laid_over(base: dict[str, Any], layer: dict[str, Any]) -> dict[str, Any]:
+    merged = base | layer
+    for key, value in layer.items():
+        if isinstance(value, dict) and isinstance(base.get(key), dict):
+            merged[key] = _laid_over(base[key], value)
+    return merged

@@ -22,7 +22,7 @@ from .completion import StageDefaults
 from .hydra_errors import composition_errors, hydra_errors
 from .hydra_internals import HydraApp, sweep_jobs
 from .overrides import OverrideChecker, option
-from .primary import PrimaryConfig
+from .primary import BASE, PrimaryConfig
 from .schema import Config
 from .source import ConfFolders
 from .stage_groups import StageGroups, builtin_groups
@@ -102,5 +102,7 @@ class Composer:
 def _open_schema() -> DictConfig:
     """The typed keys, with room beside them for the stages."""
     schema: DictConfig = OmegaConf.structured(Config)
+    # For a project that has a base of its own, without the list.
+    schema.stages = list(documents.read(documents.BUILTIN_CONF / f"{BASE}.yaml").data["stages"])
     OmegaConf.set_struct(schema, False)
     return schema

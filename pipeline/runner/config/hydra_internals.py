@@ -8,7 +8,7 @@ from __future__ import annotations
 
 import copy
 import logging
-from typing import Any, Protocol
+from typing import Any, Protocol, runtime_checkable
 
 from hydra._internal.callbacks import Callbacks
 from hydra._internal.config_loader_impl import ConfigLoaderImpl
@@ -17,11 +17,12 @@ from hydra._internal.core_plugins.basic_sweeper import BasicSweeper
 from hydra._internal.hydra import Hydra
 from hydra._internal.utils import create_config_search_path
 from hydra.core.config_loader import ConfigLoader
+from hydra.core.object_type import ObjectType
 from hydra.core.override_parser.types import Override
 from hydra.core.utils import JobReturn
 from hydra.plugins.config_source import ConfigSource
 from hydra.types import HydraContext, RunMode
-from omegaconf import DictConfig
+from omegaconf import DictConfig, open_dict
 
 
 class Completion(Protocol):
@@ -34,18 +35,36 @@ class Completion(Protocol):
         """List the overrides with which a composed config must be composed again, if any."""
 
 
-class _SharedSources(ConfigRepository):
-    """Hydra copies its repository for each job, with every schema in it, but replaces only its list."""
+@runtime_checkable
+class FallbackSource(Protocol):
+    """A config source that stands first, but has some configs that every later source comes before."""
 
-    def __deepcopy__(self, memo: object) -> _SharedSources:
+    def is_fallback(self, config_path: str) -> bool:
+        """Say whether a config is one of those."""
+
+
+class _Repository(ConfigRepository):
+    def __deepcopy__(self, memo: object) -> _Repository:
+        """Hydra copies its repository for each job, with every schema in it, but replaces only its list."""
         return copy.copy(self)
+
+    def _find_object_source(self, config_path: str, object_type: ObjectType | None) -> ConfigSource | None:
+        first = super()._find_object_source(config_path, object_type)
+        if object_type != ObjectType.CONFIG or not _is_fallback(first, config_path):
+            return first
+        others = (source for source in self.sources if source is not first)
+        return next((source for source in others if source.is_config(config_path)), first)
+
+
+def _is_fallback(source: object, config_path: str) -> bool:
+    return isinstance(source, FallbackSource) and source.is_fallback(config_path)
 
 
 class _CompletingLoader(ConfigLoaderImpl):
     def __init__(self, address: str, completion: Completion) -> None:
         search_path = create_config_search_path(address)
         super().__init__(search_path)
-        self.repository = _SharedSources(search_path)
+        self.repository = _Repository(search_path)
         self._completion = completion
 
     def load_configuration(
@@ -61,9 +80,13 @@ class _CompletingLoader(ConfigLoaderImpl):
         further = self._completion.further_overrides(config)
         if not further:
             return config
-        again = super().load_configuration(config_name, [*further, *overrides], *options)
+        again = super().load_configuration(config_name, [*overrides, *further], *options)
         # The record is of what the user typed.
         again.hydra.overrides = config.hydra.overrides
+        with open_dict(again.hydra):
+            for group, chosen in config.hydra.runtime.choices.items():
+                if chosen is not None:
+                    again.hydra.runtime.choices[group] = chosen
         again.hydra.job.override_dirname = config.hydra.job.override_dirname
         return again
 

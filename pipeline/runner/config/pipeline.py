@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-import contextlib
-import dataclasses
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any
@@ -71,19 +69,6 @@ def with_builtin_stages(data: Mapping[str, Any]) -> dict[str, Any]:
         if isinstance(keys, dict) and TARGET not in keys:
             completed[name] = {TARGET: groups.default_keys(name)[TARGET], **keys}
     return completed
-
-
-def with_typed_settings(data: Mapping[str, Any]) -> dict[str, Any]:
-    """Spell out every setting of each built-in class as it is read: `verify=off` is saved as false."""
-    typed = dict(data)
-    for name, entry in data.items():
-        builtin = builtin_class(target_of(entry))
-        if builtin is not None and is_stage_key(name):
-            # `check_config` reports what is wrong.
-            with contextlib.suppress(InputError):
-                settings = _definition(entry, name, TARGET).settings(builtin)
-                typed[name] = {TARGET: entry[TARGET], **dataclasses.asdict(settings)}
-    return typed
 
 
 def _without(data: Mapping[str, Any], keys: Mapping[str, Any]) -> dict[str, Any]:

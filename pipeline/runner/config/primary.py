@@ -21,6 +21,8 @@ class PrimaryConfig:
     is_saved: bool = False
     targets: dict[str, str] = field(default_factory=dict)
     """The class of each stage that the file itself defines."""
+    listed_groups: list[str] = field(default_factory=list)
+    """The other stages of its `stages`. They are in the config even if an override leaves them out."""
 
     @classmethod
     def find(cls, folders: Sequence[Path], name: str) -> PrimaryConfig:
@@ -29,15 +31,27 @@ class PrimaryConfig:
         if path is None:
             return cls()
         data = read_primary(path).data
-        targets = {key: target_of(value) for key, value in data.items() if is_stage_key(key)}
-        return cls(saved_config.is_saved(data), {key: target for key, target in targets.items() if target})
+        primary = cls(saved_config.is_saved(data, path))
+        for key, value in data.items():
+            if is_stage_key(key) and (target := target_of(value)):
+                primary.targets[key] = target
+        listed, extra = data.get("stages"), data.get("extra_stages")
+        for stage in listed if isinstance(listed, list) else [listed]:
+            if not isinstance(stage, str) or stage in primary.targets:
+                continue
+            if not (isinstance(extra, dict) and stage in extra):
+                primary.listed_groups.append(stage)
+        return primary
 
 
 def read_primary(path: Path) -> documents.ConfigFile:
     """Read a config that composition may start from."""
     if folder := saved_config.run_folder_of(path):
         return saved_config.read_from_run(path, folder)
-    return documents.read(path)
+    file = documents.read(path)
+    if saved_config.is_saved(file.data, path):
+        file.data.update(saved_config.with_secret_variables(file.data, {}))
+    return file
 
 
 def defaults_key(entry: object) -> str:
@@ -47,12 +61,12 @@ def defaults_key(entry: object) -> str:
     return ""
 
 
-def primary_defaults(data: dict[str, Any], name: str, groups: Collection[str]) -> list[Any]:
+def primary_defaults(data: dict[str, Any], path: Path, groups: Collection[str]) -> list[Any]:
     """Make the defaults list of a primary config, and take its choices of groups out of `data`.
 
     A project's `config.yaml` needs no defaults list, and picks a group's option by `variant: llama`.
     """
-    if saved_config.is_saved(data):
+    if saved_config.is_saved(data, path):
         return [BASE, "_self_", *({f"override {group}": None} for group in groups)]
     written = data.get("defaults") or []
     listed = list(written) if isinstance(written, list) else [written]
@@ -71,5 +85,5 @@ def primary_defaults(data: dict[str, Any], name: str, groups: Collection[str]) -
             entries.append(entry)
     if "_self_" not in entries:
         entries.append("_self_")
-    base = "config" if "config" in listed and name != "config" else BASE
+    base = "config" if "config" in listed and path.stem != "config" else BASE
     return [base, *entries, *overrides]

@@ -15,7 +15,8 @@ from .. import secrets
 from .documents import ConfigFile
 from .values import literal
 
-# Every saved variant has all of these, whichever release saved it. Nobody writes them all by hand.
+# Every saved config has all of these, whichever release saved it. Nobody writes them all by hand.
+_TOP_KEYS = {"variant", "stages", "extra_stages", "cache", "cache_dir", "python", "probe", "dry_run"}
 _VARIANT_KEYS = {
     *("name", "runtime", "model", "imports", "ops", "save_ops", "optional_ops"),
     *("selections", "sources", "patches", "flags", "flags_from"),
@@ -23,10 +24,23 @@ _VARIANT_KEYS = {
 _RESOLVER_CALL = re.compile(r"\$\{\s*[\w.]+\s*:")
 
 
-def is_saved(data: Mapping[str, Any]) -> bool:
-    """Say whether a config is whole, as a run saves it and `--cfg job` prints it."""
+def is_saved(data: Mapping[str, Any], path: Path) -> bool:
+    """Say whether a config is whole, as a run saves it and `--cfg job` prints it.
+
+    A project's own `conf/config.yaml` is always laid over the groups, whatever it holds.
+    """
+    if (path.parent.name, path.stem) == ("conf", "config") or "defaults" in data:
+        return False
     variant = data.get("variant")
-    return "defaults" not in data and isinstance(variant, dict) and variant.keys() >= _VARIANT_KEYS
+    return data.keys() >= _TOP_KEYS and isinstance(variant, dict) and variant.keys() >= _VARIANT_KEYS
+
+
+def with_secret_variables(data: Mapping[str, Any], variables: Mapping[str, str]) -> Any:
+    """Have each secret that was left out read from its variable, so that no placeholder passes for one."""
+    needed = {key: secrets.default_variable(key) for key in secrets.hidden_keys(data)} | dict(variables)
+    if not needed:
+        return data
+    return secrets.reveal(data, {key: f"${{oc.env:{variable}}}" for key, variable in needed.items()})
 
 
 def run_folder_of(path: Path) -> Path | None:
@@ -47,16 +61,15 @@ def read_from_run(path: Path, folder: Path) -> ConfigFile:
     if path.name != "run.yaml":
         data = _keep_references(_read_mapping(path), data)
     variables = read_document(RunRecord, folder / RunRecord.file_name).secrets
-    data = secrets.reveal(data, {key: f"${{oc.env:{variable}}}" for key, variable in variables.items()})
     located = files.LocatedDict()
-    located.update(data)
+    located.update(with_secret_variables(data, variables))
     return ConfigFile(located, {"package": None})
 
 
 def _read_mapping(path: Path) -> dict[str, Any]:
     data = files.read_yaml(path)
     # With `hydra` or `defaults`, a run that somebody sent could have Hydra call any function.
-    if not isinstance(data, dict) or not is_saved(data) or "hydra" in data:
+    if not isinstance(data, dict) or not is_saved(data, path) or "hydra" in data:
         raise InputError(Problem("is not a configuration that a run saved", files.show(path)))
     return data
 

@@ -20,7 +20,7 @@ from ...schema import check_partial, field_types
 from . import documents
 from .primary import BASE, PrimaryConfig, defaults_key, primary_defaults, read_primary
 from .schema import Config, is_stage_key, target_of
-from .stage_groups import StageGroups, check_stage_keys
+from .stage_groups import StageGroups, check_stage_keys, is_shipped
 from .variants import load_variant
 
 
@@ -57,6 +57,11 @@ class ConfFolders(ConfigSource):
     def is_config(self, config_path: str) -> bool:
         return documents.find_first(self.folders, config_path) is not None
 
+    def is_fallback(self, config_path: str) -> bool:
+        """Say whether a config is a shipped preset, which must not hide one on `hydra.searchpath`."""
+        path = documents.find_first(self.folders, config_path)
+        return path is not None and is_shipped(path) and path.stem != "default"
+
     def list(self, config_path: str, results_filter: ObjectType | None) -> builtins.list[str]:
         names: set[str] = set()
         for folder in (root / config_path for root in self.folders):
@@ -75,6 +80,9 @@ class ConfFolders(ConfigSource):
         try:
             if group == "variant" and option:
                 data = load_variant(path, option, self.folders)
+            elif is_shipped(path) and option == "default":
+                # `StageDefaults.fill` lays it under everything else.
+                data = {}
             elif option:
                 file = documents.read(path)
                 header, data = file.header, self._check_option(file, path, group)
@@ -93,9 +101,12 @@ class ConfFolders(ConfigSource):
         if path.stem == BASE:
             # Hydra chooses only among the groups that a defaults list has, and overrides stand last there.
             place = sum(not defaults_key(entry).startswith("override ") for entry in data["defaults"])
-            data["defaults"][place:place] = [{name: None} for name in self.groups.project_names]
+            data["defaults"][place:place] = [
+                {name: "default" if name in self._primary_config.listed_groups else None}
+                for name in self.groups.project_names
+            ]
         elif path.stem in ("config", Path(self.primary).stem):
-            data["defaults"] = primary_defaults(data, path.stem, ["variant", *self.groups.names])
+            data["defaults"] = primary_defaults(data, path, ["variant", *self.groups.names])
         return self._check_top_level(data, files.show(path))
 
     def _check_option(self, file: documents.ConfigFile, path: Path, group: str) -> Any:
@@ -115,7 +126,7 @@ class ConfFolders(ConfigSource):
         for key in list(data):
             if not is_stage_key(key):
                 continue
-            if key in self.groups.names or key in self._own_targets or target_of(data[key]):
+            if key in self.groups.names or key in self._primary_config.targets or target_of(data[key]):
                 stages[key] = check_stage_keys(data.pop(key), self._settings_type(key), name=key, file=file)
             else:
                 self.groups.refuse_broken(key)
@@ -124,8 +135,8 @@ class ConfFolders(ConfigSource):
         return check_partial(_TopLevelFile, data, file=file) | stages
 
     @functools.cached_property
-    def _own_targets(self) -> dict[str, str]:
-        return PrimaryConfig.find(self.folders, self.primary).targets
+    def _primary_config(self) -> PrimaryConfig:
+        return PrimaryConfig.find(self.folders, self.primary)
 
     def _settings_type(self, stage: str) -> Any:
-        return self.groups.settings_type(stage, self._own_targets.get(stage))
+        return self.groups.settings_type(stage, self._primary_config.targets.get(stage))

@@ -5,6 +5,7 @@ from __future__ import annotations
 import contextlib
 import functools
 import importlib
+import re
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
@@ -19,6 +20,7 @@ from .schema import TARGET, is_stage_key, target_of
 ANY_SETTINGS = dict[str, Any]
 """Stands for the settings of a project's class, which are checked once the run has imported it."""
 
+_NAME = re.compile(r"[a-zA-Z]\w*", re.ASCII)
 _BUILTIN_PREFIX = "torchkiln.stages."
 
 
@@ -67,28 +69,32 @@ class StageGroups:
     def names(self) -> list[str]:
         """The built-in stages, then the project's."""
         groups = [name for folder in reversed(self._folders) for name in documents.groups_in(folder)]
-        return [name for name in dict.fromkeys(groups) if is_stage_key(name) and self.default_file(name)]
+        return [name for name in dict.fromkeys(groups) if self._is_stage(name)]
 
     @property
     def project_names(self) -> list[str]:
         """The stages that are not built in."""
-        return [name for name in self.names if not (documents.BUILTIN_CONF / name).is_dir()]
+        return [name for name in self.names if not _is_builtin(name)]
 
     def default_file(self, name: str) -> Path | None:
         """Find the first `default.yaml` of a group that names a class."""
         for folder in self._folders:
-            path = documents.find(folder / name, "default")
-            if path is not None and _target_in(path) is not None:
-                return path
+            for path in documents.files_in(folder / name):
+                if path.stem == "default" and _target_in(path) is not None:
+                    return path
         return None
 
+    def has_own_class(self, name: str) -> bool:
+        """Say whether it is the project's `default.yaml` that names a stage's class."""
+        path = self.default_file(name) if name in self.names else None
+        return path is not None and not is_shipped(path)
+
     def default_keys(self, name: str) -> dict[str, Any]:
-        """Read that file's keys, over which a file without `_target_` is laid."""
+        """Read the keys of that file, if there is one."""
         path = self.default_file(name)
         if path is None:
             return {}
         keys: dict[str, Any] = check_partial(Any, documents.read(path).data)
-        keys.pop("defaults", None)
         return keys
 
     def settings_type(self, name: str, target: str | None = None) -> Any:
@@ -107,17 +113,29 @@ class StageGroups:
         """Say why a group that is used as a stage is none. Nothing is raised if there is no such group."""
         if name in self.names or not is_stage_key(name) or not name.isidentifier():
             return
-        for folder in self._folders:
-            if path := documents.find(folder / name, "default"):
-                file = documents.read(path)
-                if file.package is not None:
-                    fix = "Remove its `# @package` line."
-                else:
-                    fix = f"Name the stage's class: `{TARGET}: my_module.MyStage`."
-                raise InputError(Problem(f"defines no stage '{name}'", files.show(path), fix=fix))
-            if documents.files_in(folder / name):
-                fix = f"Write the stage's `{TARGET}` and settings there."
-                raise InputError(Problem("is missing", files.show(folder / name / "default.yaml"), fix=fix))
+        paths = list(self._project_files(name))
+        if not paths:
+            return
+        folder = paths[0].parent
+        if not _NAME.fullmatch(name):
+            fix = "Start it with a letter, and keep to ASCII, as Hydra's overrides do."
+            raise InputError(Problem(f"'{name}' cannot name a stage", files.show(folder), fix=fix))
+        default = documents.find(folder, "default")
+        if default is None:
+            fix = f"Write the stage's `{TARGET}` and settings there."
+            raise InputError(Problem("is missing", files.show(folder / "default.yaml"), fix=fix))
+        if target_of(documents.read(default).data) is None:
+            fix = f"Name the stage's class: `{TARGET}: my_module.MyStage`."
+        else:
+            fix = "Remove the `# @package` lines in its folder."
+        raise InputError(Problem(f"defines no stage '{name}'", files.show(default), fix=fix))
+
+    def _is_stage(self, name: str) -> bool:
+        if not is_stage_key(name) or not _NAME.fullmatch(name) or self.default_file(name) is None:
+            return False
+        # A group whose files go elsewhere, such as under `variant.model.args`, is for something else.
+        packages = {_package_of(path) for path in self._project_files(name)}
+        return _is_builtin(name) or packages <= {None, name, "_global_"}
 
     def _project_files(self, name: str) -> Iterator[Path]:
         for folder in self._folders:
@@ -125,9 +143,25 @@ class StageGroups:
                 yield from documents.files_in(folder / name)
 
 
+@functools.cache
 def builtin_groups() -> StageGroups:
     """Give the stages that torchkiln ships, whatever a project puts in their place."""
     return StageGroups([documents.BUILTIN_CONF])
+
+
+def is_shipped(path: Path) -> bool:
+    """Say whether a config is one that torchkiln ships for a stage."""
+    return path.parent.parent == documents.BUILTIN_CONF and is_stage_key(path.parent.name)
+
+
+def _is_builtin(name: str) -> bool:
+    return (documents.BUILTIN_CONF / name).is_dir()
+
+
+def _package_of(path: Path) -> str | None:
+    with contextlib.suppress(InputError):
+        return documents.read(path).package
+    return None
 
 
 def _target_in(path: Path) -> str | None:

@@ -7,7 +7,7 @@ from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
 from .import_state import in_progress, running_modules
-from .lazy import Action, Imported, LazyValue, is_compiling
+from .lazy_values import Action, Imported, LazyValue, is_compiling
 from .proxies import bases_for, for_candidates
 
 

@@ -21,7 +21,7 @@ from .cache.hashes import hash_tree
 from .config.pipeline import check_config, with_builtin_stages
 from .listener import Listener
 from .replay_checks import changed_variables, changed_versions, check_inputs
-from .saved import SavedRun, SavedSweep
+from .saved_runs import SavedRun, SavedSweep
 from .session import Session
 
 
