@@ -224,6 +224,7 @@ def test_patches_without_a_name_get_one_in_a_glue_module(project, capture, name)
     assert "Wrote port_glue.py" in done.stdout
 
 
+@pytest.mark.slow
 def test_nothing_is_dropped_in_silence(project, capture):
     done = capture(
         """
@@ -362,6 +363,7 @@ def test_the_function_may_take_arguments(project):
     assert "exists already" in project.run("capture", "port.patch", code=2).stderr
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("arguments", "message"),
     [

@@ -65,6 +65,7 @@ def records_of(found):
     return [(patch.target, patch.kind, patch.patch) for patch in found.patches]
 
 
+@pytest.mark.slow
 def test_a_bake_is_verified_and_its_culprit_named(project, recorder, tmp_path):
     write_project(project, [replace("scale", "same_scale"), replace("act", "other_act")])
     manifests = load_manifests(files.Project(project.root), ["patches.yaml"])
@@ -81,6 +82,7 @@ def test_a_bake_is_verified_and_its_culprit_named(project, recorder, tmp_path):
     assert found.reached == {0: True, 1: True}
 
 
+@pytest.mark.slow
 def test_a_capture_is_proven(project, recorder):
     write_project(project, [])
     project.write({"port/adaptor.py": ADAPTOR})
@@ -92,6 +94,7 @@ def test_a_capture_is_proven(project, recorder):
     assert "2 outputs, 2 gradients" in proof.message
 
 
+@pytest.mark.slow
 def test_observe_takes_a_function_that_calls_the_probe_with_json(project, probe):
     write_project(project, [])
     project.write({"port/adaptor.py": ADAPTOR})

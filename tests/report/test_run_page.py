@@ -144,6 +144,7 @@ def test_a_failed_run_and_one_without_a_configuration(sweep):
     assert "nowhere" in Page(sweep / "absent").sections["findings"]
 
 
+@pytest.mark.slow
 def test_one_stage_alone_gets_only_its_own_columns(project):
     project.write({"names.txt": "aten::mm\n"})
     page = Page(project.run("variant=none", "variant.selections=names.txt", "stages=merge_selective").folder)

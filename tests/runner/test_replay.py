@@ -57,6 +57,7 @@ def test_nothing_of_the_sample_or_of_todays_project_is_laid_under_it(project, fi
     assert (again.stdout.splitlines()[0], again.statuses) == ("mine", {"budget": "cached"})
 
 
+@pytest.mark.slow
 def test_it_needs_no_conf_folder_and_takes_overrides_and_sweeps(project, first, replay):
     shutil.rmtree(project.root / "conf")
     sweep = project.run(*replay, "-m", "budget.most=1,2", "variant.flags.width=8")
@@ -66,6 +67,7 @@ def test_it_needs_no_conf_folder_and_takes_overrides_and_sweeps(project, first, 
     assert second["variant"]["flags"]["double"] == (8 if "config" in replay else 4)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("choice", ["variant=none", "merge_patches=strict"])
 def test_a_choice_that_would_have_no_effect_is_refused(project, first, replay, choice):
     assert "a saved config has its own" in project.run(*replay, choice, code=2).stderr

@@ -75,6 +75,7 @@ def test_a_default_file_shows_every_setting_with_its_default_and_a_comment(stage
     assert [line for line in settings if not re.search(r" # \w", line)] == []
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("preset", PRESETS)
 def test_a_preset_is_what_hydra_itself_makes_of_its_files(project, preset):
     stage, _, option = preset.partition("=")
@@ -95,6 +96,7 @@ def test_the_runner_names_no_stage():
         assert not re.search("|".join(BUILTIN), path.read_text()), path
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("files", "arguments"),
     [
@@ -182,6 +184,7 @@ def test_one_yaml_file_and_one_python_file_add_a_stage(project):
     assert "reproduced: 1 file" in project.run("reproduce", other.folder).stdout
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("files", "arguments", "expected"),
     [
@@ -241,6 +244,7 @@ def test_an_own_stage_is_swept(project, launcher):
     assert found == ["at most 1 []", "at most 2 []", "at most 1 ['a']", "at most 2 ['a']"]
 
 
+@pytest.mark.slow
 def test_a_projects_class_may_take_a_builtin_stages_place(project):
     project.write(
         {
@@ -327,6 +331,7 @@ def test_a_malformed_section_fails_its_stage(project, old, new, expected):
     assert expected in project.run(*ONLY_BUDGET, "variant.ops=aten.mm", code=1).stderr
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "command",
     [["reproduce", "saved"], ["--config-dir", "saved", "--config-name", "run"]],

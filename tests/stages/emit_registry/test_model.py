@@ -147,6 +147,7 @@ def test_all_missing_operators_forward_and_backward_in_one_pass(project):
     assert fallback["places"][0]["source"] == "z = torch.fft.fft(x) * 2"
 
 
+@pytest.mark.slow
 def test_a_break_in_a_patch_points_at_the_baked_line(project):
     patch = """
         def forward(self, x):

@@ -62,6 +62,7 @@ def using(statement, expression):
     return CORE.replace("scale(act(", f"scale({expression}(") + f"\n    idle = act\n    {statement}\n"
 
 
+@pytest.mark.slow
 def test_a_table_that_a_late_patch_misses_is_named(project):
     write_project(project, [replace("act", "other_act")], core=using("ACTS = {'relu': act}", "ACTS['relu']"))
     done = bake(project, code=1)

@@ -103,6 +103,7 @@ def test_all_bad_names_are_reported_at_once(run):
     assert "Traceback" not in done.text
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("stages", ["resolve_ops", "[merge_patches,resolve_ops]"])
 @pytest.mark.parametrize("flags", ["flags: {fast: true}", "flags_from: options.get"])
 def test_operators_are_traced_to_the_patch_that_calls_them(project, run, stages, flags):
@@ -163,6 +164,7 @@ def test_a_fake_trace_says_so(run):
     assert done.json("resolve_ops/ops.json")["model"]["fake"] is True
 
 
+@pytest.mark.slow
 def test_a_measured_section_stores_its_nulls_and_an_unmeasured_one_has_no_figures(run):
     section = run("save_ops: aten.addmm", "variant.model.fake=true").json("resolve_ops/ops.json")[
         "checkpoint"
