@@ -15,7 +15,7 @@ from ..schema import from_data
 from .conditions.condition import Condition, parse_condition
 from .conditions.syntax import is_dotted_name
 from .kinds import KINDS
-from .patch import Patch
+from .patch import Imported, Patch, split_target
 
 _SHAPE = "A manifest has `patches:` with a list of records, or maps each target to MindSpeed's records."
 _WRAPPER_ENDINGS = ("wrapper", "decorator")
@@ -37,6 +37,8 @@ class _YamlRecord:
     imports: list[str] = field(default_factory=list)
     force: bool = False
     create: bool = False
+    local: bool = False
+    imported: Imported | None = None
     why: str | None = None
 
 
@@ -144,7 +146,7 @@ def _yaml_patch(data: object, shared_imports: list[str], label: str, line: int |
 
     problems = _ProblemCollector()
     with problems.collect():
-        target = _dotted_name(record.target, "target", label, line_of(data, "target"))
+        target = _target(record.target, label, line_of(data, "target"))
     with problems.collect():
         code = _dotted_name(getattr(record, kind), kind, label, line_of(data, kind))
     with problems.collect():
@@ -157,6 +159,8 @@ def _yaml_patch(data: object, shared_imports: list[str], label: str, line: int |
         when=condition,
         force=record.force,
         create="yes" if record.create else "no",
+        local=record.local,
+        imported=record.imported,
         why=record.why or "",
         manifest=label,
         line=line,
@@ -167,7 +171,7 @@ def _mindspeed_patch(key: str, key_line: int | None, data: object, label: str, l
     record = from_data(_MindSpeedRecord, data, file=label, line=line)
     problems = _ProblemCollector()
     with problems.collect():
-        target = _dotted_name(key.strip().strip("'\""), "target", label, key_line)
+        target = _target(key.strip().strip("'\""), label, key_line)
     with problems.collect():
         code = _dotted_name(record.patch_import, "patch_import", label, line_of(data, "patch_import"))
     with problems.collect():
@@ -188,6 +192,19 @@ def _mindspeed_patch(key: str, key_line: int | None, data: object, label: str, l
         manifest=label,
         line=line,
     )
+
+
+def _target(text: str, label: str, line: int | None) -> str:
+    name, bracket, subscripts = text.strip().partition("[")
+    target = _dotted_name(name, "target", label, line) + bracket + subscripts
+    try:
+        split_target(target)
+    except ValueError:
+        message = f"target: {text[:200]!r} is not a table entry with a literal key"
+        raise InputError(
+            Problem(message, label, line, "Write it like package.module.TABLE['key'].")
+        ) from None
+    return target
 
 
 def _dotted_name(text: str, key: str, label: str, line: int | None) -> str:
@@ -215,5 +232,7 @@ def _as_record(patch: Patch) -> dict[str, object]:
         record["imports"] = list(patch.when.imports)
     record["force"] = patch.force
     record["create"] = patch.create == "yes" or (patch.create == "warn" and patch.traits.replaces)
+    record["local"] = patch.local
+    record["imported"] = patch.imported
     record["why"] = patch.why
     return {key: value for key, value in record.items() if value}

@@ -2,12 +2,18 @@
 
 from __future__ import annotations
 
+import ast
 from dataclasses import dataclass
 from typing import Literal
 
 from ..errors import Problem
+from ..pysource.bindings import dotted
+from ..pysource.source import parse_quietly
 from .conditions.condition import Condition
 from .kinds import KINDS, KindName, PatchKind
+
+Imported = Literal["patch", "original"]
+"""What a target's name means in a patch's module that imports it unchanged."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -15,7 +21,7 @@ class Patch:
     """A monkey patch as a manifest declares it: what it changes, with what, and when."""
 
     target: str
-    """The dotted name of what is patched."""
+    """The dotted name of what is patched. For an entry of a table, its subscripts follow, as written."""
     patch: str
     """The dotted name of the replacement, or of the wrapper factory."""
     kind: KindName = "replace"
@@ -27,6 +33,20 @@ class Patch:
     manifest: str = ""
     """The manifest's label, never an absolute path."""
     line: int | None = None
+    local: bool = False
+    """Whether only the name in the module that `target` spells is patched, and not its definition."""
+    imported: Imported | None = None
+    """`None` leaves it to the rule."""
+
+    @property
+    def target_name(self) -> str:
+        """The target without its subscripts."""
+        return split_target(self.target)[0]
+
+    @property
+    def target_keys(self) -> tuple[object, ...]:
+        """The values of the target's subscripts, outermost first. Empty unless it is a table entry."""
+        return split_target(self.target)[1]
 
     @property
     def traits(self) -> PatchKind:
@@ -48,3 +68,25 @@ class Patch:
     def problem(self, message: str, fix: str | None = None) -> Problem:
         """Return a message about this patch, at its line of the manifest."""
         return Problem(f"{self.target}: {message}", self.manifest or None, self.line, fix)
+
+
+def split_target(target: str) -> tuple[str, tuple[object, ...]]:
+    """Split `lib.TABLE['silu']` into its dotted name and its keys.
+
+    Raises `ValueError` unless each subscript is a literal that can be a key.
+    """
+    if "[" not in target:
+        return target, ()
+    keys: tuple[object, ...] = ()
+    try:
+        (statement,) = parse_quietly(target).body
+        node = statement.value if isinstance(statement, ast.Expr) else None
+        while isinstance(node, ast.Subscript):
+            keys = (ast.literal_eval(node.slice), *keys)
+            node = node.value
+        hash(keys)
+    except (SyntaxError, TypeError, RecursionError) as error:
+        raise ValueError(str(error)) from None
+    if not keys or not dotted(node):
+        raise ValueError("it is no subscript of a dotted name")
+    return ".".join(dotted(node)), keys

@@ -60,6 +60,25 @@ def test_yaml():
     assert (third.kind, third.when.text) == ("wrap", "flags.a and (flags.b or flags.c)")
 
 
+def test_entries_local_names_and_imported_names_read_back():
+    text = """\
+patches:
+  - {target: 'lib.acts:TABLE["a: b"][1, None]', replace: port.silu}
+  - {target: lib.user.f, replace: port.f, local: true, imported: original}
+"""
+    entry, name = patches = parse_manifest(text, "m")
+    assert entry.target == 'lib.acts.TABLE["a: b"][1, None]'
+    assert (entry.target_name, entry.target_keys) == ("lib.acts.TABLE", ("a: b", (1, None)))
+    assert (entry.local, entry.imported) == (False, None)
+    assert (name.target_name, name.target_keys, name.local, name.imported) == (
+        "lib.user.f",
+        (),
+        True,
+        "original",
+    )
+    assert without_places(parse_manifest(dump_manifest(patches), "m")) == without_places(patches)
+
+
 def test_mindspeed_json():
     wrapper, forced = parse_manifest(JSON, "m.json", is_json=True)
     assert (wrapper.target, wrapper.kind, wrapper.when, wrapper.line) == ("lib.core.f", "wrap", None, 3)
@@ -107,6 +126,10 @@ patches:
     [
         ("# nothing\n", "is empty"),
         ("- {target: a.b, replace: c.d}", "is not a manifest"),
+        ("patches: [{target: 'a.b[key]', replace: c.d}]", "not a table entry with a literal key"),
+        ("patches: [{target: 'a.b[[1]]', replace: c.d}]", "not a table entry with a literal key"),
+        ("patches: [{target: 'a.b[1].c', replace: c.d}]", "not a table entry with a literal key"),
+        ("patches: [{target: a.b, replace: c.d, imported: orginal}]", "Did you mean 'original'"),
         ("patchs: []", "Did you mean 'patches'"),
         ("patches: [{target: a.b, replace: c.d, target: e.f}]", "duplicate key 'target'"),
         ("patches: [{target: a.b, replace: c.d, when: f(flags), imports: [a.f, b.f]}]", "the same name"),

@@ -125,6 +125,10 @@ class Plan:
     patches: list[Patch]
     flags: Mapping[str, object]
     flags_from: str | None
+    assume: Mapping[str, object] = field(default_factory=dict)
+    """What the names that conditions import are, or return when they are called."""
+    has_patcher: bool = False
+    """Whether the port's own patching code will judge the bake, so that the build need not warn of doubts."""
     steps: list[PlanStep] = field(default_factory=list)
     """Every patch that has not failed, in listed order, whether it takes effect or not."""
     sites: dict[Key, PatchSite] = field(default_factory=dict)

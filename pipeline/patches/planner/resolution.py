@@ -25,12 +25,16 @@ def plan_patches(
     flags: Mapping[str, object] | None = None,
     flags_from: str | None = None,
     allow_packages: Collection[str] = (),
+    assume: Mapping[str, object] | None = None,
+    has_patcher: bool = False,
 ) -> Plan:
     """Find what each patch means in the source, and which patches can take effect under the flags.
 
     It never raises for a bad patch: each one is in `failures`, and the rest is planned without it.
+    `assume` decides names that conditions import. `has_patcher` says that the port's own patching code will
+    judge the bake, which then does not warn of what only that code can settle.
     """
-    plan = Plan(index, list(patches), dict(flags or {}), flags_from)
+    plan = Plan(index, list(patches), dict(flags or {}), flags_from, dict(assume or {}), has_patcher)
     for number, patch in enumerate(plan.patches):
         try:
             plan.steps.append(_resolve(plan, number, patch, allow_packages))
@@ -62,6 +66,8 @@ def plan_without(plan: Plan, failures: Iterable[Failure]) -> Plan:
 
 
 def _resolve(plan: Plan, number: int, patch: Patch, allowed_packages: Collection[str]) -> PlanStep:
+    if patch.local or patch.imported or patch.target_keys:
+        raise SourceError("`local`, `imported` and table entries cannot be baked yet")
     target = find_target(plan.index, patch, allowed_packages)
     try:
         code, reference = _find_code(plan.index, patch.patch)
