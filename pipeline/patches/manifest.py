@@ -39,6 +39,7 @@ class _YamlRecord:
     create: bool = False
     local: bool = False
     imported: Imported | None = None
+    retires: list[str] = field(default_factory=list)
     why: str | None = None
 
 
@@ -151,6 +152,8 @@ def _yaml_patch(data: object, shared_imports: list[str], label: str, line: int |
         code = _dotted_name(getattr(record, kind), kind, label, line_of(data, kind))
     with problems.collect():
         condition = _condition(when, [*shared_imports, *record.imports], label, line_of(data, "when"))
+    with problems.collect():
+        retires = [_dotted_name(name, "retires", label, line_of(data, "retires")) for name in record.retires]
     problems.raise_if_any()
     return Patch(
         target=target,
@@ -161,6 +164,7 @@ def _yaml_patch(data: object, shared_imports: list[str], label: str, line: int |
         create="yes" if record.create else "no",
         local=record.local,
         imported=record.imported,
+        retires=tuple(retires),
         why=record.why or "",
         manifest=label,
         line=line,
@@ -234,5 +238,6 @@ def _as_record(patch: Patch) -> dict[str, object]:
     record["create"] = patch.create == "yes" or (patch.create == "warn" and patch.traits.replaces)
     record["local"] = patch.local
     record["imported"] = patch.imported
+    record["retires"] = list(patch.retires)
     record["why"] = patch.why
     return {key: value for key, value in record.items() if value}

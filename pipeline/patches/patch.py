@@ -37,6 +37,8 @@ class Patch:
     """Whether only the name in the module that `target` spells is patched, and not its definition."""
     imported: Imported | None = None
     """`None` leaves it to the rule."""
+    retires: tuple[str, ...] = ()
+    """The modules in which every assignment or registration on the target is retired, whatever it gives."""
 
     @property
     def target_name(self) -> str:

@@ -64,7 +64,7 @@ def test_entries_local_names_and_imported_names_read_back():
     text = """\
 patches:
   - {target: 'lib.acts:TABLE["a: b"][1, None]', replace: port.silu}
-  - {target: lib.user.f, replace: port.f, local: true, imported: original}
+  - {target: lib.user.f, replace: port.f, local: true, imported: original, retires: port.adaptor}
 """
     entry, name = patches = parse_manifest(text, "m")
     assert entry.target == 'lib.acts.TABLE["a: b"][1, None]'

@@ -117,3 +117,19 @@ def test_a_call_through_an_alias_or_behind_and_is_retired(tmp_path):
     """
     baked = bake_tree(write(tmp_path, {**TREE, "port/adaptor.py": adaptor}), [PATCHES[0], PATCHES[2]])
     assert [record.retired for record in baked.records] == [("port/adaptor.py:4",), ("port/adaptor.py:5",)]
+
+
+def test_a_record_retires_whatever_the_modules_that_it_names_do_to_its_target(tmp_path):
+    rival = """\
+        import lib.core
+        def install(pm):
+            lib.core.f = lambda: "rival"
+            pm.register_patch("lib.core.f", print)
+            lib.core.h = lambda: "kept"
+        install(None)
+    """
+    write(tmp_path, {**TREE, "port/adaptor.py": "", "rival.py": rival})
+    baked = bake_tree(tmp_path, [{**PATCHES[0], "retires": ["rival"]}, {**PATCHES[2], "retires": ["rivl"]}])
+    assert baked.records[0].retired == ("rival.py:3", "rival.py:4")
+    assert "`retires` names rivl, whose source was not found" in baked.records[1].reason
+    assert evaluate(install(baked, tmp_path), ["rival", "lib.core"], "[core.f(), core.h()]") == ["g", "kept"]

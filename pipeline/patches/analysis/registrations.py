@@ -75,6 +75,8 @@ def _possible_adaptors(plan: Plan) -> list[Source]:
     modules = neighbours.packages_of(plan.index, patch_modules, with_siblings=is_mindspeed)
     for name in sorted(subpackages):
         modules += neighbours.modules_in(plan.index, name)
+    for step in plan.steps:
+        modules += filter(None, map(plan.index.find, step.patch.retires))
     return list(dict.fromkeys(modules))
 
 
@@ -89,12 +91,15 @@ class _RegistrationFinder:
         for step in plan.steps:
             self._target_names |= _last_names(step.patch.target, step.target)
         self._patch_names = _patch_names(plan.steps)
+        self._named_modules = {module for step in plan.steps for module in step.patch.retires}
         self._unlisted_lines: list[int] = []
         """Where the module being searched registers other patches on baked targets."""
 
     def may_register(self, source: Source) -> bool:
         """A cheap test that spares parsing most files."""
         data = source.data
+        if source.name in self._named_modules:
+            return True
         if b"register" in data and _REGISTER_CALL.search(data):
             return True
         assigned = [*_ASSIGNED_ATTRIBUTE.findall(data), *_SET_ATTRIBUTE.findall(data)]
@@ -151,6 +156,7 @@ class _RegistrationFinder:
             steps = [step for step in candidates if step.code.path[-1:] == code.path[-1:]]
         else:
             steps = self._with_code(candidates, code)
+        steps = steps or _retiring(candidates, statement.source)
         if not steps and key in self.plan.sites:
             self._unlisted_lines.append(statement.node.lineno)
         return steps
@@ -165,10 +171,13 @@ class _RegistrationFinder:
             self.found.warnings.append(Problem(message, statement.source.label, statement.node.lineno, fix))
 
     def _assigned_by(self, statement: ScopedStatement, path: DottedName, value: ast.expr) -> list[PlanStep]:
-        """Read `a.b = patch`, `a.b = staticmethod(patch)` or `a.b = outer(inner(a.b))`."""
         key = self._assigned_key(statement, path)
         if key is None or key not in self._steps_on:
             return []
+        return self._steps_in(statement, key, value) or _retiring(self._steps_on[key], statement.source)
+
+    def _steps_in(self, statement: ScopedStatement, key: Key, value: ast.expr) -> list[PlanStep]:
+        """Read the value of `a.b = patch`, `a.b = staticmethod(patch)` or `a.b = outer(inner(a.b))`."""
         candidates = self._steps_on[key]
         wrappers = []
         while isinstance(value, ast.Call) and len(value.args) == 1 and not value.keywords:
@@ -212,6 +221,11 @@ class _RegistrationFinder:
             return []
         keys = {alias.key for alias in self.index.aliases(code)}
         return [step for step in steps if step.code.key in keys]
+
+
+def _retiring(steps: list[PlanStep], source: Source) -> list[PlanStep]:
+    """Return the steps whose records retire whatever a module does to their target."""
+    return [step for step in steps if source.name in step.patch.retires]
 
 
 def _register_aliases(statements: list[ScopedStatement]) -> Iterator[str]:

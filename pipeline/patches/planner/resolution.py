@@ -75,6 +75,9 @@ def _resolve(plan: Plan, number: int, patch: Patch, allowed_packages: Collection
         raise SourceError(f"the patch {patch.patch} was not found: {error.message}", error.fix) from None
     if code.key == target.key:
         raise SourceError(f"the patch {patch.patch} is the target itself")
+    for module in patch.retires:
+        if plan.index.finder.file_of(module) is None:
+            raise SourceError(f"`retires` names {module}, whose source was not found")
     if code.kind == "opaque":
         plan.warnings.append(patch.problem(f"{patch.patch} has no Python source, so it is not checked"))
     return PlanStep(number, patch, target, code, reference, _fold(plan, patch.when))
