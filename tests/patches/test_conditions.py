@@ -4,6 +4,7 @@ from types import SimpleNamespace
 
 import pytest
 
+from tests.patches.baking_support import SETTINGS, bake_tree, evaluate, install, new_text, write
 from torchkiln.errors import InputError
 from torchkiln.formats.monkey import MonkeyCondition
 from torchkiln.patches.conditions.condition import Condition, parse_condition
@@ -179,3 +180,175 @@ def test_fuzzed_text_is_refused_or_round_trips():
         if isinstance(rest, Condition):
             compile(rest.source("get()", {"port.is_on": "is_on"}) + " if 1 else 0", "<condition>", "eval")
     assert accepted > 100
+
+
+BUILT_INS = (
+    "int float str bool len abs min max sum any all round sorted set range isinstance type getattr pow"
+)
+BUILT_IN_IMPORTS = [f"builtins.{name}" for name in (*BUILT_INS.split(), "hasattr", "input", "eval")]
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "int(getattr(flags, 'size', 1)) > 1",
+        "int(flags.text) == 8 and float(flags.text) > 7.5",
+        "str(flags.size) in flags.text",
+        "len(flags.items) > max(flags.size, 1)",
+        "sum(flags.items) % min(flags.items) or abs(-flags.size) == round(1.6)",
+        "any(flags.items) and not all([flags.size, flags.nothing])",
+        "sorted(set(flags.items)) == [2, 3] and bool(flags.size)",
+        "flags.size in range(1, 4)",
+        "isinstance(flags.size, (int, float)) and type(flags.text) == str",
+        "max(flags.items, key=abs) == pow(flags.size, 2)",
+        "getattr(flags, 'absent', 0) or hasattr(flags, 'absent')",
+        "int(1) > 1",
+    ],
+)
+@pytest.mark.parametrize("size", [1, 2, 8])
+def test_pure_built_ins_fold_to_what_python_gives(text, size):
+    flags = {"size": size, "text": "8", "items": [3, 2, 3], "nothing": None}
+    expected = bool(eval(text, {"flags": SimpleNamespace(**flags)}))
+    assert parse_condition(text, BUILT_IN_IMPORTS).fold(flags, has_all_flags=True) is expected
+
+
+@pytest.mark.parametrize(
+    ("text", "left"),
+    [
+        ("int(flags.a) * int(flags.late) > 1", "2 * int(flags.late) > 1"),
+        ("flags.late in range(flags.a)", "flags.late in range(2)"),
+        ("isinstance(flags.late, (int, type(flags.a)))", "isinstance(flags.late, (int, type(2)))"),
+        ("flags.late and int(flags.nothing)", "flags.late and int(None)"),
+        ("getattr(flags, 'late', flags.a)", "getattr(flags, 'late', 2)"),
+        ("eval('1') or input()", "eval('1') or input()"),
+        ("sum(range(999999999999))", "sum(range(999999999999))"),
+        ("getattr(flags.a, '__class__')", "getattr(2, '__class__')"),
+    ],
+)
+def test_what_built_ins_leave_for_run_time(text, left):
+    assert parse_condition(text, BUILT_IN_IMPORTS).fold({"a": 2, "nothing": None}).text == left
+
+
+def test_a_built_in_that_is_sure_to_raise_is_refused():
+    with pytest.raises(InputError, match="ValueError: invalid literal"):
+        parse_condition("int(flags.a) > 1", BUILT_IN_IMPORTS).fold({"a": "many"})
+    with pytest.raises(InputError, match="is the text 'off'"):
+        parse_condition("bool(flags.a) == true", BUILT_IN_IMPORTS).fold({"a": "off"})
+
+
+PORT = {
+    "lib/__init__.py": "",
+    "lib/core.py": "def f():\n    return 'orig'\ndef max(*values):\n    return 0\n",
+    "port/__init__.py": "from .utils import is_310p\n",
+    "port/fixes.py": "def g():\n    return 'new'\n",
+    "port/envs.py": "FAST = True\n",
+    "port/device.py": "import absent\nLIMIT = 1\ndef is_ready():\n    pass\n",
+    "port/utils.py": """
+        import enum
+        HAS_TRITON, LIMIT, MODES, VERSION = True, 3, ["alltoall"], (2, 1)
+        class Chip(enum.Enum):
+            A2, A3 = 1, 2
+        def is_310p():
+            return False
+        def chip():
+            return Chip.A2
+        def version_is(version):
+            return version == "0.27"
+        def is_on(flags):
+            return flags.fast and flags.size == 2
+    """,
+    "settings.py": SETTINGS,
+}
+UTILS = ["HAS_TRITON", "LIMIT", "MODES", "VERSION", "Chip", "chip", "version_is", "is_on"]
+PORT_IMPORTS = [
+    *(f"port.utils.{name}" for name in UTILS),
+    *("port.is_310p", "port.envs", "port.device.is_ready", "absent.is_there", "builtins.int", "builtins.max"),
+]
+
+
+def bake_when(root, when, **options):
+    record = {"target": "lib.core.f", "replace": "port.fixes.g", "when": when, "imports": PORT_IMPORTS}
+    return bake_tree(write(root, PORT), [record], **options)
+
+
+@pytest.mark.parametrize(
+    ("when", "assume", "expected"),
+    [
+        ("is_310p()", {"port.is_310p": True}, "new"),
+        ("not is_310p()", {"port.utils.is_310p": True}, "orig"),
+        ("is_310p()", {"port": {"utils": {"is_310p": True}}}, "new"),
+        ("HAS_TRITON and is_on(flags)", {"port.utils.HAS_TRITON": False, "port.utils.is_on": True}, "orig"),
+        ("envs.FAST", {"port.envs.FAST": False}, "orig"),
+        ("is_there()", {"absent.is_there": True}, "new"),
+        ("int(LIMIT) > 4", {"port.utils.LIMIT": "8"}, "new"),
+        ("VERSION >= (2, 6) and VERSION == (2, 7)", {"port.utils.VERSION": [2, 7]}, "new"),
+        ("chip() == Chip.A3", {"port.utils.chip": "A3", "port.utils.Chip.A3": "A3"}, "new"),
+        (
+            "version_is('1') and not version_is('2')",
+            {'port.utils.version_is("1")': True, "port.utils.version_is": False},
+            "new",
+        ),
+    ],
+)
+def test_assume_leaves_no_routing(when, assume, expected, tmp_path):
+    baked = bake_when(tmp_path, when, assume=assume)
+    assert (baked.failures, baked.warnings) == ([], [])
+    assert not any("_kiln/" in file.path for file in baked.files)
+    assert evaluate(install(baked, tmp_path), ["lib.core"], "core.f()") == expected
+
+
+@pytest.mark.parametrize(
+    ("when", "assume", "message"),
+    [
+        (
+            "is_310p()",
+            {"port.is_310": True},
+            "'port.is_310' decides no condition. Did you mean 'port.is_310p'",
+        ),
+        ("is_310p()", {"port.is_310p(": True}, "'port.is_310p(' decides no condition"),
+        ("version_is(1) or version_is(2)", {"port.utils.version_is": True}, "for the arguments (1), (2)"),
+        ("is_310p()", {"port.is_310p": "no"}, "is_310p() is the text 'no'"),
+        ("chip() in (Chip.A2,)", {"port.utils.chip": "A2"}, "port.utils.Chip.A2, which is not assumed"),
+        ("envs.FAST", {"port.envs": True}, "gives port.envs a value, which has no 'FAST'"),
+    ],
+)
+def test_an_assumption_that_does_not_fit_is_named(when, assume, message, tmp_path):
+    baked = bake_when(tmp_path, when, assume=assume)
+    problems = [*baked.warnings, *(failure.problem for failure in baked.failures)]
+    assert message in "\n".join(map(str, problems))
+
+
+@pytest.mark.parametrize(
+    ("when", "flags", "expected"),
+    [
+        ('flags.mode=="alltoall"', {}, "new"),
+        ("args.fast and int(args.debug) < 1 < 2 + args.debug", {}, "new"),
+        ("max(flags.debug, 2) > 1", {}, "new"),
+        ("HAS_TRITON and not is_310p() and chip() == Chip.A2 and envs.FAST", {}, "new"),
+        ("flags.debug and is_ready()", {}, "orig"),
+        ("is_on(args)", {"size": 2}, "new"),
+        ("flags.size > 1 and flags.debug", {"size": 2}, "orig"),
+        ("flags.mode in MODES and LIMIT > 2", {}, "new"),
+        ("flags.fast == true and args.mode != 'é'", {}, "new"),
+        ("flags.size > 1", {"size": 2}, "new"),
+    ],
+)
+def test_a_baked_condition_reads_as_it_was_written_once(when, flags, expected, tmp_path):
+    baked = bake_when(tmp_path, when, flags=flags, flags_from="settings.get")
+    assert new_text(baked, "lib/core.py").count(when) == 1
+    assert evaluate(install(baked, tmp_path), ["lib.core"], "core.f()") == expected
+
+
+@pytest.mark.parametrize(
+    ("texts", "written"),
+    [
+        (
+            ["args.a or args.b", "(args.c or args.d)", 'args.e=="x"'],
+            '(args.a or args.b) and (args.c or args.d) and args.e=="x"',
+        ),
+        (["flags.a and\n  flags.b"], "flags.a and flags.b"),
+        (["flags.a  # why\n and flags.b"], "flags.a and flags.b"),
+    ],
+)
+def test_the_users_spelling_is_one_line(texts, written):
+    assert parse_condition(texts).written == written

@@ -6,9 +6,11 @@ import re
 import textwrap
 
 from .. import marks
+from ..conditions.condition import Condition
 from ..patch import Patch
 from ..planner.plan import PlanStep
 from ..rewrite.layout import LINE_WIDTH
+from .condition_lambdas import condition_lambda
 
 
 def step_mark(step: PlanStep, how: str) -> list[str]:
@@ -18,16 +20,23 @@ def step_mark(step: PlanStep, how: str) -> list[str]:
     if patch.traits.replaces and step.target.kind == "missing":
         verb = marks.CREATED
     details = []
-    if patch.when:
-        details.append(f"When: {patch.when}")
     if patch.why:
         details.append(f"Why: {patch.why}")
     details.append(how)
 
     lines = [f"{marks.PREFIX}{step.target.qualname} is {verb} by {patch.label}"]
+    if patch.when and not _code_shows(step, patch.when):
+        lines.append(f"#   When: {patch.when.written}")
     for detail in details:
         lines += [f"#   {line}" for line in textwrap.wrap(detail, LINE_WIDTH, break_long_words=False)]
     return [_harmless(line) for line in lines]
+
+
+def _code_shows(step: PlanStep, when: Condition) -> bool:
+    """Return whether the lambda below the mark holds the condition as it was written."""
+    if step.condition is None:
+        return False
+    return condition_lambda(step.condition, when, step.target.source).body == when.written
 
 
 def retired_mark(patch: Patch) -> str:

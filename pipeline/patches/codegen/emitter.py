@@ -209,8 +209,10 @@ class Emitter:
         mark_indexes = {}
         for step in strategy.bound:
             mark_indexes[step] = len(lines)
-            how = "Routed" if step.condition else "Bound by reference"
-            lines += comments.step_mark(step, f"{how}: {strategy.reason(step)}.")
+            how = f"Bound by reference: {strategy.reason(step)}."
+            if step.condition:
+                how = "Routed: its condition is asked at each call."
+            lines += comments.step_mark(step, how)
             if is_plain:
                 lines += statements.plain_binding(site, step)
         if not is_plain:

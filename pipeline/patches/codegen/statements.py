@@ -14,9 +14,12 @@ from ..analysis.strategy import SiteStrategy
 from ..conditions.condition import Condition
 from ..planner.plan import PatchSite, Plan, PlanStep
 from ..rewrite.layout import LINE_WIDTH, indent_unit
+from .condition_lambdas import condition_lambda
 
 RUNTIME = "_kiln"
 """The name of `patches/runtime` in an overlay."""
+
+_GIVEN_FLAGS = "_kiln_given_flags"
 
 _IMPLICIT_METHOD_KINDS = ("__new__", "__init_subclass__", "__class_getitem__")
 """A class body makes these static or class methods, and an assignment does not."""
@@ -87,11 +90,10 @@ def _from_import(module: str, name: str, alias: str) -> str:
 def runtime_imports(plan: Plan, strategy: SiteStrategy) -> list[str]:
     """Return the statements that `runtime_binding` needs, once in a module."""
     lines = [runtime_import(strategy.site.target.source)]
-    names = {name for step in strategy.bound if step.condition for name in step.condition.imports}
-    for name in sorted(names):
-        # Only built-ins have no reference.
-        reference = plan.references.get(name) or name.replace(".", ":")
-        lines.append(f"{_condition_alias(plan, name)} = {RUNTIME}.Imported({quoted(str(reference))})")
+    # Every condition that is given flags is given all of them.
+    givens = [step.condition.given for step in strategy.bound if step.condition and step.condition.given]
+    if givens:
+        lines.append(f"{_GIVEN_FLAGS} = {_literal(givens[0])}")
     return lines
 
 
@@ -122,7 +124,7 @@ def runtime_binding(plan: Plan, strategy: SiteStrategy) -> list[str]:
 def _patch_arguments(plan: Plan, strategy: SiteStrategy, step: PlanStep) -> list[str]:
     arguments = [quoted(str(step.reference))]
     if step.condition:
-        arguments.append(f"when=lambda flags: {_condition_source(plan, step.condition)}")
+        arguments += _condition_arguments(plan, step, step.condition)
     if step.condition or strategy.bind_time.after:
         shape = shape_of(plan.index, step)
         if shape != "function":
@@ -130,20 +132,16 @@ def _patch_arguments(plan: Plan, strategy: SiteStrategy, step: PlanStep) -> list
     return arguments
 
 
-def _condition_source(plan: Plan, condition: Condition) -> str:
-    imported = {name: f"{_condition_alias(plan, name)}.get()" for name in condition.imports}
-    whole_flags = "flags"
+def _condition_arguments(plan: Plan, step: PlanStep, condition: Condition) -> list[str]:
+    function = condition_lambda(condition, step.patch.when or condition, step.target.source)
+    arguments = [f"when={function}"]
+    if function.imports:
+        # Only built-ins have no reference.
+        references = [plan.references.get(name) or name.replace(".", ":") for name in function.imports]
+        arguments.append(f"imports=[{', '.join(quoted(str(reference)) for reference in references)}]")
     if condition.given:
-        whole_flags = f"{RUNTIME}.Flags({_literal(condition.given)}, flags)"
-    return condition.source("flags", imported, whole_flags=whole_flags)
-
-
-def _condition_alias(plan: Plan, name: str) -> str:
-    """Name a condition's import by its last part, unless another import ends the same way."""
-    last = name.rpartition(".")[2]
-    if any(other != name and other.endswith(f".{last}") for other in plan.references):
-        return alias_of(f"when.{name}")
-    return alias_of(f"when.{last}")
+        arguments.append(f"given={_GIVEN_FLAGS}")
+    return arguments
 
 
 def _literal(value: object) -> str:

@@ -1,16 +1,19 @@
-"""Work out as much of a condition as the flags given at build time decide."""
+"""Work out as much of a condition as the flags and the assumptions of a build decide."""
 
 from __future__ import annotations
 
 import ast
 import operator
-from collections.abc import Callable, Iterator, Mapping
-from dataclasses import dataclass
-from typing import Any
+from collections.abc import Callable, Mapping
 
 from ...errors import InputError, Problem, suggest
 from ...pysource.bindings import dotted
-from .syntax import FLAGS
+from .assumptions import Assumptions, imported_use
+from .pure_builtins import call_builtin, is_safe_call, pure_builtin
+from .syntax import FLAGS, looked_up_flag, truth_tested
+from .values import Folded, Known, known_as, syntax_of
+
+__all__ = ["Known", "fold", "joined"]
 
 _READS_AS_FALSE = {"off", "no", "n", "false", "f", "0", "none", "null", "disable", "disabled"}
 _OPERATORS: dict[type, Callable[..., object]] = {
@@ -33,40 +36,26 @@ _OPERATORS: dict[type, Callable[..., object]] = {
     ast.USub: operator.neg,
 }
 _CONTAINERS: dict[type, type] = {ast.Tuple: tuple, ast.List: list, ast.Set: set}
+_EQUALITIES = (ast.Eq, ast.NotEq, ast.In, ast.NotIn)
+_ERRORS = (TypeError, ValueError, ArithmeticError, LookupError, AttributeError)
 
 
-@dataclass(frozen=True)
-class Known:
-    """The value of a part that the given flags decide."""
-
-    value: Any
-
-
-Folded = Known | ast.expr
-
-
-def fold(tree: ast.expr, flags: Mapping[str, object], imported: Mapping[str, str]) -> Folded:
+def fold(
+    tree: ast.expr,
+    flags: Mapping[str, object],
+    imported: Mapping[str, str],
+    assumptions: Assumptions | None = None,
+    *,
+    has_all_flags: bool = False,
+) -> Folded:
     """Return the condition's value, or what is left of it for run time. Raises `InputError`."""
-    evaluator = _PartialEvaluator(flags, imported)
+    evaluator = _PartialEvaluator(flags, imported, assumptions or Assumptions({}), has_all_flags)
     try:
         evaluator.refuse_false_words(tree)
         return evaluator.fold(tree, as_truth=True)
-    except (TypeError, ArithmeticError, LookupError) as error:
+    except _ERRORS as error:
         message = f"the condition {ast.unparse(tree)!r} cannot be worked out from these flags"
         raise InputError(f"{message}: {type(error).__name__}: {error}") from None
-
-
-def literal(value: Any) -> ast.expr:
-    """Return the syntax of a value that a configuration can hold."""
-    if isinstance(value, Mapping):
-        return ast.Dict([literal(key) for key in value], [literal(item) for item in value.values()])
-    if isinstance(value, set):
-        return ast.Set([literal(item) for item in sorted(value, key=repr)])
-    if isinstance(value, list):
-        return ast.List([literal(item) for item in value])
-    if isinstance(value, tuple):
-        return ast.Tuple([literal(item) for item in value])
-    return ast.Constant(value)
 
 
 def joined(connective: ast.boolop, parts: list[ast.expr]) -> ast.expr:
@@ -76,40 +65,39 @@ def joined(connective: ast.boolop, parts: list[ast.expr]) -> ast.expr:
     return ast.BoolOp(connective, parts)
 
 
-def _truth_tested(node: ast.expr, *, is_tested: bool) -> Iterator[ast.expr]:
-    """Yield the parts whose truth is asked, even behind a part that already decides."""
-    if is_tested:
-        yield node
-    is_negation = isinstance(node, ast.UnaryOp) and isinstance(node.op, ast.Not)
-    tests_operands = is_negation or (is_tested and isinstance(node, ast.BoolOp))
-    for child in ast.iter_child_nodes(node):
-        if isinstance(child, ast.expr):
-            yield from _truth_tested(child, is_tested=tests_operands)
-
-
-def _syntax(part: Folded) -> ast.expr:
-    if isinstance(part, Known):
-        return literal(part.value)
-    return part
+def _as_tuple(value: object) -> object:
+    return tuple(value) if isinstance(value, list) else value
 
 
 class _PartialEvaluator:
-    def __init__(self, flags: Mapping[str, object], imported: Mapping[str, str]) -> None:
+    def __init__(
+        self,
+        flags: Mapping[str, object],
+        imported: Mapping[str, str],
+        assumptions: Assumptions,
+        has_all_flags: bool,
+    ) -> None:
         self.flags = flags
         self.imported = imported
+        self.assumptions = assumptions
+        self.has_all_flags = has_all_flags
+        self._may_be_skipped = False
+        """Whether a part that is left for run time decides if the present one is evaluated at all."""
 
     def refuse_false_words(self, tree: ast.expr) -> None:
         """Refuse a flag such as `"off"` where its truth is asked."""
-        for node in _truth_tested(tree, is_tested=True):
+        for node in truth_tested(tree):
             value = self._given_value(node)
             if isinstance(value, str) and value.strip().lower() in _READS_AS_FALSE:
                 message = f"{ast.unparse(node)} is the text '{value}', which counts as true in a condition"
                 raise InputError(Problem(message, fix="Set it to true or false, or compare it with ==."))
 
     def _given_value(self, node: ast.expr) -> object:
-        """Return the given flag that a node reads, or `None`."""
-        if isinstance(node, ast.Call) and (known := self._lookup_call(node)):
+        """Return the given flag or the assumption that a node reads, or `None`."""
+        if known := self._assumed(node):
             return known.value
+        if name := looked_up_flag(node, self.imported):
+            return self.flags.get(name)
         value: object = {FLAGS: self.flags}
         for name in dotted(node):
             if not isinstance(value, dict):
@@ -119,9 +107,13 @@ class _PartialEvaluator:
 
     def fold(self, node: ast.expr, *, as_truth: bool = False) -> Folded:
         """Fold a node. With `as_truth`, only whether the result is true has to be kept."""
+        if known := self._assumed(node):
+            return known
         match node:
             case ast.Constant(value=value):
                 return Known(value)
+            case ast.Name():
+                return self._name(node)
             case ast.Attribute():
                 return self._attribute(node)
             case ast.BoolOp():
@@ -142,6 +134,8 @@ class _PartialEvaluator:
 
     def _attribute(self, node: ast.Attribute) -> Folded:
         path = dotted(node)
+        if path and path[0] != FLAGS and isinstance(owner := self.fold(node.value), Known) and owner.assumed:
+            raise InputError(f"variant.assume gives {owner.assumed} a value, which has no '{node.attr}'")
         if not path or path[0] != FLAGS or path[1] not in self.flags:
             return node
         value: object = self.flags
@@ -158,8 +152,11 @@ class _PartialEvaluator:
         # A true operand decides an `or`, and a false one an `and`.
         deciding = isinstance(node.op, ast.Or)
         kept: list[Folded] = []
+        may_be_skipped = self._may_be_skipped
         for operand in node.values:
+            self._may_be_skipped = may_be_skipped or bool(kept)
             part = self.fold(operand, as_truth=as_truth)
+            self._may_be_skipped = may_be_skipped
             if not isinstance(part, Known):
                 kept.append(part)
             elif bool(part.value) == deciding:
@@ -174,7 +171,7 @@ class _PartialEvaluator:
             return Known(not deciding)
         if len(kept) == 1:
             return kept[0]
-        return ast.BoolOp(node.op, [_syntax(part) for part in kept])
+        return ast.BoolOp(node.op, [syntax_of(part) for part in kept])
 
     def _negation(self, node: ast.UnaryOp) -> Folded:
         operand = self.fold(node.operand, as_truth=True)
@@ -195,50 +192,96 @@ class _PartialEvaluator:
         if len(values) == len(parts):
             return Known(_OPERATORS[type(node.op)](*values))
         if isinstance(node, ast.UnaryOp):
-            return ast.UnaryOp(node.op, _syntax(parts[0]))
-        return ast.BinOp(_syntax(parts[0]), node.op, _syntax(parts[1]))
+            return ast.UnaryOp(node.op, syntax_of(parts[0]))
+        return ast.BinOp(syntax_of(parts[0]), node.op, syntax_of(parts[1]))
 
     def _comparison(self, node: ast.Compare) -> Folded:
         """A chain is its links joined by `and`."""
         undecided: list[ast.expr] = []
-        left = self.fold(node.left)
+        parts = [self.fold(node.left)]
         for test, operand in zip(node.ops, node.comparators, strict=True):
-            right = self.fold(operand)
+            parts.append(self.fold(operand))
+            left, right = parts[-2:]
             if not (isinstance(left, Known) and isinstance(right, Known)):
-                undecided.append(ast.Compare(_syntax(left), [test], [_syntax(right)]))
-            elif not _OPERATORS[type(test)](left.value, right.value):
+                self._refuse_half_assumed(test, left, right)
+                undecided.append(ast.Compare(syntax_of(left), [test], [syntax_of(right)]))
+                continue
+            values = [left.value, right.value]
+            if left.assumed or right.assumed:
+                # YAML cannot say that a sequence is a tuple.
+                values = [_as_tuple(value) for value in values]
+            if not _OPERATORS[type(test)](*values):
                 return Known(False)
-            left = right
+        if len(undecided) == len(node.ops):
+            return ast.Compare(syntax_of(parts[0]), node.ops, [syntax_of(part) for part in parts[1:]])
         if not undecided:
             return Known(True)
         return joined(ast.And(), undecided)
 
+    def _refuse_half_assumed(self, test: ast.cmpop, left: Folded, right: Folded) -> None:
+        """Refuse `chip() == Chip.A2` with `chip` alone assumed: no text equals a member of an enum."""
+        known, other = (left, right) if isinstance(left, Known) else (right, left)
+        if not isinstance(known, Known) or not known.assumed or not isinstance(test, _EQUALITIES):
+            return
+        for node in getattr(other, "elts", [other]):
+            if isinstance(node, ast.Attribute) and (use := imported_use(node, self.imported)):
+                message = f"the assumed {known.assumed} is compared with {use}, which is not assumed"
+                raise InputError(Problem(message, fix=f"Give {use} a value in variant.assume too."))
+
     def _container(self, node: ast.Tuple | ast.List | ast.Set) -> Folded:
         parts = [self.fold(item) for item in node.elts]
         values = [part.value for part in parts if isinstance(part, Known)]
+        display = type(node)([syntax_of(part) for part in parts])
         if len(values) == len(parts):
-            return Known(_CONTAINERS[type(node)](values))
-        return type(node)([_syntax(part) for part in parts])
+            return Known(_CONTAINERS[type(node)](values), display)
+        return display
 
     def _subscript(self, node: ast.Subscript) -> Folded:
         container = self.fold(node.value)
         index = self.fold(node.slice)
         if isinstance(container, Known) and isinstance(index, Known):
             return Known(container.value[index.value])
-        return ast.Subscript(_syntax(container), _syntax(index), ast.Load())
+        return ast.Subscript(syntax_of(container), syntax_of(index), ast.Load())
 
-    def _lookup_call(self, node: ast.Call) -> Known | None:
-        """Fold `getattr(flags, "name", default)` and `hasattr(flags, "name")`, for a flag that is given."""
-        match node.args:
-            case [ast.Name(id="flags"), ast.Constant(value=str(name)), *_] if name in self.flags:
-                function = self.imported[ast.unparse(node.func)]
-                if function == "builtins.getattr":
-                    return Known(self.flags[name])
-                if function == "builtins.hasattr":
-                    return Known(True)
-        return None
+    def _assumed(self, node: ast.expr) -> Known | None:
+        use = imported_use(node, self.imported)
+        key = self.assumptions.key_for(use) if use else None
+        if key is None:
+            return None
+        return Known(self.assumptions.value(key), assumed=key)
 
-    def _call(self, node: ast.Call) -> ast.Call:
-        arguments = [_syntax(self.fold(argument)) for argument in node.args]
-        keywords = [ast.keyword(keyword.arg, _syntax(self.fold(keyword.value))) for keyword in node.keywords]
-        return ast.Call(node.func, arguments, keywords)
+    def _name(self, node: ast.Name) -> Folded:
+        if function := pure_builtin(self.imported.get(node.id, "")):
+            return Known(function, node)
+        return node
+
+    def _lookup_call(self, node: ast.Call) -> Folded | None:
+        """Fold `getattr(flags, "name", default)` and `hasattr(flags, "name")`."""
+        name = looked_up_flag(node, self.imported)
+        if name is None or (name not in self.flags and not self.has_all_flags):
+            return None
+        if self.imported[ast.unparse(node.func)] == "builtins.hasattr":
+            return Known(name in self.flags)
+        if name in self.flags:
+            return Known(self.flags[name])
+        if len(node.args) < 3:
+            raise InputError(f"nothing supplies the flag '{name}'")
+        return self.fold(node.args[2])
+
+    def _call(self, node: ast.Call) -> Folded:
+        arguments = [self.fold(argument) for argument in node.args]
+        keywords = {str(keyword.arg): self.fold(keyword.value) for keyword in node.keywords}
+        named = [ast.keyword(name, syntax_of(part)) for name, part in keywords.items()]
+        call = ast.Call(node.func, [syntax_of(part) for part in arguments], named)
+        function = pure_builtin(self.imported[ast.unparse(node.func)])
+        values = [part.value for part in arguments if isinstance(part, Known)]
+        named_values = {name: part.value for name, part in keywords.items() if isinstance(part, Known)}
+        is_known = len(values) == len(arguments) and len(named_values) == len(keywords)
+        if function is None or not is_known or not is_safe_call(function, values, named_values):
+            return call
+        try:
+            return known_as(call_builtin(function, values, named_values), call)
+        except _ERRORS:
+            if self._may_be_skipped:
+                return call
+            raise

@@ -5,7 +5,7 @@ from __future__ import annotations
 import ast
 import keyword
 import warnings
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from typing import NoReturn
 
 from ...errors import InputError, Problem, suggest
@@ -14,8 +14,8 @@ from ...pysource.bindings import dotted
 FLAGS = "flags"
 MAX_LENGTH = 2000
 MAX_DEPTH = 40
+FLAG_SPELLINGS = (FLAGS, "args")
 
-_FLAG_SPELLINGS = (FLAGS, "args")
 _YAML_WORDS = {"true": True, "false": False, "null": None}
 _ARITHMETIC = (ast.Add, ast.Sub, ast.Mult, ast.Div, ast.FloorDiv, ast.Mod)
 _ALLOWED = "Use flags.NAME, literals, comparisons, arithmetic, and, or, not, and calls of imported functions."
@@ -31,6 +31,15 @@ def is_flags(node: ast.AST) -> bool:
     return isinstance(node, ast.Name) and node.id == FLAGS
 
 
+def looked_up_flag(node: ast.AST, imported: Mapping[str, str]) -> str | None:
+    """Return the name in `getattr(flags, "name", ...)` or `hasattr(flags, "name")`."""
+    match node:
+        case ast.Call(ast.Name(function), [ast.Name("flags"), ast.Constant(str(name)), *_]):
+            if imported.get(function) in ("builtins.getattr", "builtins.hasattr"):
+                return name
+    return None
+
+
 def expression_tree(text: str) -> ast.expr:
     """Parse text that is known to be an expression."""
     return ast.parse(text, mode="eval").body
@@ -43,6 +52,18 @@ def conjuncts(tree: ast.expr) -> list[ast.expr]:
     return [tree]
 
 
+def truth_tested(node: ast.expr, *, is_tested: bool = True) -> Iterator[ast.expr]:
+    """Yield the parts of which only the truth is asked, even behind a part that already decides."""
+    if is_tested:
+        yield node
+    is_negation = isinstance(node, ast.UnaryOp) and isinstance(node.op, ast.Not)
+    is_conversion = isinstance(node, ast.Call) and dotted(node.func) == ("bool",)
+    tests_operands = is_negation or is_conversion or (is_tested and isinstance(node, ast.BoolOp))
+    for child in ast.iter_child_nodes(node):
+        if isinstance(child, ast.expr):
+            yield from truth_tested(child, is_tested=tests_operands)
+
+
 def local_names(imports: Iterable[str]) -> dict[str, str]:
     """Return each dotted name by its last part, which is how a condition spells it."""
     names: dict[str, str] = {}
@@ -50,7 +71,7 @@ def local_names(imports: Iterable[str]) -> dict[str, str]:
         name = imported.rpartition(".")[2]
         if "." not in imported or not is_dotted_name(imported):
             raise InputError(f"the import '{imported}' is not a dotted name such as package.module.function")
-        if name in _FLAG_SPELLINGS:
+        if name in FLAG_SPELLINGS:
             raise InputError(f"the import '{imported}' would hide the flags")
         if names.setdefault(name, imported) != imported:
             raise InputError(f"the imports '{names[name]}' and '{imported}' have the same name")
@@ -130,7 +151,7 @@ class _ConditionChecker:
         return ast.get_source_segment(f"({self.text}\n)", node) or type(node).__name__
 
     def _name(self, name: str) -> ast.expr:
-        if name in _FLAG_SPELLINGS:
+        if name in FLAG_SPELLINGS:
             return ast.Name(FLAGS, ast.Load())
         if name in self.imported:
             return ast.Name(name, ast.Load())

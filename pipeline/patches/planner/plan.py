@@ -12,6 +12,7 @@ from ...pysource.bindings import is_main_guard, position
 from ...pysource.definition import Definition, Key
 from ...pysource.index import SourceIndex
 from ...pysource.source import Source, SourceError
+from ..conditions.assumptions import Assumptions
 from ..conditions.condition import Condition
 from ..patch import Patch
 
@@ -138,6 +139,11 @@ class Plan:
     """`flags_from` and the names that conditions import, where a routed patch needs them."""
     failures: list[Failure] = field(default_factory=list)
     warnings: list[Problem] = field(default_factory=list)
+
+    @functools.cached_property
+    def assumptions(self) -> Assumptions:
+        """`assume`, with its names followed to their definitions."""
+        return Assumptions(self.assume, self.index)
 
 
 def steps_by_target(steps: Iterable[PlanStep]) -> dict[Key, list[PlanStep]]:

@@ -43,6 +43,8 @@ def plan_patches(
     settle_missing_targets(plan)
     rank(plan)
     _warn_of_unread_flags(plan)
+    uses = [use for patch in plan.patches if patch.when for use in patch.when.imported_uses]
+    plan.warnings += plan.assumptions.problems(uses)
     plan.failures.sort(key=lambda failure: failure.number)
     return plan
 
@@ -104,7 +106,7 @@ def _fold(plan: Plan, when: Condition | None) -> bool | Condition:
         )
         raise SourceError(f"nothing supplies the flag {', '.join(map(repr, unknown))}", fix)
     try:
-        holds = when.fold(plan.flags)
+        holds = when.fold(plan.flags, plan.assumptions, has_all_flags=not plan.flags_from)
     except InputError as error:
         raise SourceError(error.problems[0].message, error.problems[0].fix) from None
     if isinstance(holds, Condition):
@@ -118,8 +120,12 @@ def _find_for_run_time(plan: Plan, name: str) -> ImportPath:
     is_flags_from = name == plan.flags_from
     try:
         source, path = plan.index.split(name)
-        if plan.index.resolve(name).kind == "module" and is_flags_from:
+        found = plan.index.resolve(name)
+        if found.kind == "module" and is_flags_from:
             raise SourceError("it is a module", "Name a function that returns the flags.")
+        if found.kind == "module" and found.module == name:
+            # Its package has it as an attribute only once it is imported.
+            source, path = found.source, ()
     except SourceError as error:
         role = "variant.flags_from" if is_flags_from else "the condition's import"
         raise SourceError(f"{role} {name} was not found: {error.message}", error.fix) from None
@@ -130,7 +136,7 @@ def _warn_of_unread_flags(plan: Plan) -> None:
     conditions = [patch.when for patch in plan.patches if patch.when]
     if any(condition.passes_flags for condition in conditions):
         return
-    read = {name for condition in conditions for name in condition.flag_names}
+    read = {name for condition in conditions for name in condition.flag_names | condition.looked_up_flags}
     for name in sorted(set(plan.flags) - read):
         plan.warnings.append(
             Problem(f"no condition reads the flag '{name}'", fix=suggest(name, read, most=0))

@@ -3,8 +3,9 @@
 torchkiln copies this package into the overlay as `_kiln`. It needs only the standard library.
 """
 
+from .flags import Flags, value_of
 from .lazy_values import Imported
-from .routing import Flags, Replace, Wrap
+from .routing import Replace, Wrap
 from .sites import imported, patch, unpatched
 
-__all__ = ["Flags", "Imported", "Replace", "Wrap", "imported", "patch", "unpatched"]
+__all__ = ["Flags", "Imported", "Replace", "Wrap", "imported", "patch", "unpatched", "value_of"]

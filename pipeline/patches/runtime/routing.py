@@ -11,23 +11,32 @@ import warnings
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
+from .flags import Test, as_attributes, make_test
 from .import_state import running_modules
 from .lazy_values import Action, Imported, LazyValue, already_loaded
 from .members import MISSING, function_of, with_kind_of
 from .proxies import bases_for, for_candidates, make_proxy, shape_of
 
-Test = Callable[[object], object]
-"""A condition, as a function of the flags."""
-
 Option = tuple[Test, LazyValue]
 
 
 class RuntimePatch:
-    """A patch as baked source names it. `code` is `module:attribute`."""
+    """A patch as baked source names it. `code` and each of `imports` is `module:attribute`.
 
-    def __init__(self, code: str, *, when: Test | None = None, shape: str = "function") -> None:
+    `when` gets the flags, with those of `given` ahead of the others, and then what `imports` names.
+    """
+
+    def __init__(
+        self,
+        code: str,
+        *,
+        when: Callable[..., object] | None = None,
+        imports: Sequence[str] = (),
+        given: Mapping[str, object] | None = None,
+        shape: str = "function",
+    ) -> None:
         self.code = Imported(code)
-        self.when = when
+        self.when = None if when is None else make_test(when, imports, given or {})
         self.shape = shape
 
 
@@ -37,21 +46,6 @@ class Replace(RuntimePatch):
 
 class Wrap(RuntimePatch):
     """A function from the original to its wrapper. `shape` says what the wrapper is."""
-
-
-class Flags:
-    """The flags of `given`, then those of `rest`, as attributes."""
-
-    def __init__(self, given: Mapping[str, object], rest: object = None) -> None:
-        self._given = given
-        self._rest = rest
-
-    def __getattr__(self, name: str) -> object:
-        if name in self._given:
-            return self._given[name]
-        if self._rest is None:
-            raise AttributeError(f"nothing supplies the flag '{name}'")
-        return getattr(self._rest, name)
 
 
 class Router:
@@ -105,10 +99,7 @@ class Router:
         flags = None
         if self.flags_from is not None:
             self.flags_from.load()
-            flags = self.flags_from.value()
-            # The first test spares most calls the second, which is slow.
-            if hasattr(flags, "__getitem__") and isinstance(flags, Mapping):
-                flags = Flags(flags)
+            flags = as_attributes(self.flags_from.value())
         for holds, option in self.options:
             if holds(flags):
                 return option
