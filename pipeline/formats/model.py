@@ -34,3 +34,7 @@ class ModelSpec(Model):
     """Modules to import first, for their custom operators."""
     patches: MonkeyPlan | None = None
     """Monkey patches to apply before the factory is called."""
+    patcher: str | None = None
+    """A port's own patching code, to run before the factory is called."""
+    argv: list[str] = field(default_factory=list)
+    """The command line that the port's code finds in `sys.argv`."""

@@ -13,6 +13,8 @@ class JobOrder:
     """The JSON of the job's request."""
     roots: list[str]
     """Import roots, searched before the environment."""
+    stubs: list[str]
+    """Packages to stand in for, if they are absent."""
     cwd: str
     overlay: str | None
     substitutes: dict[str, str]

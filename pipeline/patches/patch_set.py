@@ -26,6 +26,9 @@ class PatchSet:
     index: SourceIndex
     flags: Mapping[str, object] = field(default_factory=dict)
     flags_from: str | None = None
+    assume: Mapping[str, object] = field(default_factory=dict)
+    has_patcher: bool = False
+    """Whether the bake is held to the port's own patching, which settles what a manifest leaves open."""
     allow_packages: Sequence[str] = ()
 
     @property
@@ -42,6 +45,8 @@ class PatchSet:
             self.index,
             flags=self.flags,
             flags_from=self.flags_from,
+            assume=self.assume,
+            has_patcher=self.has_patcher,
             allow_packages=self.allow_packages,
         )
 

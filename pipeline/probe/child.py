@@ -15,7 +15,8 @@ from typing import Any, get_type_hints
 from ..formats import codec
 from ..formats.model import ModelSpec
 from ..formats.probe import JobOrder, JobResult, WatchedReads
-from . import overlay
+from ..formats.stubs import stub_advice
+from . import overlay, stubs
 from .failures import BadInput, JobFailed
 from .lookup import load
 from .watcher import FOLDER, Watcher
@@ -77,6 +78,7 @@ def _enter(order: JobOrder, watcher: Watcher, log: int) -> None:
         for path in overlay.install(order.overlay).files.values():
             with open(path, "rb") as stream:
                 watcher.note_mentions(path, stream.read())
+    stubs.install(order.stubs)
 
 
 def _call(job: str, request: dict[str, Any]) -> Any:
@@ -104,6 +106,8 @@ def _failure(error: BaseException, reads: WatchedReads) -> JobResult:
     # A syntax error's place comes before its summary, indented, and any notes come after.
     lines = "".join(traceback.format_exception_only(error)).splitlines()
     summary = next(line for line in lines if not line.startswith(" ")).strip()
+    if absent := stubs.absent_package(error):
+        summary += f". {stub_advice([absent], stubs.listed)}"
     return JobResult(reads=reads, failure=f"{summary}\n{format_traceback(error, FOLDER)}")
 
 

@@ -5,6 +5,8 @@ from __future__ import annotations
 import difflib
 import importlib
 import pkgutil
+import sys
+import traceback
 from collections.abc import Iterable
 from types import ModuleType
 from typing import Any
@@ -34,6 +36,11 @@ def load(dotted: str, key: str) -> Any:
             raise BadInput(f"{key}: '{path}' has no '{name}'.{_hint(name, [*dir(value), *children])}")
         path += f".{name}"
     return value
+
+
+def importing() -> bool:
+    """Say whether this thread is in the middle of an import."""
+    return any(frame.f_code.co_name == "_find_and_load" for frame, _ in traceback.walk_stack(sys._getframe()))
 
 
 def _import(name: str) -> ModuleType | None:

@@ -11,6 +11,7 @@ from collections.abc import Callable, Mapping
 import torch
 
 from ..formats.model import ModelSpec
+from . import patcher
 from .failures import BadInput, JobFailed
 from .lookup import load
 from .model_inputs import Example as Example
@@ -36,9 +37,12 @@ class Built:
 
 
 def prepare(spec: ModelSpec) -> None:
-    """Load custom operators, then apply the monkey patches."""
+    """Load custom operators, then run the patcher or apply the monkey patches."""
+    patcher.set_argv(spec.argv)
     for name in spec.imports:
         load(name, "variant.imports")
+    if spec.patcher is not None:
+        patcher.run(spec.patcher)
     if spec.patches is not None:
         from .monkey import applier
 

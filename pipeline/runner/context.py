@@ -81,6 +81,7 @@ class CheckedContext:
             job,
             request,
             roots=self.project.source_roots(),
+            stubs=config.variant.stubs,
             cwd=self.project.root,
             overlay=overlay,
             substitutes={path: saved for path, saved in originals(self.project.root).items() if saved},
@@ -91,7 +92,8 @@ class CheckedContext:
         )
 
     def memo(self, name: str, key: Any, compute: Callable[[], Any], *, always: bool = False) -> Any:
-        return self._state.cache.memo(name, [key, list(self.project.sources)], compute, always=always)
+        imports_from = [list(self.project.sources), self._state.config.variant.stubs]
+        return self._state.cache.memo(name, [key, *imports_from], compute, always=always)
 
     def _check_used(self, stage: str) -> None:
         if stage not in self._stage.cls.uses:

@@ -28,6 +28,8 @@ from .listener import Listener
 from .stage_loader import LoadedStage, describe_crash
 from .state import RunState, StageOutput
 
+_READ_BY_EVERY_JOB = ("variant.sources", "variant.stubs", "probe.preload")
+
 
 @dataclass
 class Execution:
@@ -104,7 +106,7 @@ def _prediction(reasons: list[str], waits_for: list[str]) -> tuple[str, str]:
 
 
 def _key(stage: LoadedStage, state: RunState) -> Key:
-    values = {key: state.value(key) for key in (*stage.cls.reads, "variant.sources", "probe.preload")}
+    values = {key: state.value(key) for key in (*stage.cls.reads, *_READ_BY_EVERY_JOB)}
     key = {
         "the stage": digest([stage.name, stage.cls.__module__, stage.cls.__qualname__]),
         "the order of the stages": digest(state.order_seen_by(stage)),

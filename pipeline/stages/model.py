@@ -22,6 +22,10 @@ MODEL_KEYS = (
     "variant.patches",
     "variant.flags",
     "variant.flags_from",
+    "variant.assume",
+    "variant.patcher",
+    "variant.patcher_argv",
+    "variant.stubs",
     "merge_patches.on_error",
     "merge_patches.allow_packages",
 )
@@ -33,7 +37,7 @@ def model_spec(context: StageContext) -> ModelSpec:
     variant = context.variant
     for file in context.project.expand(variant.model.data, key="variant.model.data"):
         files.track(file.path)
-    return ModelSpec(**vars(variant.model), imports=variant.imports)
+    return ModelSpec(**vars(variant.model), imports=variant.imports, argv=variant.patcher_argv)
 
 
 def baked_overlay(context: StageContext) -> Path | None:
@@ -63,8 +67,11 @@ def ask_model(context: StageContext, request: ModelRequest[Answer]) -> Answer:
 
 
 def _on_patched_model(context: StageContext, run: Callable[[ModelSpec, Path | None], T]) -> T:
-    """Run a job on the baked source if there is one, and else under monkey patches."""
+    """Run a job on the baked source if there is one, and else under the patcher or under monkey patches."""
     overlay = baked_overlay(context)
+    if overlay is None and context.variant.patcher:
+        # This is the model that `merge_patches` holds the baked one to.
+        return run(dataclasses.replace(model_spec(context), patcher=context.variant.patcher), None)
     if overlay is not None or not context.variant.patches:
         return run(model_spec(context), overlay)
     # Imported late, so that a cached run does not pay for the patch library.

@@ -16,6 +16,8 @@ def read_patch_set(context: StageContext) -> PatchSet:
         index=source_index(context),
         flags=variant.flags,
         flags_from=variant.flags_from,
+        assume=variant.assume,
+        has_patcher=variant.patcher is not None,
         allow_packages=context.setting("merge_patches.allow_packages"),
     )
 

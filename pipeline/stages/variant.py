@@ -24,3 +24,11 @@ class Variant:
     patches: list[str] = field(default_factory=list)
     flags: dict[str, Any] = field(default_factory=dict)
     flags_from: str | None = None
+    assume: dict[str, Any] = field(default_factory=dict)
+    """Values for the imported names and calls in conditions, by dotted name."""
+    patcher: str | None = None
+    """The port's own patching: a module that patches when it is imported, a function, or a call."""
+    patcher_argv: list[str] = field(default_factory=list)
+    """The command line that the patcher and the model find in `sys.argv`, after the program's name."""
+    stubs: list[str] = field(default_factory=list)
+    """Packages to stand in for where they are absent, so that the variant's code imports."""

@@ -113,4 +113,7 @@ def test_a_config_of_format_1_is_replayed(project):
     printed = yaml.safe_load(project.run("-cd", "sweep/net-1", "-cn", "run", "--cfg", "job").stdout)
     for stage in printed["stages"]:
         del printed[stage]["_target_"]
-    assert printed == config_of(project.root / "sweep/net-1")
+    saved = config_of(project.root / "sweep/net-1")
+    # Keys that are newer than the run get their defaults.
+    saved["variant"] |= {"assume": {}, "patcher": None, "patcher_argv": [], "stubs": []}
+    assert printed == saved

@@ -5,12 +5,11 @@ from __future__ import annotations
 import copyreg
 import inspect
 import sys
-import traceback
 from collections.abc import Callable, Iterable, Iterator
 from types import CodeType, FunctionType
 from typing import Any
 
-from ..lookup import load
+from ..lookup import importing, load
 from .members import function_of
 
 Picker = Callable[[], Any]
@@ -19,11 +18,6 @@ Picker = Callable[[], Any]
 _CALLED = ("__init__", "__new__", "__call__")
 _meant_by_super: dict[CodeType, tuple[object, type]] = {}
 """For each method with a `super(Name, self)`: what the name holds now, and the class that it stands for."""
-
-
-def importing() -> bool:
-    """Say whether this thread is in the middle of an import."""
-    return any(frame.f_code.co_name == "_find_and_load" for frame, _ in traceback.walk_stack(sys._getframe()))
 
 
 class RoutedClass:

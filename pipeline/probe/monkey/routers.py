@@ -9,7 +9,8 @@ from types import BuiltinFunctionType, CodeType, FunctionType
 from typing import Any
 
 from ..failures import JobFailed
-from .classes import Picker, RoutedClass, importing
+from ..lookup import importing
+from .classes import Picker, RoutedClass
 from .conditions import Test
 from .members import KINDS, MISSING, function_of, kind_like
 

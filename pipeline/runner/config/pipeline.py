@@ -106,5 +106,9 @@ def _check_values(config: Config, file: str | None) -> Iterator[Problem]:
     model = config.variant.model
     if model.factory and not model.modes:
         yield Problem("variant.model.modes is empty", file, fix="List inference, training or both.")
+    for name in config.variant.stubs:
+        if not all(part.isidentifier() for part in name.split(".")):
+            fix = "Spell it as `import` does, such as torch_npu."
+            yield Problem(f"variant.stubs: '{name}' is not the name of a package", file, fix=fix)
     if config.probe.timeout is not None and not config.probe.timeout > 0:
         yield Problem("probe.timeout must be above zero, or null for no limit", file)

@@ -33,7 +33,8 @@ def load_variant(path: Path, name: str, folders: Sequence[Path]) -> dict[str, An
     model = merged["model"] if isinstance(merged.get("model"), dict) else {}
     for holder in (merged, model):
         for key, value in holder.items():
-            if isinstance(value, list):
+            # Two options of a command line may well have the same value.
+            if isinstance(value, list) and key != "patcher_argv":
                 holder[key] = list(dict.fromkeys(value))
     if model.get("args") and "factory" not in model:
         fix = "Name the function, or write `factory: null` if it is given later."
