@@ -64,7 +64,7 @@ class RunFolder:
         data = self._read(CHANGES, files.read_bytes) or b""
         # Sources keep their own encodings, so not every byte is UTF-8.
         text = data.decode("utf-8", "backslashreplace").replace("\r\n", "\n")
-        parts = re.split(r"\ndiff --git a/(.*) b/\1(?=\n)", "\n" + text)
+        parts = re.split(r"\ndiff (?:-u|--git) a/(.*) b/\1(?=\n)", "\n" + text)
         bodies = ("".join(body.partition("\n@@")[1:]).strip("\n") for body in parts[2::2])
         return dict(zip(parts[1::2], bodies, strict=True))
 

@@ -157,7 +157,7 @@ def prefixed(diff, folder):
     """So that one run of the command takes every case."""
     lines = diff.split(b"\n")
     for place, line in enumerate(lines):
-        if line.startswith((b"diff --git ", b"--- a/", b"+++ b/")):
+        if line.startswith((b"diff -u ", b"--- a/", b"+++ b/")):
             lines[place] = line.replace(b" a/", b" a/%s/" % folder).replace(b" b/", b" b/%s/" % folder)
     return b"\n".join(lines)
 

@@ -31,3 +31,16 @@ def test_any_content_can_become_any_other(command, tmp_path):
     environment = {**os.environ, "GIT_CEILING_DIRECTORIES": str(tmp_path.parent)}
     subprocess.run(command.split(), input=Baked(files).diff(), cwd=tmp_path, env=environment, check=True)
     assert [(tmp_path / file.path).read_bytes() for file in files] == [file.new for file in files]
+
+
+@pytest.mark.parametrize("folder", [".", "third_party/lib/src"])
+def test_git_applies_it_in_any_folder_of_a_repository(folder, tmp_path):
+    root = write(tmp_path / folder, {"lib/core.py": "a\n"})
+    files = [
+        BakedFile("lib/core.py", root, b"a\n", b"b\n"),
+        BakedFile("lib/new/__init__.py", root, None, b""),
+        BakedFile("lib/new/added.py", root, None, b"c\n"),
+    ]
+    subprocess.run(["git", "init", "--quiet"], cwd=tmp_path, check=True)
+    subprocess.run(["git", "apply"], input=Baked(files).diff(), cwd=root, check=True)
+    assert [(root / file.path).read_bytes() for file in files] == [file.new for file in files]
