@@ -6,6 +6,7 @@ import gc
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
+from dataclasses import replace
 from pathlib import Path
 
 from ..errors import Problem
@@ -13,9 +14,12 @@ from ..memory import without_collection
 from ..pysource.bindings import position
 from ..pysource.source import Source, SourceError
 from .analysis.advice import advise
-from .analysis.originals import SavedOriginal, find_saved
+from .analysis.chains import refuse_chain
+from .analysis.originals import find_saved
+from .analysis.port_modules import PortModules
 from .analysis.refusals import refuse_if_baked
 from .analysis.registrations import find_registrations
+from .analysis.saves import SavedOriginal
 from .analysis.strategy import SiteStrategy, StrategyChooser
 from .codegen import vendored_files
 from .codegen.emitter import Emitter
@@ -46,7 +50,8 @@ class _BakeAttempt:
     def __init__(self, plan: Plan) -> None:
         self.failures: list[Failure] = []
         self._plan = plan
-        self._registrations = find_registrations(plan)
+        self._port = PortModules(plan)
+        self._registrations = find_registrations(plan, self._port)
         self._strategies: list[SiteStrategy] = []
         self._emitter = Emitter(plan)
 
@@ -68,7 +73,8 @@ class _BakeAttempt:
 
     def warnings(self) -> list[Problem]:
         advice = advise(self._plan, self._strategies)
-        return list(dict.fromkeys([*self._plan.warnings, *advice, *self._registrations.warnings]))
+        doubts = [warning for strategy in self._strategies for warning in strategy.saved.warnings]
+        return list(dict.fromkeys([*self._plan.warnings, *doubts, *advice, *self._registrations.warnings]))
 
     def records(self) -> list[Record]:
         retired = defaultdict(list)
@@ -80,7 +86,10 @@ class _BakeAttempt:
         for failure in self._plan.failures:
             records[failure.number] = Record(failure.patch, "failed", str(failure.problem))
         for step in self._plan.steps:
-            records[step.number] = self._record(step, strategies.get(step), tuple(retired[step]))
+            if step.number in self._plan.repeats:
+                records[step.number] = replace(records[self._plan.repeats[step.number]], patch=step.patch)
+            else:
+                records[step.number] = self._record(step, strategies.get(step), tuple(retired[step]))
         return [records[number] for number in sorted(records)]
 
     @contextmanager
@@ -97,8 +106,9 @@ class _BakeAttempt:
         saved = {key: SavedOriginal() for key in plan.sites}
         for key, site in plan.sites.items():
             with self._on_error_fail(site.steps):
-                saved[key] = find_saved(plan.index, site, listed[key], retired)
-        chooser = StrategyChooser(plan, saved, retired)
+                saved[key] = find_saved(plan, site, listed[key], retired)
+                refuse_chain(site, saved[key], self._registrations.retired)
+        chooser = StrategyChooser(plan, self._port, saved, retired)
         for site in sorted(plan.sites.values(), key=_file_order):
             with self._on_error_fail(site.steps):
                 self._strategies.append(chooser.choose(site))

@@ -15,6 +15,8 @@ CREATED = "created"
 
 KEEP = PREFIX + "keep the original, for saved names, base classes and `super`."
 SAVED = PREFIX + "a patch's module keeps the original."
+FOLLOWS = PREFIX + "from here on, the imported name means its patch."
+TABLE = PREFIX + "the table of the entry that is patched below."
 HOOK = PREFIX + "bind the patches that have waited for this module."
 FIRST = PREFIX + "import the patched module before its patches, which import it too."
 MODULE = PREFIX + "inlined patches keep their own module, for its globals and what importing it does."
@@ -24,9 +26,9 @@ SUPPORT = PREFIX + "run-time support for the patches below."
 SUPER = PREFIX + "`super` needs the real class, and this one follows a flag."
 RETIRED = PREFIX + "retired, since the build has decided it:"
 
-_FIXED_MARKS = (KEEP, SAVED, HOOK, FIRST, MODULE, SIGNATURE, DROPPED, SUPPORT, SUPER, RETIRED)
+_FIXED_MARKS = (KEEP, SAVED, FOLLOWS, TABLE, HOOK, FIRST, MODULE, SIGNATURE, DROPPED, SUPPORT, SUPER, RETIRED)
 _VERBS = (CREATED, *(kind.verb for kind in KINDS.values()))
-_PATCH_MARK = rf"{PREFIX}\S+ is ({'|'.join(_VERBS)}) by "
+_PATCH_MARK = rf"{PREFIX}\S+(\[.*\])? is ({'|'.join(_VERBS)}) by "
 
 
 def is_baked(data: bytes) -> bool:

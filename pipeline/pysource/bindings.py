@@ -233,7 +233,7 @@ def dotted(node: ast.AST | None) -> DottedName:
     return ()
 
 
-def parameters(function: Function) -> list[ast.arg]:
+def parameters(function: Function | ast.Lambda) -> list[ast.arg]:
     """List all the parameters of a function, in the order of its signature."""
     signature = function.args
     slots = (*signature.posonlyargs, *signature.args, signature.vararg, *signature.kwonlyargs)

@@ -74,6 +74,8 @@ def resolution_order(
 
 def class_node(found: Definition) -> ast.ClassDef | None:
     """Give its `class` statement, also when the name is bound again later, as in `K = decorate(K)`."""
+    if found.origin:
+        return class_node(found.origin)
     if isinstance(found.node, ast.ClassDef):
         return found.node
     if len(found.path) == 1:
@@ -85,6 +87,7 @@ def class_node(found: Definition) -> ast.ClassDef | None:
 
 def bases(index: Resolver, found: Definition) -> list[tuple[ast.expr, Definition | None]]:
     """List the direct bases of a class: each as it is written, and what it means if the source tells."""
+    found = found.origin or found
     node = class_node(found)
     if node is None:
         return []

@@ -31,6 +31,14 @@ class Definition:
     """For an inherited member: the same member, in the base class that defines it."""
     assumed: bool = False
     """Whether nothing shows that it exists: a compiled module may have any name."""
+    via: tuple[Key, ...] = ()
+    """The globals through which it was found, as each module imported it from the next."""
+    origin: Definition | None = None
+    """For a name that stands apart from what it is imported or assigned from: that definition."""
+    after: ast.stmt | None = None
+    """The top-level statement from which on it has its value, where no binding of its name shows that."""
+    doubt: str = ""
+    """Why the source does not show which of several definitions the name means."""
 
     @property
     def module(self) -> str:
@@ -52,6 +60,10 @@ class Definition:
         """What two definitions share if they are the same one."""
         return self.module, self.path
 
+    def leads_through(self, key: Key) -> bool:
+        """Say whether it is the definition with that key, or was found through a global with that key."""
+        return key == self.key or key in self.via
+
     @property
     def file(self) -> Path | None:
         """The file of its module."""
@@ -66,6 +78,24 @@ class Definition:
     def function(self) -> Function | None:
         """Its `def` statement, if that is what binds it."""
         return self.node if isinstance(self.node, Function) else None
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class TableEntry(Definition):
+    """An entry of a table, in the module that sets it. The last part of its path is its subscripts."""
+
+    table: Definition
+    keys: tuple[object, ...]
+
+    @property
+    def qualname(self) -> str:
+        """How that module spells it."""
+        return ".".join(self.path[:-1]) + self.path[-1]
+
+    @property
+    def name(self) -> str:
+        """The table's whole dotted name, with the subscripts."""
+        return self.table.name + self.path[-1]
 
 
 class Missing(SourceError):

@@ -29,6 +29,7 @@ class Finder:
         self._read = read
         self._found: dict[str, Source | None] = {}
         self._unimportable: dict[Path, Source] = {}
+        self._stubs: dict[str, Source | None] = {}
 
     def find(self, name: str) -> Source | None:
         """Find the module that importing a dotted name would load."""
@@ -42,6 +43,18 @@ class Finder:
         """Find the source file of the module with a dotted name."""
         source = self.find(name)
         return source.file if source else None
+
+    def stub(self, name: str) -> Source | None:
+        """Find the `.pyi` file that describes a compiled module."""
+        if name not in self._stubs:
+            self._stubs[name] = None
+            path = name.replace(".", "/")
+            for root, ending in itertools.product(self.roots, (".pyi", "/__init__.pyi")):
+                file = root / (path + ending)
+                if files.is_file(file):
+                    self._stubs[name] = self._source(name, root, file, file)
+                    break
+        return self._stubs[name]
 
     def at(self, file: Path, root: Path) -> Source:
         """Give the module in a file, named by its path below `root`, even if no import would reach it."""

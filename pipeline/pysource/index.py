@@ -3,8 +3,6 @@
 from __future__ import annotations
 
 import ast
-import importlib
-import importlib.util
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import replace
@@ -16,8 +14,10 @@ from ..files import observations
 from . import classes, exports
 from .bindings import STAR, Binding, DottedName, assigned_value, dotted, position
 from .definition import Definition, Key, Missing, defined_by
+from .extensions import compiled_name
 from .finder import Finder
-from .source import Source, SourceError, is_standard
+from .importtime import reached_statements
+from .source import Source, SourceError
 
 _ALIAS_DEPTH = 20
 
@@ -61,7 +61,7 @@ class SourceIndex:
         if source is None:
             alike = [module for module in self.finder.names_in("") if module[0].lower() == first[:1].lower()]
             add_root = "No Python source for it is on the path: add its root to `sources`."
-            raise SourceError(f"there is no module '{first}'", _did_you_mean(first, alike) or add_root)
+            raise SourceError(f"there is no module '{first}'", did_you_mean(first, alike) or add_root)
         while len(rest) > 1 and (child := self.find(f"{source.name}.{rest[0]}")):
             source, rest = child, rest[1:]
         return source, tuple(rest)
@@ -93,20 +93,11 @@ class SourceIndex:
 
     def global_name(self, source: Source, name: str, at: ast.stmt | None = None) -> Definition | None:
         """Find what a global means when the statement `at` runs, or once the module is imported."""
-        if source.compiled:
-            return _compiled_name(source, name)
-        bindings = _before(at, source.scope.names.get(name, []))
-        stars = _before(at, source.scope.names.get(STAR, []))
-        if bindings:
-            stars = [star for star in stars if position(star.node) > position(bindings[-1].node)]
-        starred = self._from_stars(source, name, stars[::-1])
-        if starred and not (bindings and starred.kind == "opaque"):
-            return starred
-        if bindings:
-            return self._from_bindings(source, name, bindings)
-        if at is None and source.is_lazy:
-            return self._from_hints(source, name)
-        return None
+        found = self._global_name(source, name, at)
+        key = (source.name, (name,))
+        if found is None or found.key == key:
+            return found
+        return replace(found, via=(key, *found.via))
 
     def expression(self, source: Source, node: ast.AST, at: ast.stmt | None = None) -> Definition | None:
         """Find what `a.b.c` means at the top level of a module; `None` if the source does not tell."""
@@ -122,6 +113,9 @@ class SourceIndex:
         """Give a definition, then whatever it is assigned from, as in `name = other.name`."""
         for _ in range(_ALIAS_DEPTH):
             yield found
+            if found.origin:
+                found = found.origin
+                continue
             value = assigned_value(found.node)
             if value is None:
                 return
@@ -179,10 +173,59 @@ class SourceIndex:
             # A compiled module has submodules that no file shows.
             parent = self.find(module.rpartition(".")[0])
             if parent and parent.compiled:
-                return _compiled_name(parent, name)
-        elif exports.is_exported(source, name):
-            return self.global_name(source, name)
+                return compiled_name(parent, name)
+            return None
+        if not exports.may_hold(source, name):
+            return None
+        if exports.is_exported(self.find, source, name) is False and not self._may_list(source, name):
+            return None
+        return self.global_name(source, name)
+
+    def _may_list(self, source: Source, name: str) -> bool:
+        """Whether a decorator of a module's function or class may add its name to `__all__`."""
+        for binding in source.scope.names.get(name, ()):
+            for decorator in getattr(binding.node, "decorator_list", ()):
+                callee = decorator.func if isinstance(decorator, ast.Call) else decorator
+                found = self.expression(source, callee, binding.node)
+                if found and found.function and found.source.mentions("__all__"):
+                    reached = reached_statements(found.source, found.path[:1]).values()
+                    if any("__all__" in ast.dump(node) for nodes in reached for node in nodes):
+                        return True
+        return False
+
+    def _global_name(self, source: Source, name: str, at: ast.stmt | None) -> Definition | None:
+        if source.compiled:
+            return compiled_name(source, name)
+        bindings = _before(at, source.scope.names.get(name, []))
+        stars = _before(at, source.scope.names.get(STAR, []))
+        if bindings:
+            stars = [star for star in stars if position(star.node) > position(bindings[-1].node)]
+        starred = self._from_stars(source, name, stars[::-1])
+        if starred and starred[1].kind != "opaque":
+            return self._unless_contested(source, name, *starred)
+        if bindings:
+            return self._from_bindings(source, name, bindings)
+        if starred:
+            return starred[1]
+        if at is None and source.is_lazy:
+            return self._from_hints(source, name)
         return None
+
+    def _unless_contested(self, source: Source, name: str, star: Binding, found: Definition) -> Definition:
+        """What a star import gives, unless it may not bind the name and an earlier statement does."""
+        exporter = self.find(star.module)
+        is_listed = exporter is not None and exports.is_exported(self.find, exporter, name)
+        key = (source.name, (STAR, STAR, name))
+        if (is_listed and not star.is_nested) or key in self._following:
+            return found
+        with self._follow(key):
+            rival = self._global_name(source, name, star.node)
+        if rival is None or rival.assumed or rival.key == found.key:
+            return found
+        doubt = ""
+        if not is_listed:
+            doubt = f"{star.module} computes its `__all__`, so it may be {found.name} or {rival.name}"
+        return Definition(source, (name,), "value", star.node, after=star.statement, doubt=doubt)
 
     def _imported_from(self, module_name: str, name: str) -> Definition | None:
         module = self.module(module_name)
@@ -216,7 +259,9 @@ class SourceIndex:
         definitions = (rival for rival in reversed(rivals) if rival.kind in ("function", "class"))
         return defined_by(source, (name,), next(definitions, last))
 
-    def _from_stars(self, source: Source, name: str, stars: list[Binding]) -> Definition | None:
+    def _from_stars(
+        self, source: Source, name: str, stars: list[Binding]
+    ) -> tuple[Binding, Definition] | None:
         """The first that has source, or else the first that is known to exist, or else the first."""
         key = (source.name, (STAR, name))
         if not stars or key in self._following:
@@ -226,9 +271,9 @@ class SourceIndex:
             for star in stars:
                 if found := self.exported(star.module, name):
                     if found.kind != "opaque":
-                        return found
-                    opaque.append(found)
-        return min(opaque, key=lambda found: found.assumed, default=None)
+                        return star, found
+                    opaque.append((star, found))
+        return min(opaque, key=lambda starred: starred[1].assumed, default=None)
 
     def _from_hints(self, source: Source, name: str) -> Definition | None:
         hints = source.scope.hints
@@ -240,7 +285,8 @@ class SourceIndex:
                 return found
         if self.find(f"{source.name}.{name}"):
             return None
-        return self._from_stars(source, name, exports.likeliest_first(hints.get(STAR, []), name))
+        starred = self._from_stars(source, name, exports.likeliest_first(hints.get(STAR, []), name))
+        return starred[1] if starred else None
 
     def _missing(self, owner: Definition, name: str) -> Missing:
         owner = self.through_aliases(owner.holder or owner)
@@ -251,7 +297,7 @@ class SourceIndex:
         else:
             message = f"{owner.name} is no module or class, so its source does not show '{name}'"
         place = Definition(owner.source, (*owner.path, name), "missing")
-        return Missing(message, _did_you_mean(name, choices), place)
+        return Missing(message, did_you_mean(name, choices), place)
 
     def _names_in(self, owner: Definition) -> list[str]:
         if owner.kind != "module":
@@ -284,22 +330,7 @@ def _agreed(definitions: list[Definition | None]) -> Definition | None:
     return None
 
 
-def _compiled_name(source: Source, name: str) -> Definition | None:
-    """Only a compiled module of the standard library can be asked: importing it runs nobody's code."""
-    if not _is_standard_extension(source.name):
-        return Definition(source, (name,), "opaque", assumed=True)
-    if hasattr(importlib.import_module(source.name), name):
-        return Definition(source, (name,), "opaque")
-    return None
-
-
-def _is_standard_extension(module: str) -> bool:
-    if "." in module or not is_standard(module):
-        return False
-    spec = importlib.util.find_spec(module)
-    return spec is not None and (spec.origin == "built-in" or str(spec.origin).endswith(".so"))
-
-
-def _did_you_mean(name: str, choices: Iterable[str]) -> str | None:
+def did_you_mean(name: str, choices: Iterable[str]) -> str | None:
+    """Suggest the nearest other name, if one is near."""
     match = nearest(name, set(choices) - {name})
     return f"Did you mean '{match}'?" if match else None

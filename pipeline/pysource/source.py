@@ -18,12 +18,14 @@ from .. import files
 from ..errors import InputError
 from ..files.filesystem import kind_of
 from ..installation import is_environment_root
-from .bindings import Scope, all_statements
+from .bindings import Scope, all_statements, position
 
 _COMPILED_SUFFIXES = (*importlib.machinery.EXTENSION_SUFFIXES, ".pyd")
 # A top-level `def` or `class` with its body.
 _DEFINITION = re.compile(rb"\n(?:def |async |class \w+([^:]*))[^\n]*(?:\n+[ \t#)][^\n]*)*")
 _CLASS_LEVEL = re.compile(rb"\n(?:    |\t)(?:@|\w+(?::[^=\n]*)? = )([^\n]*)")
+_ASSIGNED_ATTRIBUTE = re.compile(rb"\.(?<!\bself\.)(\w+) ?[-+*/|]?=[^=]")
+_SET_ATTRIBUTE = re.compile(rb"""setattr\([\w.\s]+,\s*["'](\w+)""")
 _IMPORT = re.compile(rb"\n(?:from|import) [^\n]*(?:\n+[ \t)][^\n]*)*")
 
 
@@ -157,6 +159,17 @@ class Source:
         )
         return ast.get_source_segment("\n".join(lines), span) or ""
 
+    def spells(self, statement: ast.stmt, text: str) -> bool:
+        """Say whether the lines of a statement hold a string, which costs far less than a walk."""
+        return text in "".join(self.lines[statement.lineno - 1 : statement.end_lineno])
+
+    def top_level(self, node: ast.stmt | ast.expr) -> ast.stmt:
+        """Give the top-level statement that a node of its tree is, or stands in."""
+        ends = ((statement.end_lineno or 0, statement.end_col_offset or 0) for statement in self.tree.body)
+        return next(
+            statement for statement, end in zip(self.tree.body, ends, strict=True) if end > position(node)
+        )
+
     @functools.cached_property
     def rebound(self) -> frozenset[str]:
         """The globals that a function may bind anew."""
@@ -164,6 +177,17 @@ class Source:
             return frozenset()
         declarations = (node for node in all_statements(self.tree) if isinstance(node, ast.Global))
         return frozenset(name for declaration in declarations for name in declaration.names)
+
+    @functools.cached_property
+    def writes_globals(self) -> bool:
+        """Whether it may bind any name, through `globals()`."""
+        return re.search(rb"""globals\(\)(\[[^\]\n"']+\] ?=[^=]|\.update\()""", self.data) is not None
+
+    @functools.cached_property
+    def assigned_attributes(self) -> frozenset[str]:
+        """The attributes that its text seems to set, on anything but `self`."""
+        names = [*_ASSIGNED_ATTRIBUTE.findall(self.data), *_SET_ATTRIBUTE.findall(self.data)]
+        return frozenset(name.decode() for name in names)
 
     @functools.cached_property
     def outer_words(self) -> frozenset[str]:

@@ -720,3 +720,106 @@
   status: [bound]
   probe: core.f()
   expect: new
+
+- name: globals_that_other_code_sets
+  core: |
+    from lib.user import EPS, helper
+    def eps(): pass
+    def hook(): pass
+    def lazy(): pass
+    def steps(): pass
+  user: "EPS = 1\ndef helper():\n    return 'stock'\n"
+  fixes: |
+    import sys
+    from lib.user import EPS, helper
+    this = sys.modules[__name__]
+    SCALE, KERNEL = 1, None
+    def eps():
+        return [EPS, helper()]
+    def hook():
+        return lambda: SCALE
+    def load():
+        this.KERNEL = "loaded"
+    def lazy():
+        load()
+        return f"{KERNEL}"
+    def steps():
+        yield SCALE
+        yield SCALE
+  patches:
+  - {target: lib.core.eps, replace: port.fixes.eps}
+  - {target: lib.core.hook, replace: port.fixes.hook}
+  - {target: lib.core.lazy, replace: port.fixes.lazy}
+  - {target: lib.core.steps, replace: port.fixes.steps}
+  status: [inlined, inlined, inlined, inlined]
+  setup: |
+    hook, steps = core.hook(), core.steps()
+    next(steps)
+    fixes.EPS, fixes.SCALE, fixes.helper = 2, 3, lambda: "set"
+  probe: '[core.eps(), hook(), next(steps), core.lazy()]'
+  expect: [[2, set], 3, 3, loaded]
+
+- name: submodule_that_only_the_patch_imports
+  core: "import xml\nimport lib\ndef f(): pass\ndef h(): pass\n"
+  files:
+    lib/extra.py: "NAME = 'extra'\n"
+    port/util.py: "import lib.extra\n"
+    port/indirect.py: "import lib\nfrom . import util\ndef k():\n    return lib.extra.NAME\n"
+  fixes: |
+    import xml.dom.minidom
+    def g():
+        return xml.dom.minidom.parseString("<a/>").firstChild.tagName
+  patches:
+  - {target: lib.core.f, replace: port.fixes.g}
+  - {target: lib.core.h, replace: port.indirect.k}
+  orders: [[lib.core]]
+  status: [inlined, inlined]
+  probe: '[core.f(), core.h()]'
+  expect: [a, extra]
+
+- name: names_that_the_targets_module_gets_unseen
+  core: "globals().update(len=lambda x: 'core')\ndef f(): pass\n"
+  files:
+    lib/__init__.py: "import json\ndef h(): pass\n"
+    lib/json.py: ""
+    lib/max.py: ""
+  user: "import lib, lib.json, lib.max\nh = lib.h\n"
+  fixes: |
+    import json
+    def g():
+        return len("ab")
+    def k():
+        return json.dumps(max(1, 2))
+  patches:
+  - {target: lib.core.f, replace: port.fixes.g}
+  - {target: lib.h, replace: port.fixes.k}
+  status: [inlined, inlined]
+  probe: '[core.f(), user.h()]'
+  expect: [2, "2"]
+
+- name: another_module_of_the_port_sets_something_on_the_function
+  core: "def f(scale=1): pass\n"
+  files:
+    port/setup.py: "from port import fixes\nfixes.g.__defaults__ = (5,)\n"
+  fixes: "def g(scale=1):\n    return scale\n"
+  patches: *swap
+  status: [bound]
+  setup: import port.setup
+  probe: core.f()
+  expect: 5
+
+- name: called_at_import_by_the_module_that_it_takes_a_helper_from
+  core: |
+    def helper():
+        return "helper"
+    def f(): pass
+    VALUE = f()
+    LATE = 1
+  files:
+    fix.py: "from lib.core import LATE, helper\ndef g():\n    return 'new+' + helper()\n"
+  patches:
+  - {target: lib.core.f, replace: fix.g}
+  orders: [[lib.core, fix], [fix, lib.core]]
+  status: [inlined]
+  probe: core.VALUE
+  expect: new+helper

@@ -6,13 +6,13 @@ from tests.patches.baking_support import SETTINGS, bake_tree, evaluate, install,
 
 TREE = {
     "lib/core.py": """
-        from math import floor
         from other import helper
         def forward(x, y=1, *, z=0):
             return "orig"
         def second():
             return "orig"
     """,
+    "lib/gpu.py": "from absent import fused\n",
     "lib/twin.py": "def f(): ...\n",
     "lib/twin.so": "",
     "lib/broken.py": "def f(:\n",
@@ -39,7 +39,8 @@ def on_forward(**more):
 
 MISTAKES = [
     (on_forward(target="lib.core.froward"), "has no attribute 'froward'. Did you mean 'forward'?"),
-    (on_forward(target="lib.core.floor"), "resolves to math.floor, and it has no Python source"),
+    (on_forward(target="math.floor"), "it has no Python source"),
+    (on_forward(target="lib.gpu.fused"), "resolves to absent.fused, and it has no Python source"),
     (on_forward(target="lib.core.helper"), "resolves to other.helper, in another package"),
     (on_forward(target="lib.broken.f"), "lib/broken.py:1 cannot be parsed"),
     (on_forward(target="lib.twin.f"), "lib.twin is imported from a compiled file"),
@@ -125,3 +126,44 @@ def test_a_patch_on_a_property_is_compared_with_its_getter(tree):
     assert not bake_tree(tree, [{"target": "lib.k.K.p", "replace": "getters.fits"}]).warnings
     (warning,) = bake_tree(tree, [{"target": "lib.k.K.p", "replace": "getters.wide"}]).warnings
     assert warning.message.endswith("refuses what the original took: calls without `value`")
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "message"),
+    [
+        (
+            "x, caches=0, **kw",
+            "x, cache=0, **kw",
+            "the keyword `caches` falls into `**kw`, and not into `cache`",
+        ),
+        (
+            "x, *, caches=0",
+            "x, *, cache=0, **kw",
+            "the keyword `caches` falls into `**kw`, and not into `cache`",
+        ),
+        ("x, dim=0", "x, ids=0, dim=0", "position 2 was `dim` and is now `ids`"),
+        ("a, b", "b, a", "position 1 was `a` and is now `b`; position 2 was `b` and is now `a`"),
+        ("x, mask=0, scale=1", "x, mask=0", "more than 2 positional arguments; the keyword `scale`"),
+        ("x, mask=0", "x, mask=0, extra=1", None),
+        ("x, mask=0, *, scale=1", "x, *args, **kwargs", None),
+    ],
+)
+@pytest.mark.parametrize("kind", ["replace", "wrap"])
+def test_arguments_that_bind_differently_are_a_warning(tmp_path, kind, old, new, message):
+    port = f"def replace({new}): ...\ndef wrap(fn):\n    def inner({new}): ...\n    return inner\n"
+    write(tmp_path, {"core.py": f"def f({old}): ...\n", "port.py": port})
+    warnings = bake_tree(tmp_path, [{"target": "core.f", kind: f"port.{kind}"}]).warnings
+    assert [warning.message.split(": ", 2)[2] for warning in warnings] == ([message] if message else [])
+
+
+def test_a_patcher_settles_an_unchanged_import(tree):
+    write(tree, {"sibling.py": "from lib.core import second\ndef g(): ...\ndef other():\n    second()\n"})
+    records = [{"target": "lib.core.second", "replace": "sibling.g"}]
+    assert len(bake_tree(tree, records).warnings) == 1
+    assert not bake_tree(tree, records, has_patcher=True).warnings
+
+
+def test_flags_from_may_be_a_builtin(tree):
+    record = on_forward(when="getattr(flags, 'fast', True)", imports=["builtins.getattr"])
+    baked = bake_tree(tree, [record], flags_from="builtins.dict")
+    assert evaluate(install(baked, tree), ["lib.core"], "core.forward(1)") == "g"

@@ -10,7 +10,7 @@ from ...pysource import neighbours
 from ...pysource.source import Source, SourceError
 from ...wording import listing
 from ..planner.plan import PatchSite, Plan
-from .signatures import refused_calls
+from .signatures import signature_warnings
 from .strategy import SiteStrategy
 from .uses import uses_of
 
@@ -23,12 +23,9 @@ _NEEDS_REAL_CLASS = (
 
 
 def advise(plan: Plan, strategies: Sequence[SiteStrategy]) -> Iterator[Problem]:
-    """Yield the warnings about narrower signatures, and about uses that a routed target cannot serve."""
+    """Yield the warnings about changed signatures, and about uses that a routed target cannot serve."""
     for strategy in strategies:
-        for step in strategy.site.replacements:
-            if refused := refused_calls(plan.index, step.target, step.code):
-                message = f"{step.patch.patch} refuses what the original took: {'; '.join(refused)}"
-                yield step.patch.problem(message)
+        yield from signature_warnings(plan.index, strategy.site)
 
     routed = [strategy for strategy in strategies if strategy.site.routed]
     class_sites = [strategy.site for strategy in routed if strategy.site.target.kind == "class"]

@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-from ..planner.plan import PatchSite
-
 
 def alias_of(name: str) -> str:
     """Return the name that baked code gives to something that it imports."""
@@ -13,8 +11,3 @@ def alias_of(name: str) -> str:
 def module_import(module: str) -> str:
     """Return the statement that imports a module under its alias."""
     return f"import {module} as {alias_of(module)}"
-
-
-def original_name(site: PatchSite) -> str:
-    """Return the global that keeps a site's original. The run-time support looks for the same name."""
-    return "_kiln_original_" + "__".join(site.target.path)

@@ -3,103 +3,101 @@
 from __future__ import annotations
 
 import ast
-import itertools
-from collections.abc import Collection, Iterable
-from dataclasses import dataclass, field
+from collections.abc import Collection, Iterable, Mapping
 
 from ...pysource import classes
-from ...pysource.bindings import STAR, Binding, Function, all_statements, position
+from ...pysource.bindings import STAR, Binding, Function, position
 from ...pysource.definition import Definition
 from ...pysource.importtime import Read, import_time, reached_statements, split_read
-from ...pysource.index import SourceIndex
 from ...pysource.source import Source, SourceError
-from ..planner.plan import PatchSite, PlanStep
-
-
-@dataclass(frozen=True)
-class SavedImport:
-    """An import statement that takes the original, with the name that it gives it."""
-
-    source: Source
-    statement: ast.stmt
-    name: str
-
-
-@dataclass(frozen=True)
-class SavedRead:
-    """The statement in which an expression reads the original."""
-
-    source: Source
-    statement: ast.stmt
-
-
-@dataclass(frozen=True)
-class PossibleSave:
-    """Where a statement is that may save the original in a way that does not show."""
-
-    source: Source
-    imports_module: bool
-    """Whether the statement itself imports the target's module."""
-
-
-@dataclass
-class SavedOriginal:
-    """The places that mean one site's original. It is false if there are none."""
-
-    imports: list[SavedImport] = field(default_factory=list)
-    expressions: dict[ast.expr, SavedRead] = field(default_factory=dict)
-    statements: dict[ast.stmt, PossibleSave] = field(default_factory=dict)
-
-    def __bool__(self) -> bool:
-        return bool(self.imports or self.expressions or self.statements)
-
-    def is_imported_by(self, source: Source) -> bool:
-        """Return whether a module has imported the original under some name."""
-        return any(saved.source is source for saved in self.imports)
+from ..planner.plan import PatchSite, Plan, PlanStep
+from .patch_modules import definitions_of, helpers_of, is_target
+from .saved_entries import find_entry_reads
+from .saves import PossibleSave, SavedImport, SavedOriginal, SavedRead
+from .unchanged_imports import ModuleEntry, is_read_at_import, meaning_of
 
 
 def find_saved(
-    index: SourceIndex, site: PatchSite, listed: Iterable[PlanStep], retired: Collection[ast.AST]
+    plan: Plan, site: PatchSite, listed: Iterable[PlanStep], retired: Collection[ast.AST]
 ) -> SavedOriginal:
     """Search the modules of a site's patches for its original. Raises `SourceError`.
 
     `listed` includes the site's patches that are off, so that a name means the same with any flags.
     """
-    finder = _SaveFinder(index, site, retired)
+    finder = _SaveFinder(plan, site, retired)
     if site.target.kind != "missing":
         for step in listed:
             finder.search(step)
+        finder.settle_unchanged_imports()
+    finder.saved.is_copied = any(other.copied is site for other in plan.sites.values())
     return finder.saved
 
 
 class _SaveFinder:
-    def __init__(self, index: SourceIndex, site: PatchSite, retired: Collection[ast.AST]) -> None:
-        self.index = index
+    def __init__(self, plan: Plan, site: PatchSite, retired: Collection[ast.AST]) -> None:
+        self.plan = plan
+        self.index = plan.index
         self.site = site
         self.retired = retired
         self.saved = SavedOriginal()
+        self._spellings: set[str] = {site.target.path[-1]}
+        self._entries: dict[Source, list[ModuleEntry]] = {}
 
     def search(self, step: PlanStep) -> None:
-        """Search each module on the way from the patch's name to its code."""
-        spellings = {step.target.path[-1], step.patch.target.rpartition(".")[2]}
-        aliases = self.index.aliases(step.code)
-        chain = list(itertools.takewhile(lambda alias: not self._is_target(alias), aliases))
+        """Search each module on the way from the patch's name to its code, and the helpers that it calls."""
+        target = self.site.target
+        self._spellings.add(step.patch.target_name.rpartition(".")[2])
+        is_active = step in self.site.steps
+        chain = definitions_of(self.index, step)
         by_module = {alias.source: alias for alias in chain if alias.file and alias.path}
         for source, definition in by_module.items():
-            if source is self.site.target.source:
+            if self.site.entry:
+                self.saved.expressions |= find_entry_reads(
+                    self.index, self.site.entry, definition, self.retired
+                )
+            elif source is target.source:
                 self._search_own_module(definition)
             else:
-                self._search_module(source, spellings)
+                self._search_module(source)
                 self._search_computed_values(source)
-        if chain and classes.class_node(chain[-1]) and step in self.site.steps:
+                entry = ModuleEntry(step.patch, definition.path[:1], is_active, is_own_module=True)
+                self._entries.setdefault(source, []).append(entry)
+                for helper, names in helpers_of(self.index, definition, target).items():
+                    self._search_module(helper, reached_statements(helper, names))
+                    entry = ModuleEntry(step.patch, tuple(names), is_active, is_own_module=False)
+                    self._entries.setdefault(helper, []).append(entry)
+        if chain and classes.class_node(chain[-1]) and is_active and not self.site.entry:
             self._search_bases(chain[-1])
 
-    def _is_target(self, definition: Definition | None) -> bool:
-        if definition is None:
+    def settle_unchanged_imports(self) -> None:
+        """Drop the imports under the target's own name that never mean the original."""
+        imports, self.saved.imports = self.saved.imports, []
+        for saved in imports:
+            source, name = saved.source, saved.name
+            if not self._is_unchanged(saved):
+                self.saved.imports.append(saved)
+                continue
+            entries = sorted(self._entries[source], key=lambda entry: not entry.is_own_module)
+            meaning = meaning_of(source, name, entries)
+            if meaning.doubt and not self.plan.has_patcher:
+                self.saved.warnings.append(meaning.doubt)
+            if meaning.means == "original":
+                self.saved.imports.append(saved)
+            elif entries[0].is_own_module:
+                self.saved.following.append((source, name))
+                if is_read_at_import(source, name, self.retired):
+                    self.saved.imports.append(SavedImport(source, saved.statement, name, until_imported=True))
+
+    def _is_unchanged(self, saved: SavedImport) -> bool:
+        """Whether it has the target's own name, and the module does not go on to bind that to its own."""
+        if saved.name not in self._spellings or self.site.is_member:
             return False
-        if definition.holder and definition.holder.key == self.site.target.key:
-            return True
-        return definition.key == self.site.target.key
+        last = saved.source.scope.names.get(saved.name, ())[-1:]
+        own = [binding for binding in last if binding.kind != "import" and not binding.is_nested]
+        return all(position(binding.node) < position(saved.statement) for binding in own)
+
+    def _is_target(self, definition: Definition | None) -> bool:
+        return is_target(definition, self.site.target)
 
     def _means_target(self, definition: Definition | None) -> bool:
         """Return whether it is the target, or an alias that will hold the patch."""
@@ -119,17 +117,22 @@ class _SaveFinder:
         if saved not in self.saved.imports:
             self.saved.imports.append(saved)
 
-    def _search_module(self, source: Source, spellings: set[str]) -> None:
+    def _search_module(self, source: Source, reached: Mapping[str, list[ast.stmt]] | None = None) -> None:
+        """With `reached`, only those globals of the module count."""
+        spellings = self._spellings
         for name, bindings in source.scope.names.items():
-            for binding in bindings:
-                if name == STAR:
-                    self._search_star(source, binding, spellings)
-                elif self._may_import(binding, spellings) and self._means_target(
-                    self.index.imported(binding)
-                ):
-                    self._add_import(source, binding.node, name)
+            if name == STAR:
+                for star in bindings:
+                    self._search_star(source, star, spellings)
+            elif reached is None or name in reached:
+                for binding in bindings:
+                    if self._may_import(binding, spellings) and self._means_target(
+                        self.index.imported(binding)
+                    ):
+                        self._add_import(source, binding.node, name)
         for read in import_time(source).reads:
-            if not spellings.isdisjoint(read.path[1:]):
+            is_reached = reached is None or any(read.statement in nodes for nodes in reached.values())
+            if not spellings.isdisjoint(read.path[1:]) and is_reached:
                 self._search_read(source, read, fewest_parts=2)
 
     def _may_import(self, binding: Binding, spellings: set[str]) -> bool:
@@ -198,18 +201,16 @@ class _SaveFinder:
         for ancestor in classes.ancestry(self.index, replacement).classes:
             node = classes.class_node(ancestor)
             source = ancestor.source
-            if node is None or self._is_target(ancestor) or self.saved.is_imported_by(source):
+            if node is None or self._is_target(ancestor) or self._has_saved_it(source):
                 continue
             for written, base in classes.bases(self.index, ancestor):
-                if self._is_target(base) and (statement := _top_level_statement(source, node)):
-                    self.saved.expressions.setdefault(written, SavedRead(source, statement))
+                if self._is_target(base):
+                    self.saved.expressions.setdefault(written, SavedRead(source, source.top_level(node)))
 
-
-def _top_level_statement(source: Source, node: ast.stmt) -> ast.stmt | None:
-    for statement in source.tree.body:
-        if statement is node or node in all_statements(statement):
-            return statement
-    return None
+    def _has_saved_it(self, source: Source) -> bool:
+        """A helper's module is searched only in part, and its unchanged name is not kept for a base class."""
+        is_own = any(entry.is_own_module for entry in self._entries.get(source, ()))
+        return is_own and self.saved.is_imported_by(source)
 
 
 def _computes_value(statement: ast.stmt) -> bool:

@@ -8,20 +8,20 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 
 from ...errors import Problem
-from ...pysource import neighbours
 from ...pysource.bindings import DottedName, assigned_attributes, dotted
-from ...pysource.definition import Definition, Key, Missing
-from ...pysource.source import Source, SourceError, is_foundation, top_package
+from ...pysource.definition import Definition, Key, Missing, TableEntry
+from ...pysource.source import Source, SourceError
+from ...pysource.tables import as_table, split_entry
 from ...wording import count, listing
 from ..capture.calls import Registration, recognise
 from ..planner.plan import Plan, PlanStep, steps_by_target
+from .port_modules import PortModules
 from .scoped_statements import ScopedStatement, simple_statements
 
 _REGISTER_METHODS = ("register_patch", "register")
 _METHOD_KINDS = (("staticmethod",), ("classmethod",), ("property",))
 _REGISTER_CALL = re.compile(rb"register(?:_patch\b|\s*\()|\.register\b")
-_ASSIGNED_ATTRIBUTE = re.compile(rb"\.(?<!\bself\.)(\w+) ?=[^=]")
-_SET_ATTRIBUTE = re.compile(rb"""setattr\([\w.\s]+,\s*["'](\w+)""")
+_ASSIGNED_ENTRY = re.compile(rb"\] ?=[^=]")
 
 
 @dataclass(frozen=True)
@@ -41,13 +41,13 @@ class FoundRegistrations:
     warnings: list[Problem] = field(default_factory=list)
 
 
-def find_registrations(plan: Plan) -> FoundRegistrations:
+def find_registrations(plan: Plan, port: PortModules) -> FoundRegistrations:
     """Search the modules around a plan's patches for statements that apply them.
 
     Those of patches that are off or outranked are found too: they would undo what the build decided.
     """
     finder = _RegistrationFinder(plan)
-    for source in _possible_adaptors(plan):
+    for source in port.sources:
         try:
             if finder.may_register(source):
                 finder.search(source)
@@ -56,28 +56,6 @@ def find_registrations(plan: Plan) -> FoundRegistrations:
                 Problem(f"{error.message}, so it was not searched for registrations")
             )
     return finder.found
-
-
-def _possible_adaptors(plan: Plan) -> list[Source]:
-    """An adaptor is in the package of its patches or, in a tree with MindSpeed's manifest, beside it."""
-    patch_modules = []
-    subpackages = set()
-    for step in plan.steps:
-        source = step.reference.source
-        if source.installed and is_foundation(source.name):
-            continue
-        if source.installed and top_package(source.name) == top_package(step.target.module):
-            # A library that patches itself is too large to read whole.
-            subpackages.add(source.package if "." in source.package else source.name)
-        else:
-            patch_modules.append(source)
-    is_mindspeed = any(patch.create == "warn" for patch in plan.patches)
-    modules = neighbours.packages_of(plan.index, patch_modules, with_siblings=is_mindspeed)
-    for name in sorted(subpackages):
-        modules += neighbours.modules_in(plan.index, name)
-    for step in plan.steps:
-        modules += filter(None, map(plan.index.find, step.patch.retires))
-    return list(dict.fromkeys(modules))
 
 
 class _RegistrationFinder:
@@ -89,7 +67,10 @@ class _RegistrationFinder:
         self._target_keys = {step.patch.target: step.target.key for step in plan.steps}
         self._target_names: set[str] = set()
         for step in plan.steps:
-            self._target_names |= _last_names(step.patch.target, step.target)
+            self._target_names |= _last_names(step.patch.target_name, step.target)
+        self._entries = {
+            step.target.key: step.target for step in plan.steps if isinstance(step.target, TableEntry)
+        }
         self._patch_names = _patch_names(plan.steps)
         self._named_modules = {module for step in plan.steps for module in step.patch.retires}
         self._unlisted_lines: list[int] = []
@@ -102,8 +83,9 @@ class _RegistrationFinder:
             return True
         if b"register" in data and _REGISTER_CALL.search(data):
             return True
-        assigned = [*_ASSIGNED_ATTRIBUTE.findall(data), *_SET_ATTRIBUTE.findall(data)]
-        if self._target_names.isdisjoint(name.decode() for name in assigned):
+        tables = (entry.table.path[-1] for entry in self._entries.values())
+        may_set_entry = any(map(source.mentions, tables)) and _ASSIGNED_ENTRY.search(data)
+        if not may_set_entry and self._target_names.isdisjoint(source.assigned_attributes):
             return False
         return not self._patch_names.isdisjoint(re.findall(r"\w+", data.decode("utf-8", "replace")))
 
@@ -131,6 +113,10 @@ class _RegistrationFinder:
         call = recognise(value, spellings)
         if call and call.patch:
             return self._registered_by(statement, call)
+
+        match node:
+            case ast.Assign([ast.Subscript() as entry]) if key := self._entry_key(statement, entry):
+                return self._steps_in(statement, key, node.value)
 
         assignments = assigned_attributes(node)
         if isinstance(node, ast.Assign) and len(assignments) < len(node.targets):
@@ -174,9 +160,12 @@ class _RegistrationFinder:
         key = self._assigned_key(statement, path)
         if key is None or key not in self._steps_on:
             return []
-        return self._steps_in(statement, key, value) or _retiring(self._steps_on[key], statement.source)
+        return self._steps_in(statement, key, value)
 
     def _steps_in(self, statement: ScopedStatement, key: Key, value: ast.expr) -> list[PlanStep]:
+        return self._named_in(statement, key, value) or _retiring(self._steps_on[key], statement.source)
+
+    def _named_in(self, statement: ScopedStatement, key: Key, value: ast.expr) -> list[PlanStep]:
         """Read the value of `a.b = patch`, `a.b = staticmethod(patch)` or `a.b = outer(inner(a.b))`."""
         candidates = self._steps_on[key]
         wrappers = []
@@ -188,7 +177,10 @@ class _RegistrationFinder:
                 wrappers += steps
             value = value.args[0]
         innermost = statement.resolve(dotted(value))
-        if wrappers and innermost and any(alias.key == key for alias in self.index.aliases(innermost)):
+        aliases = self.index.aliases(innermost) if innermost else ()
+        if wrappers and (
+            any(alias.leads_through(key) for alias in aliases) or self._entry_key(statement, value) == key
+        ):
             return wrappers
         replacements = [step for step in self._with_code(candidates, innermost) if step.patch.traits.replaces]
         if not replacements:
@@ -203,14 +195,27 @@ class _RegistrationFinder:
         if owner is None:
             return None
         if target := self.index.attribute(owner, name):
-            return target.key
+            return self._patched_key(target)
         return owner.module, (*owner.path, name)
+
+    def _entry_key(self, statement: ScopedStatement, node: ast.expr) -> Key | None:
+        """Return the key of the patched table entry that an expression names, if it does."""
+        written, keys = split_entry(node)
+        for key, entry in self._entries.items():
+            table = statement.resolve(dotted(written)) if entry.keys == keys else None
+            if table and as_table(self.index, table).key == entry.table.key:
+                return key
+        return None
+
+    def _patched_key(self, target: Definition) -> Key:
+        """An importer's name, or a module's name for a compiled function, may be a target of its own."""
+        return next((key for key in target.via if key in self._steps_on), target.key)
 
     def _target_key(self, target: str) -> Key | None:
         if target.rpartition(".")[2] not in self._target_names:
             return None
         try:
-            return self._target_keys.get(target) or self.index.resolve(target).key
+            return self._target_keys.get(target) or self._patched_key(self.index.resolve(target))
         except Missing as error:
             return error.place.key
         except SourceError:

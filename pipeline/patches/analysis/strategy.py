@@ -16,8 +16,9 @@ from .inliner.hazards import NotInlined
 from .inliner.patch_globals import PatchGlobals
 from .inliner.proof import prove
 from .inliner.text import InlinedPatch, write_inlined
-from .originals import SavedOriginal
+from .port_modules import PortModules
 from .refusals import check_site
+from .saves import SavedOriginal
 from .schedule import BindTime, ImportScheduler
 from .values import holds_data, needless_value
 
@@ -59,8 +60,11 @@ class SiteStrategy:
 class StrategyChooser:
     """Chooses the strategy of each site of a plan. `retired` holds the registrations that no longer run."""
 
-    def __init__(self, plan: Plan, saved: Mapping[Key, SavedOriginal], retired: Collection[ast.AST]) -> None:
+    def __init__(
+        self, plan: Plan, port: PortModules, saved: Mapping[Key, SavedOriginal], retired: Collection[ast.AST]
+    ) -> None:
         self._plan = plan
+        self._port = port
         self._saved = saved
         self._retired = retired
         self._graph = ImportGraph(plan)
@@ -80,10 +84,20 @@ class StrategyChooser:
     def choose(self, site: PatchSite) -> SiteStrategy:
         """Return how to bake a site. Raises `SourceError` if there is no way."""
         check_site(self._plan, site)
+        try:
+            return self._choose(site, shares_imports=False)
+        except SourceError:
+            if site.uses_original:
+                raise
+            # The target may be used at import, when the patch's module cannot be. A copy that takes what
+            # that module imports from the target's own does not need it.
+            return self._choose(site, shares_imports=True)
+
+    def _choose(self, site: PatchSite, *, shares_imports: bool) -> SiteStrategy:
         strategy = SiteStrategy(site, self._saved[site.target.key], self._dropped.get(site))
         if not site.uses_original:
             try:
-                strategy.inlined = self._inline(site, site.replacements[-1], strategy.saved)
+                strategy.inlined = self._inline(site, strategy.saved, shares_imports)
             except (NotInlined, SourceError) as reason:
                 strategy.not_inlined = reason.args[0]
 
@@ -105,9 +119,11 @@ class StrategyChooser:
         strategy.order = solver.solve(imported_at_call, deferred, is_data=is_data and bool(deferred))
         return strategy
 
-    def _inline(self, site: PatchSite, step: PlanStep, saved: SavedOriginal) -> InlinedPatch:
+    def _inline(self, site: PatchSite, saved: SavedOriginal, shares_imports: bool) -> InlinedPatch:
+        step = site.replacements[-1]
         origin = step.code.source
-        names = PatchGlobals(self._plan, self._graph, site, origin, self._saved_names.get(origin, {}))
+        saved_names = self._saved_names.get(origin, {})
+        names = PatchGlobals(self._plan, self._graph, self._port, site, origin, saved_names, shares_imports)
         proof = prove(self._plan, site, step, names, is_saved=bool(saved), retired=self._retired)
         imports_at_site = False
         if proof.imports_module:

@@ -27,7 +27,7 @@ def supers_in_patch(index: SourceIndex, step: PlanStep, owner: PatchSite) -> lis
     arguments = []
     for argument in _super_classes(step.code.node):
         meant = index.expression(step.code.source, argument)
-        if meant and meant.key == owner.target.key:
+        if meant and meant.leads_through(owner.target.key):
             arguments.append(argument)
     return arguments
 

@@ -108,7 +108,7 @@ class _UseFinder:
         return meant, attributes
 
     def _is_global(self, definition: Definition) -> bool:
-        return any(alias.key == self.global_key for alias in self.index.aliases(definition))
+        return any(alias.leads_through(self.global_key) for alias in self.index.aliases(definition))
 
     def _extends_global(self, definition: Definition) -> bool:
         if definition.kind != "class" or not definition.source.mentions(self.global_name):
@@ -120,7 +120,7 @@ class _UseFinder:
         if self.global_name not in reached:
             return False
         meant = self.index.global_name(function.source, self.global_name)
-        if meant is None or meant.key != self.global_key:
+        if meant is None or not meant.leads_through(self.global_key):
             return False
         if self.member_name is None or self.member_name in _CONSTRUCTORS:
             return True

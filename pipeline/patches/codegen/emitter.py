@@ -8,15 +8,16 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 from ...pysource.source import Source
+from ...pysource.tables import FOREIGN_TABLE
 from .. import marks
-from ..analysis.generated_names import alias_of, module_import, original_name
+from ..analysis.generated_names import alias_of, module_import
 from ..analysis.import_order import EarlyImport
 from ..analysis.inliner.text import InlinedPatch
-from ..analysis.originals import PossibleSave
 from ..analysis.registrations import RetiredRegistration
+from ..analysis.saves import PossibleSave, SavedImport
 from ..analysis.strategy import SiteStrategy
 from ..analysis.supers import supers_in_original, supers_in_patch
-from ..planner.plan import PatchSite, Plan, PlanStep
+from ..planner.plan import PatchSite, Plan, PlanStep, original_name
 from ..rewrite.editor import FileEditor, TextEdit
 from ..rewrite.layout import indent_unit
 from . import comments, statements
@@ -66,12 +67,16 @@ class Emitter:
             self._retire(registration)
         # Before any patch at the same statement, since a patch's module may save several targets.
         for strategy in strategies:
+            self._import_table(strategy.site)
             self._keep_original(strategy)
         routed = {strategy.site.target.key: strategy for strategy in strategies if strategy.site.routed}
         for strategy in strategies:
             self._apply_patches(strategy)
             if owner := routed.get(strategy.site.owner_key):
                 self._give_supers_real_class(strategy, owner)
+            if strategy.site.routed and strategy.saved.following:
+                # A replacement class may itself name its target in `super`.
+                self._give_supers_real_class(strategy, strategy)
         for source, blocks in self._final_blocks.items():
             # The hook says that the module has finished, so it goes last.
             for block in sorted(dict.fromkeys(blocks), key=lambda block: block[0] == marks.HOOK):
@@ -108,13 +113,13 @@ class Emitter:
         site = strategy.site
         saved = strategy.saved
         home = site.target.source
-        name = original_name(site)
+        name = original_name(site.target)
         has_proxy = site.routed or bool(strategy.bind_time.after)
         supers = supers_in_original(site) if has_proxy or saved else []
         if not saved and not supers:
             return
         editor = self._editor(home, site.steps)
-        assignment = _if_defined(site, [f"{name} = {site.target.qualname}"])
+        assignment = _if_defined(site, [f"{name} = {_reading(site)}"])
         editor.insert_block_after(site.statement, [marks.KEEP, *assignment])
         for node in supers:
             editor.replace(node, name)
@@ -122,10 +127,12 @@ class Emitter:
         for saved_import in saved.imports:
             lines = [marks.SAVED, f"from {home.name} import {name} as {saved_import.name}"]
             self._editor(saved_import.source, site.steps).insert_after(saved_import.statement, lines)
+            if saved_import.until_imported:
+                self._follow_patch(site, saved_import)
         for statement, save in saved.statements.items():
             self._unpatch_around(site, statement, save)
         # A patch's module may save namesakes from several modules.
-        alias = alias_of(f"original.{site.target.name}")
+        alias = _original_alias(site)
         for node, read in saved.expressions.items():
             self._editor(read.source, site.steps).replace(node, name if read.source is home else alias)
         for read in dict.fromkeys(saved.expressions.values()):
@@ -133,6 +140,27 @@ class Emitter:
             if read.source is not home:
                 lines.append(f"from {home.name} import {name} as {alias}")
             self._editor(read.source, site.steps).insert_before(read.statement, lines)
+
+    def _follow_patch(self, site: PatchSite, saved: SavedImport) -> None:
+        """End a patch's module by giving it the patch, under the name that was the original while it ran."""
+        source, name = saved.source, saved.name
+        lines = [statements.from_import(site.target.module, site.target.qualname, name)]
+        bindings = source.scope.names.get(name, ())
+        is_certain = saved.statement in source.tree.body and name not in source.rebound
+        if not is_certain or any(binding.kind != "import" for binding in bindings):
+            alias = _original_alias(site)
+            keep = statements.from_import(site.target.module, original_name(site.target), alias)
+            self._editor(source, site.steps).insert_after(saved.statement, [keep])
+            test = f"if globals().get({quoted(name)}) is globals().get({quoted(alias)}, ...):"
+            lines = [test, indent_unit(source) + lines[0]]
+        self._add_final_block(source, site.steps, marks.FOLLOWS, *lines)
+
+    def _import_table(self, site: PatchSite) -> None:
+        """Give a name for its table to a module that sets an entry in another module's."""
+        if site.entry and site.entry.path[0].startswith(FOREIGN_TABLE):
+            table = site.entry.table
+            line = statements.from_import(table.module, table.path[0], site.entry.path[0])
+            self._import_once(site, marks.TABLE, [line])
 
     def _unpatch_around(self, site: PatchSite, statement: ast.stmt, save: PossibleSave) -> None:
         """Put the original back while a statement runs."""
@@ -152,7 +180,7 @@ class Emitter:
         """`super(K, self)` takes only a real class, and a conditional class is a proxy."""
         for step in member.bound:
             code = step.code
-            if code.node is None or owner.saved.is_imported_by(code.source):
+            if code.node is None or owner.saved.is_kept_by(code.source):
                 continue
             supers = supers_in_patch(self._plan.index, step, owner.site)
             if not supers:
@@ -242,11 +270,26 @@ def _offset_of(lines: Sequence[str], edit: TextEdit) -> int:
     return edit.text.count("\n") - len(lines)
 
 
+def _original_alias(site: PatchSite) -> str:
+    """Return a name for a site's original in a patch's module, which may save namesakes from several."""
+    if site.entry:
+        return f"{original_name(site.target)}{alias_of(site.target.module)}"
+    return alias_of(f"original.{site.target.name}")
+
+
+def _reading(site: PatchSite) -> str:
+    """Return an expression for the target in its own module, which may have no statement that names it."""
+    name = site.target.qualname
+    if site.is_member or name in site.target.source.scope.names:
+        return name
+    return f"globals()[{quoted(name)}]"
+
+
 def _if_defined(site: PatchSite, lines: list[str]) -> list[str]:
     """Guard lines that need the target, since a definition under `if` or `try` may not have run."""
     source = site.target.source
     name = site.target.path[0]
-    if source.scope.always_binds(name):
+    if name not in source.scope.names or source.scope.always_binds(name):
         return lines
     unit = indent_unit(source)
     return [f"if {quoted(name)} in globals():", *(unit + line for line in lines)]

@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
+import ast
 import json
 import math
 
 from ...pysource import classes
+from ...pysource.bindings import assigned_value
 from ...pysource.definition import Definition
 from ...pysource.source import Source, top_package
 from ..analysis.generated_names import alias_of
@@ -54,6 +56,10 @@ def is_plain(plan: Plan, strategy: SiteStrategy) -> bool:
         return False
     if not site.is_member:
         return True
+    if site.entry:
+        # Only a plain dict is sure to give back what it stores, and only a plain statement to set the entry.
+        is_dict = isinstance(assigned_value(site.entry.table.node), ast.Dict)
+        return not site.wrappers or (is_dict and target.node is not None)
     if target.function is None or target.function.decorator_list or target.holder or len(site.steps) > 1:
         return False
     if any((target.module, target.path[:end]) in plan.sites for end in range(1, len(target.path))):
@@ -74,14 +80,15 @@ def plain_binding(site: PatchSite, step: PlanStep) -> list[str]:
     lines = []
     if step.reference.source is not site.target.source:
         if step.patch.traits.replaces and not attributes and not site.is_member:
-            return [_from_import(module, first, name)]
-        lines.append(_from_import(module, first, alias_of(first)))
+            return [from_import(module, first, name)]
+        lines.append(from_import(module, first, alias_of(first)))
         first = alias_of(first)
     value = step.patch.traits.assigns.format(code=".".join((first, *attributes)), name=name)
     return [*lines, f"{name} = {value}"]
 
 
-def _from_import(module: str, name: str, alias: str) -> str:
+def from_import(module: str, name: str, alias: str) -> str:
+    """Return the statement that imports a name under an alias."""
     if alias == name:
         return f"from {module} import {name}"
     return f"from {module} import {name} as {alias}"
@@ -101,7 +108,8 @@ def runtime_binding(plan: Plan, strategy: SiteStrategy) -> list[str]:
     """Return the call of `_kiln.patch` that applies all the bound patches of a site."""
     site = strategy.site
     unit = indent_unit(site.target.source)
-    lines = ["globals(),", f"{quoted(site.target.qualname)},"]
+    path = site.target.path[:-1] if site.entry else site.target.path
+    lines = ["globals(),", f"{quoted('.'.join(path))},"]
     for step in strategy.bound:
         callee = f"{RUNTIME}.{step.patch.traits.runtime_class}"
         arguments = _patch_arguments(plan, strategy, step)
@@ -110,8 +118,10 @@ def runtime_binding(plan: Plan, strategy: SiteStrategy) -> list[str]:
             lines.append(line)
         else:
             lines += [f"{callee}(", *(f"{unit}{argument}," for argument in arguments), "),"]
+    if site.entry:
+        lines.append(f"keys={list(site.entry.keys)!a},")
     if plan.flags_from and site.routed:
-        lines.append(f"flags_from={quoted(str(plan.references[plan.flags_from]))},")
+        lines.append(f"flags_from={_reference(plan, plan.flags_from)},")
     if strategy.bind_time.after:
         lines.append(f"after=[{', '.join(map(quoted, strategy.bind_time.after))}],")
     if strategy.bind_time.eager:
@@ -136,12 +146,15 @@ def _condition_arguments(plan: Plan, step: PlanStep, condition: Condition) -> li
     function = condition_lambda(condition, step.patch.when or condition, step.target.source)
     arguments = [f"when={function}"]
     if function.imports:
-        # Only built-ins have no reference.
-        references = [plan.references.get(name) or name.replace(".", ":") for name in function.imports]
-        arguments.append(f"imports=[{', '.join(quoted(str(reference)) for reference in references)}]")
+        arguments.append(f"imports=[{', '.join(_reference(plan, name) for name in function.imports)}]")
     if condition.given:
         arguments.append(f"given={_GIVEN_FLAGS}")
     return arguments
+
+
+def _reference(plan: Plan, name: str) -> str:
+    """Return `"module:name"` for `flags_from` or a condition's import. Only built-ins are not in the plan."""
+    return quoted(str(plan.references.get(name) or name.replace(".", ":", 1)))
 
 
 def _literal(value: object) -> str:

@@ -13,6 +13,7 @@ from ...pysource.source import SourceError
 from ..marks import is_baked
 from ..patch_set import PatchSet
 from ..planner.plan import Failure
+from ..planner.targets import resolve_target
 from .changes import Drift, current_lock, find_drift
 from .lock import lock_path, read_lock, write_lock
 
@@ -47,7 +48,7 @@ def _refuse_baked_source(patch_set: PatchSet) -> None:
     labels = []
     for patch in patch_set.patches:
         try:
-            source = patch_set.index.resolve(patch.target).source
+            source = resolve_target(patch_set.index, patch).source
             if source.label not in labels and is_baked(source.data):
                 labels.append(source.label)
         except SourceError:

@@ -10,9 +10,12 @@ from collections.abc import Iterator
 from ... import files
 from ...formats.lock import LockedOriginal
 from ...pysource.bindings import Scope
-from ...pysource.definition import Definition
+from ...pysource.definition import Definition, TableEntry
+from ...pysource.imported_names import exposed_name, local_name
 from ...pysource.index import SourceIndex
 from ...pysource.source import SourceError, top_package
+from ...pysource.tables import FOREIGN_TABLE, find_entry
+from ..patch import split_target
 from .fingerprint import fingerprint
 
 
@@ -21,22 +24,41 @@ def original_of(index: SourceIndex, target: str) -> LockedOriginal | None:
     statements = []
     lines = []
     try:
-        found = index.resolve(target)
+        found = _resolve(index, target)
         chain = [alias.holder or alias for alias in index.aliases(found.holder or found)]
         for definition in chain:
             for statement in _statements(index, definition):
                 statements.append(statement)
                 lines += definition.source.lines[_first_line(statement) - 1 : statement.end_lineno]
+        if not statements and found.after:
+            # No source shows it, so the statement that brings it in stands for it.
+            statements = [found.after]
+            lines = found.source.lines[_first_line(found.after) - 1 : found.after.end_lineno]
     except SourceError:
         return None
     if not statements:
         return None
     return LockedOriginal(
         module=chain[0].module,
-        name=chain[0].qualname,
+        name=chain[0].qualname.removeprefix(FOREIGN_TABLE),
         fingerprint=fingerprint(statements),
         source=[line.rstrip() for line in lines],
     )
+
+
+def _resolve(index: SourceIndex, target: str) -> Definition:
+    """An importer's name stands for the code that it imports, whether its patch is `local` or not."""
+    name, keys = split_target(target)
+    if keys:
+        return find_entry(index, name, keys)
+    found = index.resolve(target)
+    if found.kind != "opaque" or not found.via:
+        return found
+    module, (name,) = found.via[-1]
+    source = index.find(module)
+    if exposed := exposed_name(index, found):
+        return exposed
+    return local_name(index, source, name, found) if source else found
 
 
 def is_unreadable(index: SourceIndex, module: str) -> bool:
@@ -58,6 +80,8 @@ def _statements(index: SourceIndex, found: Definition) -> list[ast.stmt]:
     """List all that bind a name: each branch of an `if`, a setter, or the `def` before `f = decorate(f)`."""
     if found.node is None:
         return []
+    if isinstance(found, TableEntry):
+        return [found.node]
     statements = []
     if scope := _scope(index.walk(Definition(found.source, (), "module"), found.path[:-1])):
         bindings = scope.names.get(found.path[-1], [])
@@ -80,6 +104,9 @@ def find_elsewhere(index: SourceIndex, old: LockedOriginal) -> LockedOriginal | 
 
     Where several would fit, as with the copies in each of transformers' models, naming one is a guess.
     """
+    if "[" in old.name:
+        # Another key is another entry, whatever it holds.
+        return None
     neighbours = _originals(index, _neighbours(index, old))
     renamed = [original for original in neighbours if original.fingerprint == old.fingerprint]
     if len(renamed) == 1:

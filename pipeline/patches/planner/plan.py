@@ -4,12 +4,14 @@ from __future__ import annotations
 
 import ast
 import functools
+import re
+import zlib
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 
 from ...errors import Problem
 from ...pysource.bindings import is_main_guard, position
-from ...pysource.definition import Definition, Key
+from ...pysource.definition import Definition, Key, TableEntry
 from ...pysource.index import SourceIndex
 from ...pysource.source import Source, SourceError
 from ..conditions.assumptions import Assumptions
@@ -74,6 +76,8 @@ class PatchSite:
     """Best first, down to the first that always holds."""
     wrappers: list[PlanStep]
     """Innermost first."""
+    copied: PatchSite | None = None
+    """The site whose original this one saves under a new name, as `K.old_m = K.m` does."""
 
     @property
     def steps(self) -> list[PlanStep]:
@@ -83,6 +87,8 @@ class PatchSite:
     @functools.cached_property
     def statement(self) -> ast.stmt | None:
         """The top-level statement that the patches follow; `None` in a module that has none."""
+        if self.target.after:
+            return self.target.after
         source = self.target.source
         path = self.target.path
         statements = [binding.statement for binding in source.scope.names.get(path[0], ())]
@@ -90,12 +96,19 @@ class PatchSite:
             statements += source.scope.attributes.get(path[:end], ())
         if not statements or (self.target.kind == "missing" and not self.is_member):
             statements = [statement for statement in source.tree.body if not is_main_guard(statement)]
+        if self.copied and self.copied.target.source is source and self.copied.statement:
+            statements.append(self.copied.statement)
         return max(statements, key=position, default=None)
 
     @property
     def is_member(self) -> bool:
         """Whether the target is in a class, and not a global."""
         return len(self.target.path) > 1
+
+    @property
+    def entry(self) -> TableEntry | None:
+        """The target, if it is an entry of a table. It then counts as a member too."""
+        return self.target if isinstance(self.target, TableEntry) else None
 
     @property
     def owner_key(self) -> Key:
@@ -135,6 +148,8 @@ class Plan:
     sites: dict[Key, PatchSite] = field(default_factory=dict)
     inactive: dict[int, str] = field(default_factory=dict)
     """Why a patch takes no effect, by its number."""
+    repeats: dict[int, int] = field(default_factory=dict)
+    """For a replacement that is listed again, perhaps under another name of its target: its first number."""
     references: dict[str, ImportPath] = field(default_factory=dict)
     """`flags_from` and the names that conditions import, where a routed patch needs them."""
     failures: list[Failure] = field(default_factory=list)
@@ -144,6 +159,16 @@ class Plan:
     def assumptions(self) -> Assumptions:
         """`assume`, with its names followed to their definitions."""
         return Assumptions(self.assume, self.index)
+
+
+def original_name(target: Definition) -> str:
+    """Return the global that keeps a target's original. The run-time support looks for the same name."""
+    name = "__".join(target.path)
+    if not name.isidentifier():
+        # Keys that differ only in punctuation must not share a name.
+        words = re.findall(r"[A-Za-z0-9]+", name)
+        name = "_".join([*words, f"{zlib.crc32(name.encode()):x}"])
+    return f"_kiln_original_{name}"
 
 
 def steps_by_target(steps: Iterable[PlanStep]) -> dict[Key, list[PlanStep]]:

@@ -3,22 +3,27 @@
 from __future__ import annotations
 
 import ast
+import dataclasses
 import itertools
 
+from ...pysource.source import top_package
 from ..conditions.condition import Condition
 from ..conditions.syntax import conjuncts, expression_tree
-from .plan import Failure, PatchSite, Plan, PlanStep, steps_by_target
+from .plan import Failure, ImportPath, PatchSite, Plan, PlanStep, original_name, steps_by_target
 
 
 def rank(plan: Plan) -> None:
     """Fill in `sites` and `inactive` from `steps`. Conflicts move from `steps` to `failures`."""
     _drop_conflicts(plan)
+    saves = _point_saves_at_originals(plan)
     for key, steps in steps_by_target(plan.steps).items():
         replacements = []
         wrappers = []
         for step in steps:
             if step.holds is False:
                 plan.inactive[step.number] = f"`{step.patch.when}` is false"
+            elif step.number in plan.repeats:
+                continue
             elif step.patch.traits.replaces:
                 replacements.append(step)
             else:
@@ -27,6 +32,29 @@ def rank(plan: Plan) -> None:
         if replacements or wrappers:
             plan.sites[key] = PatchSite(steps[0].target, replacements, wrappers)
         _warn_of_repeats(plan, wrappers)
+    for step in saves:
+        plan.sites[step.target.key].copied = plan.sites[step.code.key]
+    for number, first in plan.repeats.items():
+        if first in plan.inactive:
+            plan.inactive[number] = plan.inactive[first]
+
+
+def _point_saves_at_originals(plan: Plan) -> list[PlanStep]:
+    """A new name for a library's own code means the original, if it is listed before that code's patches."""
+    active = steps_by_target(step for step in plan.steps if step.holds is not False)
+    saves = []
+    for place, step in enumerate(plan.steps):
+        target, code = step.target, step.code
+        is_new_name = target.kind == "missing" and target.path[-1:] != code.path[-1:]
+        if not is_new_name or top_package(target.module) != top_package(code.module) or not code.node:
+            continue
+        patches = active.get(code.key, [])
+        is_saved = step.holds is not False and bool(patches) and step.number < patches[0].number
+        path = (original_name(code),) if is_saved else code.path
+        plan.steps[place] = dataclasses.replace(step, reference=ImportPath(code.source, path))
+        if is_saved:
+            saves.append(step)
+    return saves
 
 
 def _precedence(step: PlanStep) -> tuple[bool, bool]:
@@ -43,13 +71,19 @@ def _drop_conflicts(plan: Plan) -> None:
     for rivals in groups.values():
         if len(rivals) == 1:
             continue
+        codes = {step: plan.index.through_aliases(step.code).key for step in rivals}
+        if len(set(codes.values())) == 1:
+            plan.repeats.update((step.number, rivals[0].number) for step in rivals[1:])
+            continue
         for step in rivals:
-            other = next(rival.patch for rival in rivals if rival is not step)
+            other = next(rival.patch for rival in rivals if codes[rival] != codes[step])
             message = (
                 f"{step.patch.patch} conflicts with {other.label}: "
                 f"both replace {step.target.name} with the same rank and condition"
             )
             fix = "Remove one of them." if other.force else "Remove one, or give one `force: true`."
+            if other.target != step.patch.target:
+                fix += " To patch an importer's name alone, set `local: true`."
             plan.failures.append(Failure(step.patch, step.patch.problem(message, fix), step.number))
             conflicting.add(step)
     plan.steps = [step for step in plan.steps if step not in conflicting]

@@ -14,7 +14,7 @@ from ..conditions.condition import Condition
 from ..patch import Patch
 from .plan import Failure, ImportPath, Plan, PlanStep
 from .precedence import rank
-from .targets import find_target, settle_missing_targets
+from .targets import find_target, remark_on, settle_missing_targets
 
 
 @without_collection()
@@ -59,6 +59,7 @@ def plan_without(plan: Plan, failures: Iterable[Failure]) -> Plan:
         steps=[step for step in plan.steps if step.number not in failed],
         sites={},
         inactive={},
+        repeats={},
         failures=[failed[number] for number in sorted(failed)],
         warnings=[],
     )
@@ -68,15 +69,15 @@ def plan_without(plan: Plan, failures: Iterable[Failure]) -> Plan:
 
 
 def _resolve(plan: Plan, number: int, patch: Patch, allowed_packages: Collection[str]) -> PlanStep:
-    if patch.local or patch.imported or patch.target_keys:
-        raise SourceError("`local`, `imported` and table entries cannot be baked yet")
     target = find_target(plan.index, patch, allowed_packages)
     try:
         code, reference = _find_code(plan.index, patch.patch)
     except SourceError as error:
         raise SourceError(f"the patch {patch.patch} was not found: {error.message}", error.fix) from None
-    if code.key == target.key:
+    if code.leads_through(target.key):
         raise SourceError(f"the patch {patch.patch} is the target itself")
+    if note := remark_on(patch, target):
+        plan.warnings.append(patch.problem(note))
     for module in patch.retires:
         if plan.index.finder.file_of(module) is None:
             raise SourceError(f"`retires` names {module}, whose source was not found")

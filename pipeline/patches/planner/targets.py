@@ -6,30 +6,67 @@ import dataclasses
 from collections.abc import Collection
 
 from ...pysource import classes
-from ...pysource.definition import Definition, Key, Missing
+from ...pysource.definition import Definition, Key, Missing, TableEntry
+from ...pysource.imported_names import exposed_name, local_name
 from ...pysource.index import SourceIndex
 from ...pysource.source import SourceError, top_package, with_parents
+from ...pysource.tables import find_entry
 from ..patch import Patch
 from .plan import Failure, Plan, PlanStep
+
+
+def resolve_target(index: SourceIndex, patch: Patch) -> Definition:
+    """Return the definition, importer's name or table entry that a patch names. Raises `SourceError`."""
+    if patch.target_keys:
+        if patch.local:
+            raise SourceError("all the users of a table share its entries", "Remove `local`.")
+        return find_entry(index, patch.target_name, patch.target_keys)
+    if patch.local:
+        owner_name, _, name = patch.target.rpartition(".")
+        owner = index.through_aliases(index.resolve(owner_name or name))
+        if owner.kind != "module":
+            raise SourceError(f"{owner.name} is no module, and all its users share it", "Remove `local`.")
+        return local_name(index, owner.source, name, index.resolve(patch.target))
+    target = index.resolve(patch.target)
+    if target.doubt:
+        fix = "Name the module that defines it, or set `local: true` to patch this name alone."
+        raise SourceError(target.doubt, fix)
+    if target.kind == "opaque":
+        return exposed_name(index, target) or target
+    return target
+
+
+def remark_on(patch: Patch, target: Definition) -> str:
+    """Return what a user should know of a target that is baked, if anything."""
+    if target.assumed and patch.create != "yes":
+        return "the source does not show that it exists, so it is not checked"
+    if patch.local and target.kind != "missing" and target.after is None:
+        return f"{target.module} defines it, so its importers get the patch too, although it is `local`"
+    return ""
 
 
 def find_target(index: SourceIndex, patch: Patch, allowed_packages: Collection[str]) -> Definition:
     """Return what a patch targets, of kind `missing` if the source lacks the name. Raises `SourceError`."""
     try:
-        target = index.resolve(patch.target)
+        target = resolve_target(index, patch)
     except Missing as error:
         target = error.place
     except SourceError:
-        member = _member_of_missing_class(index, patch.target)
+        member = _member_of_missing_class(index, patch)
         if member is None:
             raise
         target = member
 
+    local_fix = ""
+    if target.via:
+        local_fix = " To patch this module's name for it alone, set `local: true`."
     if target.kind == "opaque" or target.source.compiled:
         message = "it has no Python source"
         if target.name != patch.target:
             message = f"it resolves to {target.name}, and {message}"
-        raise SourceError(message, "Patch the Python code that uses it.")
+        raise SourceError(message, "Patch the Python code that uses it." + local_fix)
+    if target.file is None and target.origin:
+        raise SourceError(f"{target.module} has no source of its own in which to patch it")
     if target.source.shadowed:
         raise SourceError(f"{target.module} is imported from a compiled file, not from its Python source")
     if target.kind == "module":
@@ -38,13 +75,15 @@ def find_target(index: SourceIndex, patch: Patch, allowed_packages: Collection[s
     is_allowed = any(parent in allowed_packages for parent in with_parents(target.module))
     if package != top_package(patch.target) and not is_allowed:
         fix = f"To patch it there, for all its users, add '{package}' to merge_patches.allow_packages."
-        raise SourceError(f"it resolves to {target.name}, in another package", fix)
+        raise SourceError(f"it resolves to {target.name}, in another package", fix + local_fix)
     return target
 
 
-def _member_of_missing_class(index: SourceIndex, name: str) -> Definition | None:
+def _member_of_missing_class(index: SourceIndex, patch: Patch) -> Definition | None:
     """Another patch may create the class."""
-    owner, _, member = name.rpartition(".")
+    if patch.local or patch.target_keys:
+        return None
+    owner, _, member = patch.target.rpartition(".")
     try:
         index.resolve(owner)
     except Missing as error:
@@ -89,7 +128,7 @@ def _member_from_elsewhere(plan: Plan, step: PlanStep, new_classes: classes.Repl
     patch = step.patch
     place = step.target
     *owner_path, name = place.path
-    if not owner_path:
+    if not owner_path or isinstance(place, TableEntry):
         return None
     unchecked = Definition(place.source, place.path, "function")
     owner = index.walk(Definition(place.source, (), "module"), owner_path)
@@ -128,7 +167,7 @@ def _check_creation(plan: Plan, step: PlanStep, created: set[Key]) -> None:
 
 def _why_missing(index: SourceIndex, patch: Patch) -> SourceError:
     try:
-        index.resolve(patch.target)
+        resolve_target(index, patch)
     except SourceError as error:
         return error
     raise AssertionError(f"{patch.target} is not missing")

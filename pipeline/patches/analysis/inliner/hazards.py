@@ -4,13 +4,16 @@ from __future__ import annotations
 
 import ast
 import re
-from collections.abc import Collection
+from collections.abc import Collection, Iterator
+from contextlib import suppress
 
 from ....pysource.bindings import Function, all_statements, dotted, own_expressions
 from ....pysource.definition import Definition
-from ....pysource.source import Source
+from ....pysource.source import Source, UnreadableSource
+from ...capture.calls import recognise
 from ...planner.plan import PatchSite
 from ...rewrite.layout import first_line
+from ..port_modules import PortModules
 
 _FRAME_READERS = {"globals", "locals", "eval", "exec", "__import__", "__class__"}
 _FRAME_ATTRIBUTES = {"_getframe", "currentframe"}
@@ -44,6 +47,28 @@ def check_function(site: PatchSite, source: Source, function: Function, retired:
         raise NotInlined("a wrapper looks at its name or its code")
 
 
+def check_other_users(
+    port: PortModules, source: Source, function: Function, retired: Collection[ast.AST]
+) -> None:
+    """Raise `NotInlined` if other code of the port may tell a copy from the function."""
+    for user in port.users_of(source, function.name):
+        with suppress(UnreadableSource):
+            if any(
+                _holds_object(statement, function.name)
+                for statement in _mentions(user, function.name, retired)
+            ):
+                raise NotInlined(f"{user.name} uses the function object")
+
+
+def _holds_object(statement: ast.stmt, name: str) -> bool:
+    """Whether a statement does more with a function of that name than call it or apply it as a patch."""
+    if isinstance(statement, ast.Expr) and recognise(statement.value):
+        return False
+    nodes = [node for expression in own_expressions(statement) for node in ast.walk(expression)]
+    called = {node.func for node in nodes if isinstance(node, ast.Call)}
+    return any(dotted(node)[-1:] == (name,) and node not in called for node in nodes)
+
+
 def _check_reflection(function: Function) -> None:
     nodes = list(ast.walk(function))
     called_with_arguments = {node.func for node in nodes if isinstance(node, ast.Call) and node.args}
@@ -62,23 +87,27 @@ def _check_reflection(function: Function) -> None:
 
 def _is_used_as_object(source: Source, function: Function, retired: Collection[ast.AST]) -> bool:
     """An inlined copy is another object, which only calls cannot tell."""
-    # The text shows cheaply which statements are worth a walk.
-    not_called = re.compile(rf"\b{function.name}\b(?!\s*\()")
-    line_numbers = set()
-    for number, line in enumerate(source.lines, 1):
-        if function.name in line and not_called.search(line):
-            line_numbers.add(number)
-    if not line_numbers:
-        return False
-    for statement in all_statements(source.tree):
-        span = range(first_line(source.lines, statement), (statement.end_lineno or 0) + 1)
-        if statement in retired or line_numbers.isdisjoint(span):
-            continue
+    for statement in _mentions(source, function.name, retired):
         nodes = [node for expression in own_expressions(statement) for node in ast.walk(expression)]
         called = {node.func for node in nodes if isinstance(node, ast.Call)}
         if any(dotted(node) == (function.name,) and node not in called for node in nodes):
             return True
     return False
+
+
+def _mentions(source: Source, name: str, retired: Collection[ast.AST]) -> Iterator[ast.stmt]:
+    """Yield the statements whose text has a name other than in a call, which is cheaper than a walk."""
+    not_called = re.compile(rf"\b{name}\b(?!\s*\()")
+    line_numbers = set()
+    for number, line in enumerate(source.lines, 1):
+        if name in line and not_called.search(line):
+            line_numbers.add(number)
+    if not line_numbers:
+        return
+    for statement in all_statements(source.tree):
+        span = range(first_line(source.lines, statement), (statement.end_lineno or 0) + 1)
+        if statement not in retired and not line_numbers.isdisjoint(span):
+            yield statement
 
 
 def _looks_at_identity(factory: Definition) -> bool:

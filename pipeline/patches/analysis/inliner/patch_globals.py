@@ -4,14 +4,14 @@ from __future__ import annotations
 
 import ast
 import builtins
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 
-from ....pysource.bindings import STAR, Binding, position
-from ....pysource.importtime import import_time
+from ....pysource.bindings import STAR, Binding, DottedName, position
+from ....pysource.importtime import import_time, loaded_modules
 from ....pysource.source import Source, is_standard, top_package, with_parents
-from ...planner.plan import PatchSite, Plan
-from ..generated_names import original_name
+from ...planner.plan import PatchSite, Plan, original_name
 from ..import_graph import ImportGraph
+from ..port_modules import PortModules
 
 _HARMLESS_CALLS = {"staticmethod", "classmethod", "property", "dataclass", "getLogger", "TypeVar", "wraps"}
 
@@ -23,11 +23,19 @@ class PatchGlobals:
         self,
         plan: Plan,
         graph: ImportGraph,
+        port: PortModules,
         site: PatchSite,
         origin: Source,
         saved_names: Mapping[str, PatchSite],
+        shares_imports: bool,
     ) -> None:
-        """`saved_names` holds the names under which `origin` has imported an original."""
+        """`saved_names` holds the names under which `origin` has imported an original.
+
+        Any code may set a module's global, so a call takes only modules and builtins from `home`. With
+        `shares_imports`, it takes whatever both import, unless the port's own code sets such a name.
+        """
+        self.port = port
+        self._shares_imports = shares_imports
         self.home = site.target.source
         self.origin = origin
         self._plan = plan
@@ -47,8 +55,11 @@ class PatchGlobals:
         starred = self._index.global_name(self.origin, name)
         return starred is not None and (starred.kind != "opaque" or is_standard(starred.module))
 
-    def is_shared(self, name: str, *, at_def: bool = False) -> bool:
-        """Return whether the name means one object in both modules: at each call, or at the `def` too."""
+    def is_shared(self, name: str, *, at_def: bool = False, in_signature: bool = False) -> bool:
+        """Return whether the name means one object in both modules: at each call, or at the `def` too.
+
+        A signature is read once, so it is enough there that both modules import the same.
+        """
         if self.origin is self.home:
             bindings = self.home.scope.names.get(name)
             if not at_def or not bindings:
@@ -60,6 +71,11 @@ class PatchGlobals:
         theirs = self._import_in_origin(name)
         ours = _only_binding(self.home, name)
         if theirs is None or ours is None or name in self._saved_names:
+            return False
+        if self._is_set_from_outside(self.home, name) or self._is_set_from_outside(self.origin, name):
+            return False
+        is_module = theirs.attribute is None or self._is_submodule(theirs)
+        if not (is_module or in_signature or self._shares_imports):
             return False
         if (at_def or ours.kind == "import") and not self._precedes_site(ours):
             return False
@@ -75,10 +91,14 @@ class PatchGlobals:
     def name_at_home(self, name: str) -> str | None:
         """Return the name under which the site's module has what the patch's module imports from it."""
         theirs = self._import_in_origin(name)
-        if theirs is None:
+        if theirs is None or not self._shares_imports or self._is_set_from_outside(self.origin, name):
             return None
         if saved_site := self._saved_names.get(name):
-            return original_name(saved_site) if saved_site.target.source is self.home else None
+            # Under the target's own name, it may mean the patch once its module is imported.
+            is_renamed = name != saved_site.target.path[-1]
+            if is_renamed and saved_site.target.source is self.home:
+                return original_name(saved_site.target)
+            return None
         if (
             theirs.module == self.home.name
             and theirs.attribute
@@ -107,6 +127,39 @@ class PatchGlobals:
             if self._graph.imports(name).foreign - at_home.foreign or self._has_effects(name):
                 return True
         return False
+
+    def needs_submodule(self, paths: Iterable[DottedName]) -> bool:
+        """Return whether a dotted name leads through a submodule that only the patch's module loads."""
+        named = set()
+        for first, *attributes in paths:
+            if binding := self._import_in_origin(first):
+                named.update(with_parents(".".join((binding.imported_name, *attributes))))
+        named -= _modules_loaded_by(self.home, self.home.tree.body)
+        if not named:
+            return False
+        closure = self._graph.closure(with_parents(self.origin.name), with_parents(self.home.name))
+        sources = filter(None, map(self._index.find, {self.origin.name, *closure.entered}))
+        return any(named & _modules_loaded_by(source, import_time(source).imports) for source in sources)
+
+    def _is_submodule(self, binding: Binding) -> bool:
+        if self._index.find(binding.imported_name) is None:
+            return False
+        # A package may give the name of a submodule to something else.
+        meant = self._index.imported(binding) if self._graph.follows(binding.module) else None
+        return meant is None or meant.kind == "module"
+
+    def _is_set_from_outside(self, source: Source, name: str) -> bool:
+        """By another patch, by the port's code, through `globals()`, or by importing a submodule."""
+        if name in self.port.assigned_attributes or name in source.assigned_attributes:
+            return True
+        site = self._plan.sites.get((source.name, (name,)))
+        if (site and site.target.after) or source.writes_globals:
+            return True
+        binding = source.scope.only(name)
+        is_that_submodule = binding is not None and binding.imported_name == f"{source.name}.{name}"
+        return (
+            bool(source.folders) and not is_that_submodule and bool(self._index.find(f"{source.name}.{name}"))
+        )
 
     def _is_loaded_at_site(self, name: str, module: str) -> bool:
         imported_above = set()
@@ -147,6 +200,8 @@ class PatchGlobals:
         has_unknown_star = any(not self._index.find(star.module) for star in source.scope.names.get(STAR, ()))
         if is_created or has_unknown_star or name in source.rebound:
             return True
+        if source.writes_globals or (source.folders and self._index.find(f"{source.name}.{name}")):
+            return True
         return self._index.global_name(source, name) is not None
 
     def _import_in_origin(self, name: str) -> Binding | None:
@@ -158,6 +213,11 @@ class PatchGlobals:
     def _precedes_site(self, binding: Binding) -> bool:
         at = self._site.statement
         return at is not None and position(binding.statement) < position(at)
+
+
+def _modules_loaded_by(source: Source, statements: Iterable[ast.stmt]) -> set[str]:
+    imports = [statement for statement in statements if isinstance(statement, ast.Import | ast.ImportFrom)]
+    return {module for statement in imports for module in loaded_modules(statement, source.package)}
 
 
 def _only_binding(source: Source, name: str) -> Binding | None:

@@ -15,11 +15,17 @@ from ...rewrite.function_changes import FunctionChanges
 from ...rewrite.symbols import scope_names
 from ..generated_names import alias_of
 from ..values import is_constant
-from .hazards import NotInlined, check_function
+from .hazards import NotInlined, check_function, check_other_users
 from .methods import check_method
 from .patch_globals import PatchGlobals
 
 _MODULE_ATTRIBUTES = {"__name__", "__file__", "__package__", "__doc__", "__spec__", "__loader__"}
+_RUNS_OTHER_CODE = (
+    *(ast.Call, ast.With, ast.For, ast.comprehension, ast.Import, ast.ImportFrom),
+    *(ast.Yield, ast.YieldFrom, ast.Await, ast.AsyncWith, ast.AsyncFor),
+    *(ast.Lambda, ast.FunctionDef, ast.AsyncFunctionDef),
+)
+"""Between the start of a call and a read that follows or lies in one of these, a global may be set."""
 
 
 @dataclass
@@ -28,11 +34,13 @@ class InlineProof:
 
     step: PlanStep
     changes: FunctionChanges
-    """The changes to its text, but for the prologue."""
+    """The changes to its text, but for how it gets at its own module."""
     in_place: bool = False
     """Whether it takes the place of the original's `def`. Otherwise it follows the original."""
     borrowed: list[str] = field(default_factory=list)
-    """The globals that it takes from its own module at each call."""
+    """The globals that it takes from its own module at the start of each call."""
+    read_at_use: list[str] = field(default_factory=list)
+    """The globals that it reads from its own module at each use, since they may change during a call."""
     renamed: dict[str, str] = field(default_factory=dict)
     """The globals that the target's module has under another name."""
     hidden_builtins: list[str] = field(default_factory=list)
@@ -43,11 +51,6 @@ class InlineProof:
     """Whether its own module must be imported, for its globals or its effects."""
     has_imports: bool = False
     """Whether its body has imports, which may name the modules beside its own."""
-
-    @property
-    def reads_module(self) -> bool:
-        """Whether it reads some global as an attribute of its own module."""
-        return bool(self.changes.in_body)
 
 
 def prove(
@@ -64,6 +67,8 @@ def prove(
     `is_saved` says that patch code needs the original, and `retired` holds the retired registrations.
     """
     code = step.code
+    if site.entry:
+        raise NotInlined("it is an entry of a table")
     _check_definition(plan, step, names)
     proof = InlineProof(step, FunctionChanges(name=site.target.path[-1]))
     if is_constant(assigned_value(code.node)) and not site.is_member:
@@ -75,6 +80,7 @@ def prove(
     if function is None:
         raise NotInlined("it is computed, not defined by a `def`")
     check_function(site, code.source, function, retired)
+    check_other_users(names.port, code.source, function, retired)
 
     class_names: set[str] = set()
     if site.is_member:
@@ -86,7 +92,10 @@ def prove(
     proof.in_place = site.is_member or (not is_saved and _is_disposable(site))
     _place_signature(function, names, class_names, proof)
     _place_globals(code, function, names, proof)
-    proof.imports_module = bool(proof.borrowed) or proof.reads_module or names.import_matters(code.module)
+    proof.imports_module = bool(proof.borrowed or proof.read_at_use) or names.import_matters(code.module)
+    if not proof.imports_module:
+        paths = (dotted(node) for node in ast.walk(function) if isinstance(node, ast.Attribute))
+        proof.imports_module = names.needs_submodule(filter(None, paths))
     proof.has_imports = any(
         isinstance(node, ast.Import | ast.ImportFrom) for node in all_statements(function)
     )
@@ -121,8 +130,12 @@ def _place_signature(
     """Defaults and annotations are evaluated where the `def` stands."""
 
     def place(expression: ast.expr, replacements: dict[str, str], *, is_evaluated: bool) -> None:
-        for _, (name, *_), role in reads_in(expression):
-            if role != "call" and name not in class_names and names.is_shared(name, at_def=is_evaluated):
+        for _, path, role in reads_in(expression):
+            name = path[0]
+            if is_evaluated and len(path) > 2 and names.needs_submodule([path]):
+                raise NotInlined(f"its signature needs `{'.'.join(path)}`, which may not be imported there")
+            is_visible = role != "call" and name not in class_names
+            if is_visible and names.is_shared(name, at_def=is_evaluated, in_signature=True):
                 continue
             statement = None
             if role != "call" and is_evaluated:
@@ -155,6 +168,8 @@ def _place_globals(code: Definition, function: Function, names: PatchGlobals, pr
         used = scope_names(text, code.source.label)
     except SyntaxError as error:
         raise NotInlined(f"its own lines do not compile: {error.msg}") from None
+    nodes = (node for statement in function.body for node in ast.walk(statement))
+    runs_nothing_else = not any(isinstance(node, _RUNS_OTHER_CODE) or _is_store(node) for node in nodes)
     # Any mention of `super` makes the compiler list `__class__`.
     for name in sorted(used.inner_globals - {"__class__"}):
         if name in _MODULE_ATTRIBUTES and names.origin is not names.home:
@@ -163,21 +178,28 @@ def _place_globals(code: Definition, function: Function, names: PatchGlobals, pr
             continue
         elif names.is_builtin(name):
             proof.hidden_builtins.append(name)
-        elif name in code.source.rebound or code.source.mentions("globals()"):
-            # It may change during the call, so it is read from its module at each use.
-            if name in used.inner_locals or hasattr(builtins, name) or _is_in_f_string(function, name):
-                raise NotInlined(f"its module may rebind `{name}` during a call")
-            proof.changes.in_body[name] = f"{alias_of(code.module)}.{name}"
         elif (other := names.name_at_home(name)) and other not in used.inner_globals | used.inner_locals:
             proof.renamed[name] = other
-        elif names.is_certain(name):
-            proof.borrowed.append(name)
-        else:
+        elif not names.is_certain(name) and (name not in code.source.rebound or hasattr(builtins, name)):
             raise NotInlined(f"its module may not define `{name}`")
+        elif runs_nothing_else and name not in code.source.rebound:
+            proof.borrowed.append(name)
+        elif name in used.inner_locals or _prints_its_name(function, name):
+            raise NotInlined(f"`{name}` may change during a call, and cannot be spelt another way")
+        else:
+            proof.read_at_use.append(name)
 
 
-def _is_in_f_string(function: Function, name: str) -> bool:
-    """`f"{name=}"` prints its own source, so a name there cannot be spelt another way."""
-    nodes = [node for statement in function.body for node in ast.walk(statement)]
-    formatted = [part for node in nodes if isinstance(node, ast.JoinedStr) for part in ast.walk(node)]
-    return any(isinstance(node, ast.Name) and node.id == name for node in formatted)
+def _is_store(node: ast.AST) -> bool:
+    return isinstance(node, ast.Attribute | ast.Subscript) and not isinstance(node.ctx, ast.Load)
+
+
+def _prints_its_name(function: Function, name: str) -> bool:
+    """`f"{name=}"` prints its own source, which the syntax tree has as text before the value."""
+    for node in ast.walk(function):
+        if isinstance(node, ast.JoinedStr):
+            texts = [str(part.value) for part in node.values if isinstance(part, ast.Constant)]
+            is_read = any(isinstance(part, ast.Name) and part.id == name for part in ast.walk(node))
+            if is_read and any(name in text and text.rstrip().endswith("=") for text in texts):
+                return True
+    return False

@@ -15,6 +15,9 @@ from ..generated_names import alias_of, module_import
 from .hazards import NotInlined
 from .proof import InlineProof
 
+_OWN_MODULE = "_kiln_own"
+"""A copy's local name for its own module, where each call imports that."""
+
 
 @dataclass(frozen=True)
 class InlinedPatch:
@@ -41,6 +44,9 @@ def write_inlined(site: PatchSite, proof: InlineProof, *, imports_at_site: bool)
     if proof.in_place and site.target.node:
         indent = indentation(home.lines[site.target.node.lineno - 1])
 
+    is_scripted = home.mentions("jit.script") or code.source.mentions("jit.script")
+    if code.function is not None and proof.imports_module and not imports_at_site and is_scripted:
+        raise NotInlined("each call would import its module, which TorchScript cannot do")
     if code.function is not None:
         lines = _function_lines(site, code.function, proof, indent, imports_at_site)
     elif proof.imports_module and not imports_at_site:
@@ -62,13 +68,15 @@ def _function_lines(
     # Importing libcst takes a third of a second, which a patch set that inlines nothing need not pay.
     from ...rewrite.function_copy import copy_function
 
-    changes = dataclasses.replace(proof.changes, prologue=_prologue(proof, imports_at_site))
+    alias = alias_of(proof.step.code.module) if imports_at_site else _OWN_MODULE
+    in_body = {name: f"{alias}.{name}" for name in proof.read_at_use}
+    changes = dataclasses.replace(proof.changes, in_body=in_body, prologue=_prologue(proof, imports_at_site))
     unit = indent_unit(site.target.source)
     return copy_function(proof.step.code.source, function, changes, indent=indent, unit=unit)
 
 
 def _prologue(proof: InlineProof, imports_at_site: bool) -> list[str]:
-    """Return the statements that make the patch's globals locals of each call."""
+    """Return the statements by which each call gets at the patch's own globals."""
     module = proof.step.code.module
     statements = [f"{name} = {other}" for name, other in proof.renamed.items()]
     if proof.hidden_builtins:
@@ -77,8 +85,8 @@ def _prologue(proof: InlineProof, imports_at_site: bool) -> list[str]:
         return statements + [f"{name} = {alias_of(module)}.{name}" for name in proof.borrowed]
     if proof.borrowed:
         statements.append(_from_import(module, proof.borrowed))
-    if proof.reads_module:
-        statements.append(module_import(module))
+    if proof.read_at_use:
+        statements.append(f"import {module} as {_OWN_MODULE}")
     elif proof.imports_module and not proof.borrowed:
         statements.append(f"{module_import(module)}  # for its effects")
     return statements
