@@ -6,9 +6,11 @@ import sys
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
+from .holders import OwnReference, replace_everywhere
 from .import_state import in_progress, running_modules
-from .lazy_values import Action, Imported, LazyValue, is_compiling
-from .proxies import bases_for, for_candidates
+from .lazy_values import Action, Imported, LazyValue, is_compiling, outside_graph
+from .members import MISSING, function_of
+from .referents import bases_for, for_candidates, function_referent, peek_through
 
 
 class Deferral(NamedTuple):
@@ -22,11 +24,16 @@ class Deferral(NamedTuple):
 pending: list[DeferredName] = []
 """The names that still wait."""
 
+bound: list[DeferredName] = []
+"""The names that have waited."""
+
 
 class DeferredName:
     """The referent of a name that waits: until its first use, or until no module of `after` is running."""
 
     result: LazyValue
+    proxy: Callable[[], object]
+    """A weak reference, which tells whether anything still holds the proxy."""
 
     def __init__(self, name: str, original: Any, code: Sequence[Imported], deferral: Deferral) -> None:
         self.name = name
@@ -34,21 +41,42 @@ class DeferredName:
         self.code = code
         self.deferral = deferral
         self._temporary_base: type | None = None
+        self._is_settled = False
 
-    def start(self, make: Callable[[], object], assign: Action) -> None:
-        """Begin to wait. Once the patches are imported, `assign` gets what `make` returns."""
+    def start(self, proxy: object, make: Callable[[], object], assign: Action) -> None:
+        """Begin to wait. Once the patches are imported, `assign` gets what `make` returns.
 
-        def finish(value: object) -> None:
+        That then takes the place of `proxy` in everything that holds it.
+        """
+
+        def finish(_: object) -> None:
             pending.remove(self)
             if self._temporary_base:
                 self._move_subclasses(self._temporary_base)
-            # A trace guards on the proxy that it has just read, and the proxy goes on working.
-            if not is_compiling():
-                assign(value)
+            settle()
 
+        def settle() -> None:
+            # A trace guards on the proxy that it has just read, so the next use outside one does this.
+            if self._is_settled or is_compiling():
+                return
+            self._is_settled = True
+            bound.append(self)
+            assign(self.result.value)
+            if (held := self.proxy()) is not None:
+                replace_everywhere(held, self.real)
+
+        self.proxy = OwnReference(function_of(proxy))
+        self._settle = outside_graph(settle)
         self.result = LazyValue(lambda *_: make(), *self.code)
         self.result.when_loaded(finish)
         pending.append(self)
+
+    @property
+    def real(self) -> object:
+        """What the holders of the proxy get, once the name is bound."""
+        if function_referent(self.proxy()) is None:
+            return self.result.value
+        return self.result.function
 
     def bind_if_safe(self) -> None:
         """Bind the name now, unless importing its patches might still meet an unfinished module."""
@@ -59,7 +87,18 @@ class DeferredName:
     def resolve(self) -> LazyValue:
         """Return the patched value, importing the patches if need be."""
         self.result.load()
+        self._settle()
         return self.result
+
+    def under(self, flags: object) -> object:
+        """Return the patched value, which no flag changes."""
+        return self.resolve().value
+
+    def hashed_as(self) -> object:
+        """Return the real object, but nothing until its holders have been given that."""
+        if not self._is_settled:
+            return MISSING
+        return peek_through(self.result.value)
 
     def peek(self) -> object:
         """Return the patched value, or the original during an import if the name still waits."""
@@ -113,42 +152,6 @@ class _DeferredMember:
                     return member.__get__(instance, owner)
                 return member
         raise AttributeError(self.name)
-
-
-def rebind_everywhere(proxy: object, value: object, package: str) -> None:
-    """Give the real object to the modules that took the proxy, and to the tables of its own package."""
-    for name, module in list(sys.modules.items()):
-        top = name.partition(".")[0]
-        if not issubclass(type(module), type(sys)):
-            continue
-        # A lazy module must not be woken.
-        namespace = object.__getattribute__(module, "__dict__")
-        if top == package:
-            _rebind_in_tables(namespace, proxy, value)
-        if top == package or top not in sys.stdlib_module_names:
-            _rebind_in(namespace, proxy, value)
-
-
-def _rebind_in_tables(namespace: dict[str, object], old: object, new: object) -> None:
-    for name, table in list(namespace.items()):
-        if type(table) is not tuple:
-            _rebind_in(table, old, new)
-        elif id(old) in map(id, table):
-            namespace[name] = tuple(_swapped(item, old, new) for item in table)
-
-
-def _rebind_in(table: object, old: object, new: object) -> None:
-    # Items are compared by `id`, since `==` may run anybody's code.
-    if type(table) is dict and id(old) in map(id, (*table, *table.values())):
-        items = [(_swapped(key, old, new), _swapped(value, old, new)) for key, value in table.items()]
-        if id(old) in map(id, table):
-            table.clear()
-        table.update(items)
-    elif type(table) is list and id(old) in map(id, table):
-        table[:] = [_swapped(item, old, new) for item in table]
-    elif type(table) is set and id(old) in map(id, table):
-        table.remove(old)
-        table.add(new)
 
 
 def _swapped(item: Any, old: object, new: object) -> Any:

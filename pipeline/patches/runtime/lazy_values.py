@@ -44,7 +44,7 @@ class LazyValue:
                 callback = self._callbacks.pop(0)
                 callback(self.value)
 
-        self.load = _outside_graph(load)
+        self.load = outside_graph(load)
 
     def get(self) -> Any:
         """Return the value, making it first if need be."""
@@ -77,7 +77,7 @@ class Imported:
             if self.value is None:
                 self.value = self._import()
 
-        self.load = _outside_graph(load)
+        self.load = outside_graph(load)
 
     def get(self) -> Any:
         """Return the object, importing it first if need be."""
@@ -105,7 +105,7 @@ def is_compiling() -> bool:
     return bool(compiler.is_compiling())
 
 
-def _outside_graph(function: Callable[[], None]) -> Callable[[], None]:
+def outside_graph(function: Callable[[], None]) -> Callable[[], None]:
     """Do what `torch.compiler.assume_constant_result` does, without torch: a trace runs it and goes on."""
     function._dynamo_marked_constant = True  # type: ignore[attr-defined]
     return function

@@ -69,7 +69,7 @@ def patched_except_for(subclass: type, patched: object, original: object) -> obj
             return function_of(original)(first, *args, **kwargs)
         return function_of(patched)(first, *args, **kwargs)
 
-    return with_kind_of(patched, member)
+    return with_kind_of(patched, _standing_for(patched, member))
 
 
 def inherited_method(owner: type, name: str, original: Callable[..., object]) -> Callable[..., object]:
@@ -84,4 +84,18 @@ def inherited_method(owner: type, name: str, original: Callable[..., object]) ->
             return getattr(super(owner, self), name)(*args, **kwargs)
         return original(self, *args, **kwargs)
 
-    return inherited
+    return _standing_for(original, inherited)
+
+
+def _standing_for(member: object, function: Callable[..., object]) -> Callable[..., object]:
+    vars(function)["_kiln_stands_for"] = (function.__code__, member)
+    return function
+
+
+def stands_for(function: object) -> object:
+    """Return the member that a function made above passes its calls to, or `None` for any other value."""
+    if type(function) is not types.FunctionType:
+        return None
+    code, member = vars(function).get("_kiln_stands_for", (None, None))
+    # `functools.wraps` gives a wrapper the same attribute.
+    return member if code is function.__code__ else None

@@ -2,68 +2,23 @@
 
 from __future__ import annotations
 
-import contextlib
 import functools
 import inspect
-import pkgutil
 import types
-from collections.abc import AsyncIterator, Callable, Generator
-from typing import Any, Protocol
+from collections.abc import AsyncIterator, Callable, Generator, Iterator
+from typing import Any
 
-from .import_state import running_modules
-from .lazy_values import Action, LazyValue
+from .lazy_values import LazyValue
 from .members import MISSING, function_of, with_kind_of
+from .object_proxies import object_proxy
+from .referents import Referent
 
-_FUNCTION_TYPES = (types.FunctionType, types.WrapperDescriptorType, types.MethodDescriptorType)
-_CALL_METHODS = ("__init__", "__new__", "__call__")
-
-
-class Referent(Protocol):
-    """What a proxy stands for: a choice by flags, or a patch that is not imported yet."""
-
-    name: str
-    """`module:qualified.name`."""
-
-    def resolve(self) -> LazyValue:
-        """Return what the name means now, loaded."""
-
-    def peek(self) -> Any:
-        """Return the same for introspection, which must neither fail nor import during an import."""
-
-    def bases(self) -> tuple[type, ...]:
-        """Return what a subclass extends."""
-
-    def for_candidates(self, action: Action) -> None:
-        """Call `action` with everything that the name may mean, as each is loaded."""
-
-
-class Proxy:
-    """A proxy for a class or any other object. Each has a type of its own, which holds the referent."""
-
-
-def referent_of(value: object) -> Referent | None:
-    """Return what an object proxy stands for, or `None` for any other value."""
-    if not issubclass(type(value), Proxy):
-        return None
-    referent: Referent = vars(type(value))["referent"]
-    return referent
-
-
-def bases_for(value: Any) -> tuple[type, ...]:
-    """Return the real classes that a subclass of `value` extends."""
-    referent = referent_of(value)
-    if referent is None:
-        return (value,)
-    return referent.bases()
-
-
-def for_candidates(value: object, action: Action) -> None:
-    """Call `action` with `value` or, if that is a proxy, with everything that it may stand for."""
-    referent = referent_of(value)
-    if referent is not None:
-        referent.for_candidates(action)
-    elif value is not MISSING:
-        action(value)
+_FUNCTION_TYPES = (
+    types.FunctionType,
+    types.BuiltinFunctionType,
+    types.WrapperDescriptorType,
+    types.MethodDescriptorType,
+)
 
 
 def shape_of(member: object) -> str:
@@ -85,21 +40,60 @@ def make_proxy(referent: Referent, like: object, shapes: set[str]) -> object:
     resolve = referent.resolve
     if issubclass(type(like), property):
         return property(
-            lambda self: resolve().value.__get__(self, type(self)),
+            _standing_for(referent, lambda self: resolve().value.__get__(self, type(self))),
             lambda self, value: resolve().value.__set__(self, value),
             lambda self: resolve().value.__delete__(self),
             like.__doc__,
         )
     if "object" in shapes:
-        return _object_proxy(referent, like)
-    function = _function_proxy(resolve, shapes)
+        return object_proxy(referent, like)
+    function = _standing_for(referent, _forwarder(resolve, shapes))
     if like is MISSING:
         function.__module__, _, function.__qualname__ = referent.name.partition(":")
         function.__name__ = function.__qualname__.rpartition(".")[2]
     else:
         functools.update_wrapper(function, function_of(like))
     vars(function)["__wrapped__"] = _CurrentFunction(referent)
+    # TorchScript asks this of each function that it is to compile.
+    vars(function)["__prepare_scriptable__"] = lambda: _scriptable(referent)
     return with_kind_of(like, function)
+
+
+def _scriptable(referent: Referent) -> object:
+    function = referent.resolve().function
+    if hasattr(function, "__prepare_scriptable__"):
+        return function.__prepare_scriptable__()
+    return function
+
+
+def _standing_for(referent: Referent, function: Any) -> types.FunctionType:
+    return types.FunctionType(function.__code__, _CurrentGlobals(referent), None, None, function.__closure__)
+
+
+class _CurrentGlobals(dict[str, object]):
+    """A proxy's globals. Listing them gives the names that the real function sees.
+
+    TorchScript finds a method's source by `__wrapped__`, and looks its names up in a copy of these.
+    """
+
+    def __init__(self, referent: Referent) -> None:
+        super().__init__(__name__=__name__, __builtins__=globals()["__builtins__"])
+        self._kiln_referent = referent
+        self._listed: dict[str, object] = {}
+
+    def keys(self) -> Any:
+        function = inspect.unwrap(function_of(self._kiln_referent.peek()))
+        self._listed = {}
+        if inspect.isfunction(function):
+            self._listed = {**function.__globals__, **inspect.getclosurevars(function).nonlocals}
+        return [*super().keys(), *self._listed]
+
+    def __iter__(self) -> Iterator[str]:
+        # Without this method, `dict.update` would not ask `keys`.
+        return iter([*super().keys()])
+
+    def __missing__(self, name: str) -> object:
+        return self._listed[name]
 
 
 class _CurrentFunction:
@@ -116,20 +110,23 @@ class _CurrentFunction:
         return self._referent.resolve().function(*args, **kwargs)
 
 
-def _function_proxy(resolve: Callable[[], LazyValue], shapes: set[str]) -> Callable[..., object]:
-    """Return a coroutine or generator function if all the candidates are, and otherwise a plain one."""
+def _forwarder(_kiln_resolve: Callable[[], LazyValue], shapes: set[str]) -> Callable[..., object]:
+    """Return a coroutine or generator function if all the candidates are, and otherwise a plain one.
+
+    It reads no global of this module, and its one free name hides none of the real function's.
+    """
 
     def function(*args: object, **kwargs: object) -> object:
-        return resolve().function(*args, **kwargs)
+        return _kiln_resolve().function(*args, **kwargs)
 
     async def coroutine(*args: object, **kwargs: object) -> object:
-        return await resolve().function(*args, **kwargs)
+        return await _kiln_resolve().function(*args, **kwargs)
 
     def generator(*args: object, **kwargs: object) -> Generator[object, object, object]:
-        return (yield from resolve().function(*args, **kwargs))
+        return (yield from _kiln_resolve().function(*args, **kwargs))
 
     async def async_generator(*args: object, **kwargs: object) -> AsyncIterator[object]:
-        inner = resolve().function(*args, **kwargs)
+        inner = _kiln_resolve().function(*args, **kwargs)
         step = inner.asend(None)
         while True:
             try:
@@ -148,78 +145,3 @@ def _function_proxy(resolve: Callable[[], LazyValue], shapes: set[str]) -> Calla
     if shapes == {"async generator"}:
         return async_generator
     return function
-
-
-def _object_proxy(referent: Referent, like: object) -> Proxy:
-    # torch.compile reads `__getattribute__` and `__call__` back from the object, to guard what it has traced.
-    own_attributes = {"__mro_entries__", "__reduce_ex__", "__deepcopy__", "__getattribute__"}
-    if not isinstance(like, type):
-        own_attributes |= {"__class__", "__call__"}
-
-    def current() -> Any:
-        return referent.resolve().value
-
-    def get_attribute(self: Proxy, name: str) -> object:
-        if name in own_attributes:
-            return object.__getattribute__(self, name)
-        return _forwarded_attribute(referent, name)
-
-    def set_attribute(_: Proxy, name: str, value: object) -> None:
-        # What a module sets on its class belongs to every class that the name may come to mean.
-        if running_modules():
-            referent.for_candidates(lambda candidate: setattr(candidate, name, value))
-        else:
-            setattr(current(), name, value)
-
-    def get_as_member(_: Proxy, instance: object, owner: type | None = None) -> object:
-        if instance is None and not hasattr(type(referent.peek()), "__get__"):
-            return proxy
-        value = current()
-        if hasattr(type(value), "__get__"):
-            return type(value).__get__(value, instance, owner)
-        return value
-
-    def call(_: Proxy, /, *args: object, **kwargs: object) -> object:
-        return referent.resolve().function(*args, **kwargs)
-
-    members: dict[str, object] = {
-        "referent": referent,
-        "_kiln_like": like,
-        "__call__": call,
-        "__getattribute__": get_attribute,
-        "__get__": get_as_member,
-        "__setattr__": set_attribute,
-        "__delattr__": lambda _, name: delattr(current(), name),
-        "__instancecheck__": lambda _, instance: isinstance(instance, current()),
-        "__subclasscheck__": lambda _, subclass: issubclass(subclass, current()),
-        "__mro_entries__": lambda _, bases: referent.bases(),
-        "__reduce_ex__": lambda _, protocol: (pkgutil.resolve_name, (referent.name,)),
-        "__deepcopy__": lambda self, memo=None: self,
-        "__copy__": lambda self: self,
-        "__eq__": lambda self, other: other is self or referent.peek() == other,
-        "__hash__": object.__hash__,
-        "__getitem__": lambda _, key: referent.peek()[key],
-        "__iter__": lambda _: iter(current()),
-        "__len__": lambda _: len(current()),
-        "__bool__": lambda _: True,
-        "__or__": lambda _, other: referent.peek() | other,
-        "__ror__": lambda _, other: other | referent.peek(),
-        "__dir__": lambda _: dir(referent.peek()),
-        "__repr__": lambda _: repr(referent.peek()),
-    }
-    proxy: Proxy = type("Proxy", (Proxy,), members)()
-    return proxy
-
-
-def _forwarded_attribute(referent: Referent, name: str) -> object:
-    if name == "__signature__":
-        with contextlib.suppress(TypeError, ValueError):
-            return inspect.signature(function_of(referent.peek()))
-    if name == "_kiln_class":
-        return bases_for(referent.resolve().value)[-1]
-    if name == "__bases__":
-        # This is how `issubclass` walks up from something that is no real class.
-        return (referent.peek(),)
-    if name.startswith("__") and name not in _CALL_METHODS:
-        return getattr(referent.peek(), name)
-    return getattr(referent.resolve().value, name)

@@ -8,14 +8,16 @@ from __future__ import annotations
 import copyreg
 import pkgutil
 import warnings
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from typing import Any
 
+from .attributes import with_marks
 from .flags import Test, as_attributes, make_test
 from .import_state import running_modules
 from .lazy_values import Action, Imported, LazyValue, already_loaded
 from .members import MISSING, function_of, with_kind_of
-from .proxies import bases_for, for_candidates, make_proxy, shape_of
+from .proxies import make_proxy, shape_of
+from .referents import bases_for, for_candidates, peek_through
 
 Option = tuple[Test, LazyValue]
 
@@ -35,6 +37,7 @@ class RuntimePatch:
         given: Mapping[str, object] | None = None,
         shape: str = "function",
     ) -> None:
+        self.name = code
         self.code = Imported(code)
         self.when = None if when is None else make_test(when, imports, given or {})
         self.shape = shape
@@ -46,6 +49,20 @@ class Replace(RuntimePatch):
 
 class Wrap(RuntimePatch):
     """A function from the original to its wrapper. `shape` says what the wrapper is."""
+
+
+class Undecided(LookupError):
+    """The flags do not say which patches a site takes."""
+
+
+def holds_under(name: str, test: Test, flags: object, flags_from: Imported | None) -> bool:
+    """Return whether a condition of the site `name` holds under `flags` or, with `None`, at present."""
+    try:
+        if flags is None and flags_from is not None:
+            flags = flags_from.get()()
+        return bool(test(as_attributes(flags)))
+    except Exception as error:
+        raise Undecided(f"a condition of {name} cannot be decided: {error!r}") from error
 
 
 class Router:
@@ -85,6 +102,17 @@ class Router:
             chosen = self.default
         return chosen.get()
 
+    def under(self, flags: object) -> object:
+        """Return the value that these flags choose."""
+        for test, option in self.options:
+            if holds_under(self.name, test, flags, self.flags_from):
+                return option.get()
+        return self.default.get()
+
+    def hashed_as(self) -> object:
+        """Return the real object that the name means now."""
+        return peek_through(self.peek())
+
     def bases(self) -> tuple[type, ...]:
         """Return what a subclass that is defined now extends."""
         return bases_for(self.peek())
@@ -107,7 +135,11 @@ class Router:
 
 
 def compose(
-    name: str, original: object, patches: Sequence[RuntimePatch], flags_from: Imported | None
+    name: str,
+    original: object,
+    patches: Sequence[RuntimePatch],
+    flags_from: Imported | None,
+    class_body: Collection[str] | None,
 ) -> object:
     """Return what a name holds once it is patched: the replacement innermost, then each wrapper.
 
@@ -119,12 +151,20 @@ def compose(
             shapes = shapes | {shape_of(default)}
         return make_proxy(Router(name, options, default, flags_from), default, shapes)
 
+    def replacing(code: object) -> object:
+        return with_marks(with_kind_of(original, code), original, class_body)
+
+    def wrapping(inner: object) -> Callable[[Any], object]:
+        return lambda factory: with_marks(
+            with_kind_of(inner, factory(function_of(inner))), original, class_body
+        )
+
     value = original
     options: list[Option] = []
     shapes = set()
     for patch in patches:
         if isinstance(patch, Replace):
-            replacement = LazyValue(lambda code: with_kind_of(original, code), patch.code)
+            replacement = LazyValue(replacing, patch.code)
             if patch.when is None:
                 value = replacement.get()
             else:
@@ -134,23 +174,20 @@ def compose(
         value = route(options, value, shapes)
     for patch in patches:
         if isinstance(patch, Wrap):
-            wrapper = _wrapped(value, patch)
+            wrapper = LazyValue(wrapping(value), patch.code)
             value = (
                 wrapper.get() if patch.when is None else route([(patch.when, wrapper)], value, {patch.shape})
             )
     return value
 
 
-def _wrapped(inner: object, patch: Wrap) -> LazyValue:
-    return LazyValue(lambda factory: with_kind_of(inner, factory(function_of(inner))), patch.code)
-
-
 def keep_picklable(original: type, where: str) -> None:
-    """Let instances of a class pickle although its name now holds a proxy. `where` still holds the class."""
+    """Let instances of a class pickle although its name means another. `where` still holds the class."""
+    own_name = f"{original.__module__}:{original.__qualname__}"
 
     def reduce(instance: object) -> Any:
         reduced = instance.__reduce_ex__(2)
-        if isinstance(reduced, str):
+        if isinstance(reduced, str) or _means(own_name, original):
             return reduced
         make, arguments, *state = reduced
         # pickle finds a class by its name, so `...` takes the place of this one.
@@ -159,6 +196,14 @@ def keep_picklable(original: type, where: str) -> None:
 
     if original not in copyreg.dispatch_table:
         copyreg.pickle(original, reduce)
+
+
+def _means(name: str, original: type) -> bool:
+    try:
+        return peek_through(pkgutil.resolve_name(name)) is original
+    except (AttributeError, ImportError, ValueError):
+        # A decorator may have made the class, under a name that leads nowhere.
+        return False
 
 
 def _rebuild(where: str, *parts: Any) -> object:
