@@ -78,6 +78,8 @@ def left_behind() -> list[str]:
         if proxy is None:
             continue
         replace_everywhere(proxy, deferred.real)
-        kinds = {type(holder).__name__ for holder in holders_of((proxy,)) if issubclass(type(holder), _TABLES)}
+        kinds = {
+            type(holder).__name__ for holder in holders_of((proxy,)) if issubclass(type(holder), _TABLES)
+        }
         texts += [f"{deferred.name} is still held by a {kind}" for kind in sorted(kinds)]
     return texts
