@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import gc
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
@@ -120,10 +119,11 @@ class _BakeAttempt:
             with self._on_error_fail(self._emitter.edited_for[source]):
                 refuse_if_baked(source)
                 new = editor.render()
-                checks.check(source.label, source.data, new)
+                # Most of a file is the bodies of functions that have not changed.
+                outline = editor.render_outline()
+                if outline is None or not checks.is_sound(source.label, outline):
+                    checks.check(source.label, source.data, new)
                 changed[source] = new
-            # The collector is off, and pyflakes leaves each tree in cycles. Only new objects are searched.
-            gc.collect(0)
         return changed
 
     def _imported_modules(self) -> Iterator[Source]:

@@ -39,29 +39,35 @@ def helpers_of(index: SourceIndex, code: Definition, target: Definition) -> dict
     words = [part for part in target.path if part.isidentifier()]
     pending = [(code.source, code.path[0])]
     while pending:
-        for module_name, name in _imported_by(index, *pending.pop()):
-            module = index.find(module_name) if top_package(module_name) == package else None
-            if module is None or module is code.source or not all(map(module.mentions, words)):
-                continue
-            if name in module.scope.names and name not in helpers.setdefault(module, []):
-                helpers[module].append(name)
+        for module, name in _imported_by(index, *pending.pop(), words):
+            is_new = module is not code.source and name not in helpers.get(module, ())
+            if is_new and name in module.scope.names:
+                helpers.setdefault(module, []).append(name)
                 pending.append((module, name))
     return helpers
 
 
-def _imported_by(index: SourceIndex, source: Source, start: str) -> Iterator[tuple[str, str]]:
-    """Yield the modules and globals that one global of a module may lead to, through its imports."""
-    reached = reached_statements(source, [start])
-    statements = [statement for statements in reached.values() for statement in statements]
+def _imported_by(
+    index: SourceIndex, source: Source, start: str, words: list[str]
+) -> Iterator[tuple[Source, str]]:
+    """Yield the globals that `start` may lead to, in the modules of its package that have all `words`."""
     package = top_package(source.name)
-    for name in reached:
-        for binding in source.scope.names.get(name, ()):
-            if top_package(binding.module) != package:
-                continue
-            if binding.attribute and not index.find(binding.imported_name):
-                yield binding.module, binding.attribute
-                continue
-            for node in itertools.chain.from_iterable(map(ast.walk, statements)):
-                match node:
-                    case ast.Attribute(ast.Name(owner), attribute) if owner == name:
-                        yield binding.imported_name, attribute
+    for name, bindings in source.scope.names.items():
+        binding = bindings[-1]
+        if top_package(binding.module) != package:
+            continue
+        whole_module = index.find(binding.imported_name)
+        module = whole_module or index.find(binding.module)
+        if module is None or not all(map(module.mentions, words)):
+            continue
+        reached = reached_statements(source, [start])
+        if name not in reached:
+            continue
+        if not whole_module:
+            yield module, binding.attribute or name
+            continue
+        statements = itertools.chain.from_iterable(reached.values())
+        for node in itertools.chain.from_iterable(map(ast.walk, statements)):
+            match node:
+                case ast.Attribute(ast.Name(owner), attribute) if owner == name:
+                    yield module, attribute

@@ -15,6 +15,7 @@ class PortModules:
 
     def __init__(self, plan: Plan) -> None:
         self.sources = _find_modules(plan)
+        self._importers: dict[Source, list[Source]] = {}
 
     @functools.cached_property
     def assigned_attributes(self) -> set[str]:
@@ -22,13 +23,14 @@ class PortModules:
         return {name for source in self._readable for name in source.assigned_attributes}
 
     def users_of(self, module: Source, name: str) -> list[Source]:
-        """Return the other modules whose text names both a module and one of its globals."""
-        words = [name.encode(), module.name.rpartition(".")[2].encode()]
-        same_package = (source for source in self._readable if source.root == module.root)
+        """Return the other modules of its package whose text names both a module and one of its globals."""
+        if module not in self._importers:
+            word = module.name.rpartition(".")[2].encode()
+            package = top_package(module.name)
+            nearby = (source for source in self._readable if top_package(source.name) == package)
+            self._importers[module] = [source for source in nearby if word in source.data]
         return [
-            source
-            for source in same_package
-            if source is not module and all(map(source.data.__contains__, words))
+            source for source in self._importers[module] if source is not module and source.mentions(name)
         ]
 
     @functools.cached_property

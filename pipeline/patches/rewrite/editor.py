@@ -3,11 +3,13 @@
 from __future__ import annotations
 
 import ast
+import dataclasses
 import itertools
 import re
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
+from ...pysource.bindings import Function, all_statements, child_statements
 from ...pysource.source import Source, SourceError
 from .layout import first_line, indentation, last_line
 
@@ -93,12 +95,37 @@ class FileEditor:
         encoding = self.source.encoding
         if old.encode(encoding) != self.source.data:
             raise SourceError(f"{self.source.label} would not keep its bytes in the encoding {encoding}")
+        return self._render(old, self._edits)
+
+    def render_outline(self) -> bytes | None:
+        """Return the changed file without the bodies of the functions that no edit touches.
+
+        Whatever the edits have broken is broken there too. That does not hold where they take a `global`
+        statement away, so such a file has no outline.
+        """
+        if self.source.rebound:
+            declarations = (node for node in all_statements(self.source.tree) if isinstance(node, ast.Global))
+            starts = [self._start(declaration) for declaration in declarations]
+            if any(edit.start <= start < edit.end for edit in self._edits for start in starts):
+                return None
+        edits = [dataclasses.replace(edit) for edit in self._edits]
+        for function in _outer_functions(self.source.tree):
+            first = function.body[0]
+            if getattr(first, "decorator_list", None):
+                continue
+            start, end = self._start(first), self._end(function)
+            if not any(edit.start <= end and edit.end >= start for edit in self._edits):
+                edits.append(TextEdit(start, end, "pass"))
+        return self._render("".join(self._lines), edits)
+
+    def _render(self, old: str, edits: list[TextEdit]) -> bytes:
+        encoding = self.source.encoding
         first_line_end = re.search(r"\r\n|\r|\n", old)
         newline = first_line_end.group() if first_line_end else "\n"
 
         new = ""
         copied = 0
-        for edit in self._outermost_edits():
+        for edit in _outermost(edits):
             new += old[copied : edit.start]
             follows_open_line = copied < edit.start == len(old) and not old.endswith(("\n", "\r"))
             if follows_open_line and not edit.text.startswith(";"):
@@ -112,15 +139,6 @@ class FileEditor:
         except UnicodeEncodeError as error:
             text = error.object[error.start : error.end]
             raise SourceError(f"{self.source.label} is in {encoding}, which cannot spell '{text}'") from None
-
-    def _outermost_edits(self) -> Iterator[TextEdit]:
-        """Yield the edits in the file's order. One inside text that another replaces is left out."""
-        reached = 0
-        # At one place, insertions come first, in the order in which they were made.
-        for edit in sorted(self._edits, key=lambda edit: (edit.start, edit.end > edit.start, -edit.end)):
-            if edit.start >= reached:
-                reached = edit.end
-                yield edit
 
     def _lift_comments(self, node: ast.stmt, lines: Sequence[str]) -> list[str]:
         """Put the comments above the statement, since it shares its line, and return the other lines."""
@@ -160,6 +178,24 @@ class FileEditor:
     def _offset(self, line: int, column: int) -> int:
         # The syntax tree counts columns in UTF-8 bytes.
         return self._line_starts[line - 1] + len(self._lines[line - 1].encode()[:column].decode())
+
+
+def _outermost(edits: list[TextEdit]) -> Iterator[TextEdit]:
+    """Yield the edits in the file's order. One inside text that another replaces is left out."""
+    reached = 0
+    # At one place, insertions come first, in the order in which they were made.
+    for edit in sorted(edits, key=lambda edit: (edit.start, edit.end > edit.start, -edit.end)):
+        if edit.start >= reached:
+            reached = edit.end
+            yield edit
+
+
+def _outer_functions(node: ast.AST) -> Iterator[Function]:
+    for statement in child_statements(node):
+        if isinstance(statement, Function):
+            yield statement
+        else:
+            yield from _outer_functions(statement)
 
 
 def _joined(lines: Iterable[str]) -> str:

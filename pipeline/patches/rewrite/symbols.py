@@ -9,29 +9,18 @@ from dataclasses import dataclass, field
 
 @dataclass
 class ScopeNames:
-    """The names in a piece of source, by where they are bound and used."""
+    """The names in the functions and classes of a piece of source."""
 
-    top_bound: set[str] = field(default_factory=set)
-    """What the top level binds."""
-    top_used: set[str] = field(default_factory=set)
-    """What the top level reads, including the defaults and annotations of its functions."""
     inner_globals: set[str] = field(default_factory=set)
-    """The globals that its functions and classes use."""
+    """The globals that they use."""
     inner_locals: set[str] = field(default_factory=set)
-    """All the other names of its functions and classes."""
+    """All their other names."""
 
 
 def scope_names(text: str, label: str) -> ScopeNames:
     """Return the names of some source, as the compiler sorts them. Raises `SyntaxError`."""
-    with warnings.catch_warnings():
-        warnings.simplefilter("ignore")
-        module = symtable.symtable(text, label, "exec")
     names = ScopeNames()
-    for symbol in module.get_symbols():
-        if symbol.is_local():
-            names.top_bound.add(symbol.get_name())
-        if symbol.is_referenced():
-            names.top_used.add(symbol.get_name())
+    module = _table(text, label)
     scopes = module.get_children()
     while scopes:
         scope = scopes.pop()
@@ -42,3 +31,26 @@ def scope_names(text: str, label: str) -> ScopeNames:
             else:
                 names.inner_locals.add(symbol.get_name())
     return names
+
+
+def unbound_globals(text: str, label: str) -> set[str]:
+    """Return the globals that a module uses and its top level does not bind. Raises `SyntaxError`."""
+    module = _table(text, label)
+    used: set[str] = set()
+    scopes = module.get_children()
+    while scopes:
+        scope = scopes.pop()
+        scopes += scope.get_children()
+        if isinstance(scope, symtable.Function):
+            used.update(scope.get_globals())
+        else:
+            used.update(symbol.get_name() for symbol in scope.get_symbols() if symbol.is_global())
+    symbols = module.get_symbols()
+    used.update(symbol.get_name() for symbol in symbols if symbol.is_referenced())
+    return used - {symbol.get_name() for symbol in symbols if symbol.is_local()}
+
+
+def _table(text: str, label: str) -> symtable.SymbolTable:
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore")
+        return symtable.symtable(text, label, "exec")

@@ -7,7 +7,7 @@ import re
 from collections.abc import Collection, Iterator
 from contextlib import suppress
 
-from ....pysource.bindings import Function, all_statements, dotted, own_expressions
+from ....pysource.bindings import Function, all_statements, child_statements, dotted, own_expressions
 from ....pysource.definition import Definition
 from ....pysource.source import Source, UnreadableSource
 from ...capture.calls import recognise
@@ -53,10 +53,8 @@ def check_other_users(
     """Raise `NotInlined` if other code of the port may tell a copy from the function."""
     for user in port.users_of(source, function.name):
         with suppress(UnreadableSource):
-            if any(
-                _holds_object(statement, function.name)
-                for statement in _mentions(user, function.name, retired)
-            ):
+            statements = _mentions(user, function.name, retired)
+            if any(_holds_object(statement, function.name) for statement in statements):
                 raise NotInlined(f"{user.name} uses the function object")
 
 
@@ -100,14 +98,17 @@ def _mentions(source: Source, name: str, retired: Collection[ast.AST]) -> Iterat
     not_called = re.compile(rf"\b{name}\b(?!\s*\()")
     line_numbers = set()
     for number, line in enumerate(source.lines, 1):
-        if name in line and not_called.search(line):
+        if name in line and not_called.search(line) and not line.lstrip().startswith(("from ", "import ")):
             line_numbers.add(number)
     if not line_numbers:
         return
-    for statement in all_statements(source.tree):
+    pending = source.tree.body[::-1]
+    while pending:
+        statement = pending.pop()
         span = range(first_line(source.lines, statement), (statement.end_lineno or 0) + 1)
-        if statement not in retired and not line_numbers.isdisjoint(span):
+        if statement not in retired and any(number in span for number in line_numbers):
             yield statement
+            pending += child_statements(statement)
 
 
 def _looks_at_identity(factory: Definition) -> bool:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import ast
 import builtins
+import re
 from collections.abc import Collection
 from dataclasses import dataclass, field
 
@@ -20,6 +21,9 @@ from .methods import check_method
 from .patch_globals import PatchGlobals
 
 _MODULE_ATTRIBUTES = {"__name__", "__file__", "__package__", "__doc__", "__spec__", "__loader__"}
+_MOST_RESPELT = 5
+"""A copy that spells more globals as `module.name` is harder to read than the patch where it stands."""
+
 _RUNS_OTHER_CODE = (
     *(ast.Call, ast.With, ast.For, ast.comprehension, ast.Import, ast.ImportFrom),
     *(ast.Yield, ast.YieldFrom, ast.Await, ast.AsyncWith, ast.AsyncFor),
@@ -184,22 +188,18 @@ def _place_globals(code: Definition, function: Function, names: PatchGlobals, pr
             raise NotInlined(f"its module may not define `{name}`")
         elif runs_nothing_else and name not in code.source.rebound:
             proof.borrowed.append(name)
-        elif name in used.inner_locals or _prints_its_name(function, name):
+        elif name in used.inner_locals or _may_print_its_name(text, name):
             raise NotInlined(f"`{name}` may change during a call, and cannot be spelt another way")
         else:
             proof.read_at_use.append(name)
+    if len(proof.read_at_use) > _MOST_RESPELT:
+        raise NotInlined(f"it reads {len(proof.read_at_use)} globals of its own module")
 
 
 def _is_store(node: ast.AST) -> bool:
     return isinstance(node, ast.Attribute | ast.Subscript) and not isinstance(node.ctx, ast.Load)
 
 
-def _prints_its_name(function: Function, name: str) -> bool:
-    """`f"{name=}"` prints its own source, which the syntax tree has as text before the value."""
-    for node in ast.walk(function):
-        if isinstance(node, ast.JoinedStr):
-            texts = [str(part.value) for part in node.values if isinstance(part, ast.Constant)]
-            is_read = any(isinstance(part, ast.Name) and part.id == name for part in ast.walk(node))
-            if is_read and any(name in text and text.rstrip().endswith("=") for text in texts):
-                return True
-    return False
+def _may_print_its_name(text: str, name: str) -> bool:
+    """`f"{name=}"` prints its own source."""
+    return re.search(rf"{{[^{{}}]*\b{name}\b[^{{}}]*=\s*[}}!:]", text) is not None
