@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 import argparse
+import json
 import re
+import shlex
 import textwrap
 from pathlib import Path
 
@@ -30,10 +32,12 @@ from .console import Console
 
 _OVERRIDE = re.compile(r"[+~]*[\w./@]+=")
 _MOST_SHOWN = 30
+_NO_SUBJECT = "name one patching function, or `--from-source` and the paths to read"
 _EXAMPLES = """\
 examples:
   torchkiln capture my_port.apply_patches variant=llama
   torchkiln capture "my_port.patch(some.module, fast=True)" --watch transformers --watch torch
+  torchkiln capture my_port.adaptor --stub torch_npu --argv="--swiglu --num-experts 8"
   torchkiln capture --from-source my_port/ "variant.sources=[third_party/Megatron-LM]"
 """
 
@@ -47,8 +51,8 @@ def configure(parser: argparse.ArgumentParser) -> None:
         "words",
         metavar="FUNCTION | PATH | OVERRIDE",
         nargs="*",
-        help="the patching function, or a module that patches when imported; overrides as for a build, "
-        "which give the sources, the interpreter and the model for the proof",
+        help="the patching function, or a module that patches when imported (default: variant.patcher); "
+        "overrides as for a build, which give the sources, the interpreter and the model for the proof",
     )
     parser.add_argument("-o", "--out", metavar="FILE", help="the manifest; default: patches/PACKAGE.yaml")
     parser.add_argument("--force", action="store_true", help="overwrite the files of an earlier capture")
@@ -59,6 +63,19 @@ def configure(parser: argparse.ArgumentParser) -> None:
         action="append",
         default=[],
         help="a package whose changes are captured; default: those in which functions or classes change",
+    )
+    running.add_argument(
+        "--stub",
+        metavar="PACKAGE",
+        action="append",
+        default=[],
+        help="an absent package to stand in for, beside those in variant.stubs",
+    )
+    running.add_argument(
+        "--argv",
+        metavar="WORDS",
+        help='the command line that the port finds in sys.argv, as in --argv="--swiglu --tp 2"; '
+        "default: variant.patcher_argv",
     )
     source = parser.add_argument_group("from source")
     source.add_argument("--from-source", action="store_true", help="read files and folders; run nothing")
@@ -82,12 +99,17 @@ def run(arguments: argparse.Namespace, console: Console) -> int:
     """Write a manifest, and return the exit status: 1 if it is empty, or if its proof fails."""
     overrides = [word for word in arguments.words if _OVERRIDE.match(word)]
     subjects = [word for word in arguments.words if not _OVERRIDE.match(word)]
-    arguments.watch = [name.strip() for names in arguments.watch for name in names.split(",")]
+    arguments.watch = _names(arguments.watch)
+    arguments.stub = _names(arguments.stub)
     _check_usage(arguments, subjects)
     overrides = _without_the_sample(overrides)
     if arguments.from_source:
         return _from_source(subjects, overrides, arguments, console)
-    return _by_running(subjects[0], overrides, arguments, console)
+    return _by_running(subjects, overrides, arguments, console)
+
+
+def _names(values: list[str]) -> list[str]:
+    return [name.strip() for names in values for name in names.split(",")]
 
 
 def _without_the_sample(overrides: list[str]) -> list[str]:
@@ -99,18 +121,20 @@ def _without_the_sample(overrides: list[str]) -> list[str]:
 
 
 def _check_usage(arguments: argparse.Namespace, subjects: list[str]) -> None:
-    if not subjects or (len(subjects) > 1 and not arguments.from_source):
-        raise InputError("name one patching function, or `--from-source` and the paths to read")
-    if arguments.watch and arguments.from_source:
-        raise InputError("`--watch` is for running a function, not for `--from-source`")
+    if (arguments.from_source and not subjects) or (len(subjects) > 1 and not arguments.from_source):
+        raise InputError(_NO_SUBJECT)
+    for flag in ("watch", "stub", "argv"):
+        if getattr(arguments, flag) and arguments.from_source:
+            raise InputError(f"`--{flag}` is for running a function, not for `--from-source`")
     if (arguments.call or arguments.flags) and not arguments.from_source:
         raise InputError("`--call` and `--flags` need `--from-source`")
-    if not arguments.from_source and subjects[0].endswith(".py"):
+    if subjects and not arguments.from_source and subjects[0].endswith(".py"):
         fix = "Name the function as package.module.function, or read the file with `--from-source`."
         raise InputError(Problem(f"'{subjects[0]}' is a file", fix=fix))
-    for name in arguments.watch:
-        if not is_dotted_name(name):
-            raise InputError(f"--watch: {name!r} is not the name of a package")
+    for flag in ("watch", "stub"):
+        for name in getattr(arguments, flag):
+            if not is_dotted_name(name):
+                raise InputError(f"--{flag}: {name!r} is not the name of a package")
 
 
 def _from_source(
@@ -140,7 +164,17 @@ def _from_source(
     return 0 if found.patches else 1
 
 
-def _by_running(call: str, overrides: list[str], arguments: argparse.Namespace, console: Console) -> int:
+def _by_running(
+    subjects: list[str], overrides: list[str], arguments: argparse.Namespace, console: Console
+) -> int:
+    variant = load_config(overrides).variant
+    call = subjects[0] if subjects else variant.patcher
+    if call is None:
+        raise InputError(_NO_SUBJECT)
+    argv = _argv(arguments.argv, variant.patcher_argv)
+    if arguments.stub:
+        stubs = dict.fromkeys([*variant.stubs, *arguments.stub])
+        overrides = [*overrides, f"variant.stubs=[{','.join(stubs)}]"]
     name = function_name(call)
     manifest = _manifest_path(arguments, name.partition(".")[0])
     glue = _new_file(Path.cwd() / f"{glue_name(manifest.stem)}.py", arguments)
@@ -148,7 +182,7 @@ def _by_running(call: str, overrides: list[str], arguments: argparse.Namespace, 
         console.busy(f"running {name}")
         capture = capture_and_bake(
             context,
-            Patcher(call=call, imports=context.variant.imports, watch=arguments.watch),
+            Patcher(call=call, argv=argv, imports=context.variant.imports, watch=arguments.watch),
             lambda: source_index(context),
             glue,
             allow_packages=settings.allow_packages,
@@ -163,8 +197,17 @@ def _by_running(call: str, overrides: list[str], arguments: argparse.Namespace, 
                 f"Wrote {files.show(glue)}, for patches that had no importable name. Ship it with them."
             )
         differs = _show_proof(capture, settings, context, console)
-    _show_next_step(found, manifest, console)
+    _show_variant_lines(found, manifest, context.variant.stubs, console)
     return 1 if differs or not found.patches else 0
+
+
+def _argv(written: str | None, default: list[str]) -> list[str]:
+    if written is None:
+        return default
+    try:
+        return shlex.split(written)
+    except ValueError as error:
+        raise InputError(f"--argv: {str(error).lower()}") from None
 
 
 def _refuse_no_change(found: PatcherFindings, name: str, console: Console) -> None:
@@ -228,3 +271,30 @@ def _show_next_step(found: Findings, manifest: Path, console: Console) -> None:
     if any(patch.when for patch in found.patches):
         advice += ", and `flags` or `flags_from` for its conditions"
     console.say(f"{advice}.")
+
+
+def _show_variant_lines(found: PatcherFindings, manifest: Path, stubs: list[str], console: Console) -> None:
+    """Print the lines that bake a manifest, and hold every build to the code that it was captured from."""
+    if not found.patches:
+        return
+    lines: dict[str, str | list[str]] = {
+        "patches": [files.show(manifest)],
+        "patcher": found.patcher.call,
+        "patcher_argv": found.patcher.argv,
+        "stubs": stubs,
+    }
+    console.say("To bake it, and hold every build to the port's own patching, put this in the variant:")
+    for key, value in lines.items():
+        if isinstance(value, str):
+            console.say(f"  {key}: {_as_yaml(value)}")
+        elif value:
+            console.say(f"  {key}: [{', '.join(map(_as_yaml, value))}]")
+
+
+def _as_yaml(text: str) -> str:
+    """Quote a text unless YAML and Hydra are sure to read it as it is."""
+    if re.fullmatch(r"--[\w-]+|[a-z_][\w-]*[./_][\w./-]*", text, re.ASCII):
+        return text
+    if text.isidentifier() and files.parse_yaml(text, "") == text:
+        return text
+    return json.dumps(text.replace("${", r"\${"), ensure_ascii=False)

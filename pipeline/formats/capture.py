@@ -16,6 +16,8 @@ class Patcher:
 
     call: str
     """`package.function`, `package.function(arguments)`, or a module that patches when it is imported."""
+    argv: list[str] = field(default_factory=list)
+    """Its command line, after the program's name."""
     imports: list[str] = field(default_factory=list)
     """Modules to import first, for their custom operators."""
     watch: list[str] = field(default_factory=list)
@@ -37,6 +39,19 @@ class CapturedPatch:
 
     kind: Literal["replace", "wrap"]
     patch: str
+    imported: Literal["patch", "original"] | None = None
+    """What the target's name was left meaning in the patch's module, if that imports it."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class CapturedRegistration:
+    """A call that was given a dotted name and some code, as a patch manager's is."""
+
+    target: str
+    patch: str | None
+    """The importable name of the code, if it has one."""
+    module: str
+    """The module of the call."""
 
 
 @dataclass(kw_only=True)
@@ -44,12 +59,27 @@ class CapturedTarget:
     """A function or class that was patched, under one name or several."""
 
     places: list[str]
+    through: str | None
+    """For a member of a replacement class: its name as a member of the class that was replaced."""
     savers: list[str]
     """The places in which the patcher keeps the original."""
     patches: list[CapturedPatch]
     """Innermost first."""
     added: bool
     """Whether the patcher creates it."""
+    is_on_patch: bool
+    """Whether it began with the patch of another place, as a name does that is imported late."""
+    made_of: list[str]
+    """The importable names in its records and their glue."""
+    modules: list[str]
+    """The modules of those names."""
+    overwritten: list[str]
+    """The patches that it had for a while, and that nothing calls any more."""
+    assigned_in: list[str]
+    """The modules whose statements were seen to assign it by its name."""
+    glue_imports: list[str]
+    glue: list[str]
+    """The definitions that its records need in the generated module."""
 
 
 @dataclass(kw_only=True)
@@ -59,9 +89,14 @@ class PatcherChanges:
     targets: list[CapturedTarget]
     left_out: dict[str, str]
     """The places whose change no record can express, each with the reason."""
+    temporary: dict[str, str]
+    """The places that were patched and then restored, each with what happened."""
+    port_state: list[str]
+    """The places in the port's own package that were changed."""
     notes: list[str]
-    glue: str | None
-    """The source of the module that holds the patches with no importable name."""
+    stub_answers: list[str]
+    """The lines at which code took a made-up answer from a stub."""
+    registrations: list[CapturedRegistration]
     signatures: list[tuple[str, str]]
     """The signature and the place of every change."""
     on_import: list[str]

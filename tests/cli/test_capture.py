@@ -230,7 +230,7 @@ def test_nothing_is_dropped_in_silence(project, capture):
         """
         import types
         core.shift = fixes.triple
-        core.TABLE["spare"] = fixes.triple
+        core.TABLE["spare"] = 3
         core.SETTINGS.other = 2
         core.LIMIT = 4
         del core.Spare
@@ -246,7 +246,7 @@ def test_nothing_is_dropped_in_silence(project, capture):
     assert records(project) == [{"target": "lib.core.shift", "replace": "port.fixes.triple"}]
     manifest = (project.root / "patches/port.yaml").read_text(encoding="utf-8")
     for line in [
-        "lib.core.TABLE['spare']: it is an entry of a table",
+        "lib.core.TABLE['spare']: it becomes a value of type int",
         "lib.core.SETTINGS.other: it is an attribute of one object",
         "lib.core.LIMIT: it becomes a value of type int",
         "lib.core.Spare: it is deleted",
@@ -270,12 +270,10 @@ def test_a_target_without_source_is_left_out(project, capture):
 
 @pytest.mark.slow
 def test_a_difference_is_traced_to_what_was_left_out(capture):
-    body = (
-        "core.shift = fixes.triple\ncore.LIMIT = 4\ncore.TABLE['act'] = torch.tanh\ncore.SETTINGS.unread = 1"
-    )
+    body = "core.shift = fixes.triple\ncore.LIMIT = 4\ncore.SETTINGS.gain = 2\ncore.SETTINGS.unread = 1"
     done = capture(body, "variant=net", "--watch=lib", code=1)
     assert "the baked model differs from the model under the function" in done.stderr
-    assert done.stderr.rstrip().endswith("caused by what the manifest leaves out: lib.core.TABLE['act']")
+    assert done.stderr.rstrip().endswith("caused by what the manifest leaves out: lib.core.SETTINGS.gain")
 
 
 @pytest.mark.slow
@@ -283,7 +281,7 @@ def test_a_difference_is_traced_to_what_was_left_out(capture):
     ("body", "cause"),
     [
         (
-            "user.scale = fixes.triple\ncore.shift = fixes.triple",
+            "fixes.GAIN = 5\ncore.scale = lambda x: x * fixes.GAIN\ncore.shift = fixes.triple",
             "caused by lib.core.scale: its record reaches",
         ),
         (
@@ -349,8 +347,11 @@ def test_the_packages_to_watch_are_found(project):
         }
     )
     done = project.run("capture", "lib.compat.apply")
-    assert "Watched lib, other." in done.stdout and "left out: other.TABLE[1]" in done.stdout
-    assert records(project, "lib") == [{"target": "lib.core.shift", "replace": "lib.compat.triple"}]
+    assert "Watched lib, other." in done.stdout
+    assert records(project, "lib") == [
+        {"target": "other.TABLE[1]", "replace": "lib.compat.triple", "create": True},
+        {"target": "lib.core.shift", "replace": "lib.compat.triple"},
+    ]
 
 
 @pytest.mark.slow

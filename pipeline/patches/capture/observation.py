@@ -21,10 +21,10 @@ from ...formats.capture import (
 )
 from ...formats.request import Answer, Request, answer_type
 from ...pysource.index import SourceIndex
-from ...pysource.source import SourceError
+from ...wording import listing
 from ..conditions.syntax import is_dotted_name
-from ..patch import Patch
 from .findings import Findings
+from .observed_records import ObservedTarget, TargetChooser
 
 
 class AskProbe(Protocol):
@@ -39,8 +39,8 @@ class PatcherFindings(Findings):
 
     patcher: Patcher
     """How to run it again, with the packages that were watched."""
-    glue: str | None = None
-    """The source of a module that some records name, for patches that had no importable name."""
+    glued: dict[str, CapturedTarget] = field(default_factory=dict)
+    """The targets whose patches had no importable name."""
     places: dict[str, list[str]] = field(default_factory=dict)
     """For each target, all that the function changed for its sake."""
     missed: list[str] = field(default_factory=list)
@@ -48,8 +48,21 @@ class PatcherFindings(Findings):
     on_import: list[str] = field(default_factory=list)
     """The targets that importing the port patches, before any call."""
 
+    @property
+    def glue(self) -> str | None:
+        """The source of a module that some records name, for patches that had no importable name."""
+        parts = list({id(captured): captured for captured in self.glued.values()}.values())
+        if not parts:
+            return None
+        imports = {line for captured in parts for line in captured.glue_imports}
+        head = f'"""Patches of {function_name(self.patcher.call)} that had no name to import them by."""'
+        if imports:
+            head += "\n\n" + "\n".join(sorted(imports, key=lambda line: (line.startswith("from"), line)))
+        return "\n\n\n".join([head, *(text for captured in parts for text in captured.glue)]) + "\n"
+
     def leave_out(self, target: str, reason: str) -> None:
         """Drop a target's records, and say why."""
+        self.glued.pop(target, None)
         self.patches = [patch for patch in self.patches if patch.target != target]
         self.left_out.append(Problem(f"{target}: {reason}"))
         self.missed += self.places.pop(target, [target])
@@ -109,10 +122,17 @@ def observe_patcher(ask: AskProbe, patcher: Patcher, index: SourceIndex, *, glue
     changes = _own_changes(ask, patcher, glue)
     findings = PatcherFindings(patcher=patcher, notes=[Problem(note) for note in changes.notes])
     findings.notes += [Problem(f"{name} is watched, but was never imported") for name in changes.unseen]
-    if changes.glue:
-        findings.glue = f'"""Patches of {origin} that had no name to import them by."""\n\n{changes.glue}'
-    _add_left_out(findings, changes.left_out)
-    _add_targets(findings, changes.targets, index, f"captured from {origin}")
+    if changes.stub_answers:
+        asked = listing(changes.stub_answers, 20)
+        findings.notes.append(Problem(f"the real packages may answer otherwise than their stubs: {asked}"))
+    findings.left_out += _by_table(changes.left_out | changes.temporary)
+    findings.missed += changes.left_out
+    for target in TargetChooser(index, changes.registrations, patcher.watch).choose(changes.targets):
+        _add_target(findings, target, f"captured from {origin}")
+    state = _state_that_is_lost(ask, findings, changes)
+    findings.notes += _by_table(
+        dict.fromkeys(state, "is set while patching; with baked source it never is"), " "
+    )
     early = set(changes.on_import)
     findings.on_import = [target for target, places in findings.places.items() if early.intersection(places)]
     return findings
@@ -131,66 +151,49 @@ def _own_changes(ask: AskProbe, patcher: Patcher, glue: str) -> PatcherChanges:
     return changes
 
 
-def _add_left_out(findings: PatcherFindings, reasons: dict[str, str]) -> None:
-    # A table that gets many entries takes one line.
+def _state_that_is_lost(ask: AskProbe, findings: PatcherFindings, changes: PatcherChanges) -> list[str]:
+    """List the port's variables that the function sets, less those that importing its patches sets too."""
+    if not changes.port_state:
+        return []
+    modules = [module for captured in changes.targets for module in captured.modules]
+    patcher = dataclasses.replace(
+        findings.patcher, watch=[function_name(findings.patcher.call).partition(".")[0]]
+    )
+    kept = set(ask(ControlRequest(patcher=patcher, libraries=list(dict.fromkeys(modules)))))
+    lost = {place for signature, place in changes.signatures if signature not in kept}
+    return [place for place in changes.port_state if place in lost]
+
+
+def _by_table(reasons: dict[str, str], separator: str = ": ") -> list[Problem]:
+    """Make a message for each place and its reason. A table that gets many entries takes one."""
     tables: dict[tuple[str, str], list[str]] = {}
     for place, reason in reasons.items():
         tables.setdefault((place.partition("[")[0], reason), []).append(place)
+    problems = []
     for (table, reason), places in tables.items():
         spelt = ", ".join([places[0], *(place.removeprefix(table) for place in places[1:])])
-        findings.left_out.append(Problem(f"{spelt}: {reason}"))
-        findings.missed += places
+        problems.append(Problem(f"{spelt}{separator}{reason}"))
+    return problems
 
 
-def _add_targets(
-    findings: PatcherFindings, targets: list[CapturedTarget], index: SourceIndex, why: str
-) -> None:
-    """Add the records. Each patches a definition, so two aliases of one cannot have two patches."""
-    resolved = [(_definitions(captured.places, index), captured) for captured in targets]
-    # A patch that was put on the definition itself wins over one that was put on an alias.
-    resolved.sort(key=lambda pair: set(pair[0]).isdisjoint(pair[1].places))
-    for definitions, captured in resolved:
-        for definition, places in definitions.items():
-            if definition in findings.places:
-                for place in places:
-                    findings.leave_out(place, f"it is a name for {definition}, which gets another patch")
-                continue
-            target = definition
-            if definition not in places:
-                message = f"the function patches only {places[0]}; baked, all users of {definition} change"
-                findings.notes.append(Problem(message))
-                if definition.partition(".")[0] != places[0].partition(".")[0]:
-                    target = places[0]
-            findings.places[target] = [*places, *captured.savers]
-            findings.patches += _records(target, captured, why)
-
-
-def _records(target: str, captured: CapturedTarget, why: str) -> list[Patch]:
-    return [
-        Patch(
-            target=target,
-            patch=patch.patch,
-            kind=patch.kind,
-            create="yes" if captured.added else "no",
-            why=why,
+def _add_target(findings: PatcherFindings, target: ObservedTarget, why: str) -> None:
+    places = [*target.places, *target.captured.savers]
+    if target.name in findings.places:
+        findings.left_out.append(
+            Problem(f"{places[0]}: it is a name for {target.name}, which gets another patch")
         )
-        for patch in captured.patches
-    ]
-
-
-def _definitions(places: list[str], index: SourceIndex) -> dict[str, list[str]]:
-    """Group places by the definition that the source gives them."""
-    found: dict[str, list[str]] = {}
-    for place in places:
-        found.setdefault(_definition_name(place, index), []).append(place)
-    return found
-
-
-def _definition_name(place: str, index: SourceIndex) -> str:
-    try:
-        definition = index.resolve(place)
-    except SourceError:
-        return place
-    if definition.kind == "opaque":
-        return place
-    return definition.name
+        findings.missed += places
+        return
+    findings.places[target.name] = places
+    if target.refusal:
+        findings.leave_out(target.name, target.refusal)
+        return
+    findings.patches += target.records(why)
+    if target.captured.glue:
+        findings.glued[target.name] = target.captured
+    if target.overwritten:
+        lost = listing(target.overwritten)
+        winner = target.captured.patches[0].patch
+        findings.notes.append(
+            Problem(f"{target.name} is given {lost}, which is then overwritten by {winner}")
+        )

@@ -53,20 +53,26 @@ def capture_and_bake(
     The module `glue` is written if some record needs it. `new_index` must read the source trees afresh.
     """
     found = observe_patcher(probe.ask, patcher, new_index(), glue=glue.stem)
-    if found.glue:
-        files.write_text(glue, found.glue)
-    capture = _bake_what_works(found, new_index(), allow_packages)
+    capture = _bake_what_works(found, new_index, glue, allow_packages)
     if warning := capture.patched_twice():
         found.notes.append(Problem(warning))
-    if found.glue and not any(patch.patch.startswith(f"{glue.stem}.") for patch in found.patches):
-        glue.unlink()
-        found.glue = None
     return capture
 
 
-def _bake_what_works(found: PatcherFindings, index: SourceIndex, allowed: Sequence[str]) -> BakedCapture:
+def _bake_what_works(
+    found: PatcherFindings, new_index: Callable[[], SourceIndex], glue: Path, allowed: Sequence[str]
+) -> BakedCapture:
+    index = new_index()
+    written = None
     while True:
-        plan = plan_patches(found.patches, index, allow_packages=allowed)
+        if found.glue != written:
+            written = found.glue
+            if written:
+                files.write_text(glue, written)
+            else:
+                glue.unlink()
+            index = new_index()
+        plan = plan_patches(found.patches, index, allow_packages=allowed, has_patcher=True)
         baked = bake(plan)
         if not baked.failures:
             return BakedCapture(found, plan, baked)

@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 import ast
+import contextlib
 import dis
+import importlib.util
 import linecache
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -28,14 +30,15 @@ def copy_of(function: FunctionType) -> FunctionCopy:
     """Write a function's source as the body of a factory, or raise `Inexpressible`."""
     code = function.__code__
     node = _definition(code)
-    if any(isinstance(inner, ast.Global | ast.Nonlocal) for inner in ast.walk(node)):
-        raise Inexpressible("it is defined inside a function, and assigns to that function's or global names")
+    shared = {name for inner in ast.walk(node) if isinstance(inner, ast.Nonlocal) for name in inner.names}
+    if not shared.isdisjoint(code.co_freevars):
+        raise Inexpressible("it is defined inside a function, and assigns to that function's variables")
     if "__class__" in code.co_freevars:
         raise Inexpressible("it is a method of a class that is defined inside a function")
     arguments = _free_variables(function)
     constants, variables = _globals_read(function)
     arguments = dict(sorted((arguments | constants).items())) | _take_defaults(node, function)
-    node = _ThroughModule(variables).visit(node)
+    node = _ThroughModule(variables, function.__globals__.get("__package__")).visit(node)
     if isinstance(node, ast.Lambda):
         body = f"return {ast.unparse(node)}"
     else:
@@ -49,12 +52,13 @@ def copy_of(function: FunctionType) -> FunctionCopy:
 def _globals_read(function: FunctionType) -> tuple[dict[str, object], set[str]]:
     """Split a function's globals into code and modules, which can be passed in, and variables."""
     code = function.__code__
-    local = {name for inner in _codes(code) for name in (*inner.co_varnames, *inner.co_cellvars)}
+    local = {name for inner in codes_in(code) for name in (*inner.co_varnames, *inner.co_cellvars)}
     constants = {}
     variables = set()
-    for name in _global_names(code).intersection(function.__globals__):
-        value = function.__globals__[name]
-        if callable(value) or isinstance(value, ModuleType):
+    assigned = global_names(code, ("STORE_GLOBAL", "DELETE_GLOBAL"))
+    for name in assigned | global_names(code).intersection(function.__globals__):
+        value = function.__globals__.get(name)
+        if name not in assigned and (callable(value) or isinstance(value, ModuleType)):
             constants[name] = value
         elif name in local:
             raise Inexpressible(
@@ -82,10 +86,33 @@ def _definition(code: CodeType) -> _Definition:
     if not found:
         raise Inexpressible("it is a function with no importable name, and its source cannot be found")
     if len(found) > 1:
+        found = _spanning(found, code) or found
+    if len(found) > 1:
         raise Inexpressible(
             f"it is a function with no importable name, and line {code.co_firstlineno} has several"
         )
     return found[0]
+
+
+def _spanning(candidates: list[_Definition], code: CodeType) -> list[_Definition]:
+    """Choose among the lambdas of one line by the columns of their code, which Python 3.10 does not keep."""
+    spans = [
+        ((line, column), (end_line, end_column))
+        for line, end_line, column, end_column in getattr(code, "co_positions", tuple)()
+        if end_column
+    ]
+    around: list[_Definition] = [
+        node
+        for node in candidates
+        if isinstance(node, ast.Lambda) and spans and all(_is_within(span, node.body) for span in spans)
+    ]
+    # Outer nodes are listed first.
+    return around[-1:]
+
+
+def _is_within(span: tuple[tuple[int, int], tuple[int, int]], node: ast.expr) -> bool:
+    start, end = span
+    return (node.lineno, node.col_offset) <= start and end <= (node.end_lineno or 0, node.end_col_offset or 0)
 
 
 def _defines(node: _Definition, code: CodeType) -> bool:
@@ -103,16 +130,27 @@ def _free_variables(function: FunctionType) -> dict[str, object]:
         raise Inexpressible("it uses a variable of the enclosing function that was never set") from None
 
 
-def _codes(code: CodeType) -> Iterator[CodeType]:
+def closure_of(function: FunctionType) -> list[object]:
+    """List what a function's closure holds, less the variables that were never set."""
+    held = []
+    for cell in function.__closure__ or ():
+        with contextlib.suppress(ValueError):
+            held.append(cell.cell_contents)
+    return held
+
+
+def codes_in(code: CodeType) -> Iterator[CodeType]:
+    """Yield some code, and all that is defined inside it."""
     yield code
     for constant in code.co_consts:
         if isinstance(constant, CodeType):
-            yield from _codes(constant)
+            yield from codes_in(constant)
 
 
-def _global_names(code: CodeType) -> set[str]:
-    steps = (step for inner in _codes(code) for step in dis.get_instructions(inner))
-    return {step.argval for step in steps if step.opname in ("LOAD_GLOBAL", "LOAD_NAME")}
+def global_names(code: CodeType, operations: tuple[str, ...] = ("LOAD_GLOBAL", "LOAD_NAME")) -> set[str]:
+    """Collect the globals that some code reads, or uses in other `operations`."""
+    steps = (step for inner in codes_in(code) for step in dis.get_instructions(inner))
+    return {step.argval for step in steps if step.opname in operations}
 
 
 def _take_defaults(node: _Definition, function: FunctionType) -> dict[str, object]:
@@ -146,14 +184,22 @@ def _take_defaults(node: _Definition, function: FunctionType) -> dict[str, objec
 
 
 class _ThroughModule(ast.NodeTransformer):
-    """A global variable is read from its module at each call, as before."""
+    """Makes a copy use the global variables of the real function's module, and import as from there."""
 
     HOME = "home_module"
 
-    def __init__(self, names: set[str]) -> None:
+    def __init__(self, names: set[str], package: str | None) -> None:
         self.names = names
+        self.package = package
 
     def visit_Name(self, node: ast.Name) -> ast.expr:
         if node.id not in self.names:
             return node
-        return ast.Attribute(ast.Name(self.HOME, ast.Load()), node.id, ast.Load())
+        return ast.Attribute(ast.Name(self.HOME, ast.Load()), node.id, node.ctx)
+
+    def visit_Global(self, node: ast.Global) -> ast.stmt:
+        return ast.Pass()
+
+    def visit_ImportFrom(self, node: ast.ImportFrom) -> ast.stmt:
+        module = importlib.util.resolve_name("." * node.level + (node.module or ""), self.package)
+        return ast.ImportFrom(module, node.names, 0)

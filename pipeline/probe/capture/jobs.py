@@ -7,10 +7,11 @@ import importlib
 import sys
 
 from ...formats.capture import ChangesRequest, ControlRequest, PatcherChanges, SurveyRequest
+from .. import stubs
 from .observer import PatcherObserver
-from .patcher import import_operators, run_observed
-from .records import ChangeSorter, is_code, patches_elsewhere
-from .snapshots import ObservedChange, module_of
+from .patcher import prepare, run_observed
+from .records import ChangeSorter, patches_elsewhere
+from .snapshots import ObservedChange, is_code, module_of, package_of
 
 
 def survey(request: SurveyRequest) -> list[str]:
@@ -18,11 +19,29 @@ def survey(request: SurveyRequest) -> list[str]:
     observer = run_observed(request.patcher, None)
 
     def is_patch(change: ObservedChange) -> bool:
+        if stubs.stub_name(change.snapshot.holder):
+            return False
         if observer.is_port(change.snapshot.module):
             return is_code(change.old) and is_code(change.new)
         return patches_elsewhere(change) or observer.is_port(module_of(change.new) or "")
 
-    packages = {change.package for change in observer.snapshots.changes() if is_patch(change)}
+    patches = [change for change in observer.snapshots.changes() if is_patch(change)]
+    # A name that only imports a patched definition needs no watching: it follows in baked source.
+    at_home = {
+        id(change.new): change.package
+        for change in patches
+        if change.snapshot.kind == "module"
+        and package_of(change.old) == change.package
+        and not observer.is_port(change.package)
+    }
+    packages = set(at_home.values())
+    for change in patches:
+        is_importer = change.snapshot.kind == "module" and package_of(change.old) not in (
+            None,
+            change.package,
+        )
+        if not (is_importer and id(change.new) in at_home):
+            packages.add(change.package)
     return sorted(packages - sys.stdlib_module_names)
 
 
@@ -43,15 +62,18 @@ def changed(request: ChangesRequest) -> PatcherChanges:
         on_import=observer.on_import,
         targets=sorter.targets,
         left_out=sorter.left_out | dict.fromkeys(planted, "it puts in a whole module"),
+        temporary=sorter.temporary,
+        port_state=sorter.port_state,
         notes=sorter.notes,
-        glue=sorter.glue.source(),
+        stub_answers=list(stubs.answers),
+        registrations=sorter.registrations(),
         unseen=[name for name in request.patcher.watch if name not in sys.modules],
     )
 
 
 def control(request: ControlRequest) -> list[str]:
     """Job: list the signatures of what importing the watched modules changes, with no patching function."""
-    import_operators(request.patcher)
+    prepare(request.patcher)
     observer = PatcherObserver(request.patcher.watch, "")
     with observer.running():
         for name in request.libraries:

@@ -7,7 +7,7 @@ import keyword
 import re
 from collections.abc import Collection
 from dataclasses import dataclass, field
-from types import FunctionType, ModuleType
+from types import FunctionType, MethodDescriptorType, ModuleType
 
 from .snapshots import Snapshot, SnapshotSet, module_of
 
@@ -53,6 +53,10 @@ class NameDirectory:
             return self._module_name(value)
         home = module_of(value)
 
+        # Many classes may hold one method that is written in C.
+        if isinstance(value, MethodDescriptorType) and (owner := self.name_of(value.__objclass__)):
+            return ImportableName(owner.module, (*owner.path, value.__name__))
+
         def distance(name: ImportableName) -> tuple[bool, bool, bool, int]:
             private = any(part.startswith("_") for part in name.module.split("."))
             renamed = name.path[-1] != getattr(value, "__name__", None)
@@ -79,15 +83,17 @@ def _name(snapshot: Snapshot, key: object) -> ImportableName:
 
 @dataclass
 class GlueModule:
-    """The parts of a generated module, for patches that have no importable name."""
+    """One target's part of a generated module, for patches that have no importable name."""
 
-    imports: dict[ImportableName, str] = field(default_factory=dict)
+    imports: set[ImportableName] = field(default_factory=set)
     definitions: list[str] = field(default_factory=list)
+    aliases: dict[ImportableName, str] = field(default_factory=dict)
+    """The name of each import, in this part and in the earlier ones."""
     taken: set[str] = field(default_factory=lambda: {ORIGINAL, *dir(builtins), *keyword.kwlist})
 
-    def copy(self) -> GlueModule:
-        """Make a copy, to which parts can be added on trial."""
-        return GlueModule(dict(self.imports), list(self.definitions), set(self.taken))
+    def sequel(self) -> GlueModule:
+        """Begin the part of the module for one more target. Names that are in use keep their meaning."""
+        return GlueModule(aliases=dict(self.aliases), taken=set(self.taken))
 
     def fresh(self, wish: str) -> str:
         """Reserve a name that is as close to `wish` as the names in use allow."""
@@ -104,16 +110,14 @@ class GlueModule:
         if name.module == "builtins" and name.path:
             return ".".join(name.path)
         first = ImportableName(name.module, name.path[:1])
-        if first not in self.imports:
-            self.imports[first] = self.fresh(str(first).rpartition(".")[2])
-        return ".".join((self.imports[first], *name.path[1:]))
+        self.imports.add(first)
+        if first not in self.aliases:
+            self.aliases[first] = self.fresh(str(first).rpartition(".")[2])
+        return ".".join((self.aliases[first], *name.path[1:]))
 
-    def source(self) -> str | None:
-        """Write the module's text, or return `None` if it defines nothing."""
-        if not self.definitions:
-            return None
-        lines = sorted((import_line(name, alias) for name, alias in self.imports.items()), key=_import_order)
-        return "\n\n\n".join(filter(None, ["\n".join(lines), *self.definitions])) + "\n"
+    def import_lines(self) -> list[str]:
+        """Write the imports that this part needs."""
+        return sorted(import_line(name, self.aliases[name]) for name in self.imports)
 
 
 def import_line(name: ImportableName, alias: str) -> str:
@@ -124,7 +128,3 @@ def import_line(name: ImportableName, alias: str) -> str:
     if not line.endswith(f" {alias}"):
         line += f" as {alias}"
     return line
-
-
-def _import_order(line: str) -> tuple[bool, str]:
-    return line.startswith("from"), line

@@ -7,11 +7,13 @@ import enum
 import functools
 import inspect
 import math
+import sys
 from collections.abc import Iterator
 from types import CellType, CodeType, FunctionType, ModuleType
 from typing import Any
 
 from ..monkey.members import MISSING, is_among
+from ..stubs import stub_name
 from .expressions import (
     THE_ORIGINAL,
     AttributeRecipe,
@@ -22,7 +24,7 @@ from .expressions import (
     parts_of,
     uses_original,
 )
-from .function_copies import copy_of
+from .function_copies import closure_of, copy_of
 from .names import ImportableName, Inexpressible, NameDirectory
 from .observer import FactoryCall, PatcherObserver
 
@@ -57,6 +59,8 @@ class RecipeFinder:
             self._making.pop()
 
     def _built(self, value: object) -> Recipe:
+        if stub := stub_name(value):
+            return _from_stub(stub)
         made = []
         if not isinstance(value, ModuleType):
             made = list(self._from_calls(value))
@@ -123,7 +127,7 @@ class RecipeFinder:
     def _holds_original(self, value: object) -> bool:
         held = list(getattr(value, "__dict__", {}).values())
         if type(value) is FunctionType:
-            held += map(_contents, value.__closure__ or ())
+            held += closure_of(value)
         return any(is_among(item, self._originals) for item in held)
 
     def _from_calls(self, value: object) -> Iterator[Recipe]:
@@ -221,6 +225,21 @@ class RecipeFinder:
             return made
         wrapped = self.of(vars(function)["__wrapped__"])
         return CallRecipe(ImportableName("functools", ("update_wrapper",)), (made, wrapped))
+
+
+def _from_stub(name: str) -> Recipe:
+    """Reach a part of an absent package by attributes, since a record needs source for its patch."""
+    if "(" in name:
+        raise Inexpressible(f"it needs the result of {name}, which is a stub here")
+    module = name
+    attributes: list[str] = []
+    while "." in module and module not in sys.modules:
+        module, _, last = module.rpartition(".")
+        attributes.insert(0, last)
+    recipe: Recipe = ImportableName(module)
+    for attribute in attributes:
+        recipe = AttributeRecipe(recipe, attribute)
+    return recipe
 
 
 def _parameters(code: CodeType) -> list[str]:

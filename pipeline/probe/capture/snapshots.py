@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
+import functools
 import sys
 from collections.abc import Callable
 from dataclasses import dataclass
 from types import FunctionType, ModuleType
 from typing import Any, Literal
 
-from ..monkey.members import MISSING, function_of, spell_key
+from ..monkey.members import KINDS, MISSING, function_of, spell_key
 
 _DEEPEST = 3
 # Python keeps these up by itself.
@@ -70,6 +71,16 @@ class ObservedChange:
         return self.snapshot.kind in ("module", "class")
 
     @property
+    def original(self) -> object:
+        """What the place meant before, if only by inheritance."""
+        if self.old is not MISSING or self.snapshot.kind != "class":
+            return self.old
+        for base in self.snapshot.holder.__mro__[1:]:
+            if self.key in vars(base):
+                return vars(base)[self.key]
+        return MISSING
+
+    @property
     def signature(self) -> str:
         """A text that is the same in another process that makes the same change."""
         new = function_of(self.new)
@@ -119,7 +130,7 @@ class SnapshotSet:
         found = []
         for snapshot in list(self.taken.values()):
             before = snapshot.entries
-            now = _entries(snapshot.kind, snapshot.holder)
+            now = entries_of(snapshot.kind, snapshot.holder)
             for key in {**before, **now}:
                 old = before.get(key, MISSING)
                 new = now.get(key, MISSING)
@@ -128,7 +139,7 @@ class SnapshotSet:
         return found
 
     def _take(self, kind: HolderKind, place: str, module: str, holder: object, depth: int) -> Snapshot:
-        snapshot = self.taken[id(holder)] = Snapshot(kind, place, module, holder, _entries(kind, holder))
+        snapshot = self.taken[id(holder)] = Snapshot(kind, place, module, holder, entries_of(kind, holder))
         holds_names = kind in ("module", "class")
         deep = self._is_watched(module) and depth < _DEEPEST
         if kind == "function" or not (holds_names or deep):
@@ -143,6 +154,11 @@ class SnapshotSet:
             elif deep and (inner != "function" or module_of(value) == module):
                 self._take(inner, snapshot.place_of(key), module, value, depth + 1)
         return snapshot
+
+
+def is_code(value: object) -> bool:
+    """Say whether a value is a function, a class, a callable object or a kind of method."""
+    return callable(value) or issubclass(type(value), (*KINDS, functools.partialmethod))
 
 
 def package_of(value: object) -> str | None:
@@ -212,7 +228,8 @@ def _mapping(holder: object) -> Any:
         return {}
 
 
-def _entries(kind: HolderKind, holder: Any) -> dict[object, object]:
+def entries_of(kind: HolderKind, holder: Any) -> dict[object, object]:
+    """Copy what a holder holds now."""
     if kind == "class":
         return {**vars(holder), "__bases__": holder.__bases__}
     if kind == "function":
@@ -246,6 +263,12 @@ def _is_routine(snapshot: Snapshot, key: object, old: object, new: object) -> bo
     is_lazy = "__getattr__" in snapshot.entries or hasattr(type(snapshot.holder), "__getattr__")
     if not is_lazy or old is not MISSING:
         return False
+    # Such as the namespace that `torch.ops` makes for any name that it is asked for.
+    if (
+        issubclass(type(new), ModuleType)
+        and type(new).__module__ == type(snapshot.holder).__module__ != "builtins"
+    ):
+        return True
     package = f"{snapshot.module.partition('.')[0]}."
     for name, module in list(sys.modules.items()):
         if not name.startswith(package) or module is snapshot.holder:
@@ -259,4 +282,6 @@ def _spelling(key: object) -> str:
     """Write a key without a memory address, although some tables are keyed by `id`."""
     if type(key) is int and key >= 2**40:
         return "<id>"
+    if type(key) is tuple and all(type(part) in (str, int, bool) for part in key):
+        return repr(key)
     return spell_key(key)
