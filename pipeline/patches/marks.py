@@ -24,9 +24,24 @@ SIGNATURE = PREFIX + "for the signature of an inlined patch below."
 DROPPED = PREFIX + "the original value is replaced below, and computing it would call a patch."
 SUPPORT = PREFIX + "run-time support for the patches below."
 SUPER = PREFIX + "`super` needs the real class, and this one follows a flag."
+REAL_CLASS = PREFIX + "below, a use that takes only a real class is given the one that its proxy means."
 RETIRED = PREFIX + "retired, since the build has decided it:"
 
-_FIXED_MARKS = (KEEP, SAVED, FOLLOWS, TABLE, HOOK, FIRST, MODULE, SIGNATURE, DROPPED, SUPPORT, SUPER, RETIRED)
+_FIXED_MARKS = (
+    KEEP,
+    SAVED,
+    FOLLOWS,
+    TABLE,
+    HOOK,
+    FIRST,
+    MODULE,
+    SIGNATURE,
+    DROPPED,
+    SUPPORT,
+    SUPER,
+    REAL_CLASS,
+    RETIRED,
+)
 _VERBS = (CREATED, *(kind.verb for kind in KINDS.values()))
 _PATCH_MARK = rf"{PREFIX}\S+(\[.*\])? is ({'|'.join(_VERBS)}) by "
 

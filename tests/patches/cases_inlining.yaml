@@ -13,7 +13,7 @@
         return "new"
   patches: &swap
   - {target: lib.core.f, replace: port.fixes.g}
-  status: [inlined]
+  status: [bound]
   probe: '[core.EARLY(), core.LATE(), core.f()]'
   expect: [orig, new, new]
 

@@ -316,18 +316,6 @@
   probe: core.K().v()
   expect: new+base
 
-- name: uses_that_need_a_real_class_are_named
-  modes: [routed]
-  core: "class K:\n    pass\ndef exact(x):\n    return type(x) is K\n"
-  fixes: "class K2:\n    pass\n"
-  patches:
-  - {target: lib.core.K, replace: port.fixes.K2, when: flags.fast}
-  warns:
-  - 'patches.yaml:2: lib.core.K: `case`, `is` and `__new__` need a real class, not one that follows a flag:
-    lib/core.py. Decide the condition in variant.flags.'
-  probe: isinstance(fixes.K2(), core.K)
-  expect: true
-
 - name: an_instance_pickled_under_release_0_1_loads
   modes: [routed]
   core: "class K:\n    pass\n"

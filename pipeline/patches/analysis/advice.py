@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Iterator, Sequence
 
 from ...errors import Problem
@@ -13,13 +12,6 @@ from ..planner.plan import PatchSite, Plan
 from .signatures import signature_warnings
 from .strategy import SiteStrategy
 from .uses import uses_of
-
-# Apart, and each starting with plain text, which `re` finds ten times faster.
-_NEEDS_REAL_CLASS = (
-    rb"case (?<!\wcase )[\w.]*\b%s\(",
-    rb"\) is (not )?[\w.]*\b%s\b",
-    rb"__new__\([\w.]*\b%s\b",
-)
 
 
 def advise(plan: Plan, strategies: Sequence[SiteStrategy]) -> Iterator[Problem]:
@@ -65,22 +57,11 @@ def _routing_limits(plan: Plan, strategy: SiteStrategy, sources: list[Source]) -
             f"a subclass that is defined at import extends the unconditional class: {listing(subclasses)}"
         )
         yield patch.problem(message, fix)
-    if site.target.kind == "class" and (labels := _files_that_need_the_class(site, sources)):
-        message = (
-            f"`case`, `is` and `__new__` need a real class, not one that follows a flag: {listing(labels)}"
-        )
-        yield patch.problem(message, "Decide the condition in variant.flags.")
     if calls := [use.place for use in uses if use.role == "call"]:
         message = (
             f"it is used at import ({listing(calls)}), without conditional patches if the flags are not ready"
         )
         yield patch.problem(message, fix)
-
-
-def _files_that_need_the_class(site: PatchSite, sources: list[Source]) -> list[str]:
-    name = re.escape(site.target.path[-1].encode())
-    patterns = [re.compile(pattern % name) for pattern in _NEEDS_REAL_CLASS]
-    return [source.label for source in sources if any(pattern.search(source.data) for pattern in patterns)]
 
 
 def _mentions(source: Source, name: str) -> bool:

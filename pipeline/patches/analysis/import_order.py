@@ -52,12 +52,17 @@ class ImportOrderSolver:
         self._order = ImportOrder()
 
     def solve(
-        self, imported_at_call: Sequence[ImportPath], deferred: Sequence[ImportPath], *, is_data: bool
+        self,
+        imported_at_call: Sequence[ImportPath],
+        deferred: Sequence[ImportPath],
+        *,
+        is_data: bool,
+        other_calls: Sequence[ImportTimeUse],
     ) -> ImportOrder:
         """Return an order in which every use at import finds its patch, or raise `SourceError`.
 
         A call needs all the patches, and a subclass needs the `deferred` ones. Data has no proxy, so with
-        `is_data` a mere mention needs them too.
+        `is_data` a mere mention needs them too. `other_calls` are uses that need what a call does.
         """
         for reference in dict.fromkeys([*imported_at_call, *deferred]):
             roles = {"call"}
@@ -65,7 +70,7 @@ class ImportOrderSolver:
                 roles.add("base")
             if is_data:
                 roles.add("mention")
-            uses = [use for use in self._uses(reference) if use.role in roles]
+            uses = [use for use in (*self._uses(reference), *other_calls) if use.role in roles]
             if uses:
                 self._serve(reference, uses)
         return self._order

@@ -10,6 +10,8 @@ from ...pysource.definition import Key
 from ...pysource.importtime import reads_in
 from ...pysource.source import Source, SourceError
 from ..planner.plan import PatchSite, Plan, PlanStep
+from .class_uses import ClassUse, ClassUseFinder
+from .decorators import may_be_marked
 from .import_graph import ImportGraph
 from .import_order import ImportOrder, ImportOrderSolver
 from .inliner.hazards import NotInlined
@@ -17,6 +19,7 @@ from .inliner.patch_globals import PatchGlobals
 from .inliner.proof import prove
 from .inliner.text import InlinedPatch, write_inlined
 from .port_modules import PortModules
+from .proxy_uses import find_proxy_uses
 from .refusals import check_site
 from .saves import SavedOriginal
 from .schedule import BindTime, ImportScheduler
@@ -38,6 +41,8 @@ class SiteStrategy:
     bind_time: BindTime = field(default_factory=BindTime)
     """Of the unconditional patches that are bound."""
     order: ImportOrder = field(default_factory=ImportOrder)
+    class_uses: list[ClassUse] = field(default_factory=list)
+    """The places that are rewritten, since they take only a real class."""
 
     @property
     def bound(self) -> list[PlanStep]:
@@ -69,6 +74,7 @@ class StrategyChooser:
         self._retired = retired
         self._graph = ImportGraph(plan)
         self._scheduler = ImportScheduler(plan, self._graph)
+        self._class_uses = ClassUseFinder(plan)
         self._saved_names: dict[Source, dict[str, PatchSite]] = {}
         """For each module, the names under which it has imported an original."""
         self._dropped: dict[PatchSite, ast.expr] = {}
@@ -115,8 +121,12 @@ class StrategyChooser:
         if strategy.inlined and strategy.inlined.imports_at_call:
             imported_at_call.append(strategy.inlined.proof.step.reference)
         deferred = unconditional if bind_time.after else []
+        uses = find_proxy_uses(self._plan.index, self._class_uses, site, bind_time, strategy.saved)
+        strategy.class_uses = uses.rewritten
         solver = ImportOrderSolver(self._scheduler, site, {*strategy.saved.expressions, *self._never_run})
-        strategy.order = solver.solve(imported_at_call, deferred, is_data=is_data and bool(deferred))
+        strategy.order = solver.solve(
+            imported_at_call, deferred, is_data=is_data and bool(deferred), other_calls=uses.at_import
+        )
         return strategy
 
     def _inline(self, site: PatchSite, saved: SavedOriginal, shares_imports: bool) -> InlinedPatch:
@@ -125,6 +135,10 @@ class StrategyChooser:
         saved_names = self._saved_names.get(origin, {})
         names = PatchGlobals(self._plan, self._graph, self._port, site, origin, saved_names, shares_imports)
         proof = prove(self._plan, site, step, names, is_saved=bool(saved), retired=self._retired)
+        if may_be_marked(self._plan.index, site.target):
+            raise NotInlined("a decorator may have set attributes on the original, which the patch is given")
+        if use := self._class_uses.in_function(origin, step.code.node):
+            raise NotInlined(f"it uses a patched class in {use.words}, which is rewritten in its own module")
         imports_at_site = False
         if proof.imports_module:
             bind_time = self._scheduler.bind_time(

@@ -6,8 +6,7 @@ import ast
 from collections.abc import Iterator
 
 from ...pysource.bindings import dotted
-from ...pysource.index import SourceIndex
-from ..planner.plan import PatchSite, PlanStep
+from ..planner.plan import PatchSite
 
 
 def supers_in_original(site: PatchSite) -> list[ast.expr]:
@@ -18,18 +17,6 @@ def supers_in_original(site: PatchSite) -> list[ast.expr]:
     if not site.target.source.mentions(f"super({original.name}"):
         return []
     return [argument for argument in _super_classes(original) if dotted(argument) == (original.name,)]
-
-
-def supers_in_patch(index: SourceIndex, step: PlanStep, owner: PatchSite) -> list[ast.expr]:
-    """Return the `K` of each `super(K, self)` in a patch for a member of the class `K`."""
-    if step.code.node is None:
-        return []
-    arguments = []
-    for argument in _super_classes(step.code.node):
-        meant = index.expression(step.code.source, argument)
-        if meant and meant.leads_through(owner.target.key):
-            arguments.append(argument)
-    return arguments
 
 
 def _super_classes(statement: ast.stmt) -> Iterator[ast.expr]:

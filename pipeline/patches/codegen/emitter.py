@@ -16,11 +16,12 @@ from ..analysis.inliner.text import InlinedPatch
 from ..analysis.registrations import RetiredRegistration
 from ..analysis.saves import PossibleSave, SavedImport
 from ..analysis.strategy import SiteStrategy
-from ..analysis.supers import supers_in_original, supers_in_patch
+from ..analysis.supers import supers_in_original
 from ..planner.plan import PatchSite, Plan, PlanStep, original_name
 from ..rewrite.editor import FileEditor, TextEdit
 from ..rewrite.layout import indent_unit
 from . import comments, statements
+from .real_classes import rewrite_class_uses
 from .statements import RUNTIME, quoted
 
 
@@ -59,7 +60,6 @@ class Emitter:
         self._plan = plan
         self._written_imports: defaultdict[Source, set[str]] = defaultdict(set)
         self._final_blocks: defaultdict[Source, list[tuple[str, ...]]] = defaultdict(list)
-        self._fixed_supers: set[tuple[ast.stmt, PatchSite]] = set()
 
     def emit(self, registrations: Iterable[RetiredRegistration], strategies: Sequence[SiteStrategy]) -> None:
         """Make all the edits. `strategies` come in the order of their files."""
@@ -69,14 +69,9 @@ class Emitter:
         for strategy in strategies:
             self._import_table(strategy.site)
             self._keep_original(strategy)
-        routed = {strategy.site.target.key: strategy for strategy in strategies if strategy.site.routed}
         for strategy in strategies:
             self._apply_patches(strategy)
-            if owner := routed.get(strategy.site.owner_key):
-                self._give_supers_real_class(strategy, owner)
-            if strategy.site.routed and strategy.saved.following:
-                # A replacement class may itself name its target in `super`.
-                self._give_supers_real_class(strategy, strategy)
+        self._give_real_classes(strategies)
         for source, blocks in self._final_blocks.items():
             # The hook says that the module has finished, so it goes last.
             for block in sorted(dict.fromkeys(blocks), key=lambda block: block[0] == marks.HOOK):
@@ -176,22 +171,13 @@ class Emitter:
         editor.insert_after(statement, [f"{undo}()"])
         self._require_runtime(home)
 
-    def _give_supers_real_class(self, member: SiteStrategy, owner: SiteStrategy) -> None:
-        """`super(K, self)` takes only a real class, and a conditional class is a proxy."""
-        for step in member.bound:
-            code = step.code
-            if code.node is None or owner.saved.is_kept_by(code.source):
-                continue
-            supers = supers_in_patch(self._plan.index, step, owner.site)
-            if not supers:
-                continue
-            editor = self._editor(code.source, [step])
-            # One function may patch several members.
-            if (code.node, owner.site) not in self._fixed_supers:
-                self._fixed_supers.add((code.node, owner.site))
-                editor.comment_above(code.node, marks.SUPER)
-                for node in supers:
-                    editor.replace(node, f"{ast.unparse(node)}._kiln_class")
+    def _give_real_classes(self, strategies: Sequence[SiteStrategy]) -> None:
+        by_editor = defaultdict(list)
+        for strategy in strategies:
+            for use in strategy.class_uses:
+                by_editor[self._editor(use.source, strategy.site.steps)].append(use)
+        for editor, uses in by_editor.items():
+            rewrite_class_uses(editor, uses)
 
     def _apply_patches(self, strategy: SiteStrategy) -> None:
         site = strategy.site

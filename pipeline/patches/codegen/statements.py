@@ -5,11 +5,13 @@ from __future__ import annotations
 import ast
 import json
 import math
+import textwrap
 
 from ...pysource import classes
-from ...pysource.bindings import assigned_value
+from ...pysource.bindings import Scope, assigned_value
 from ...pysource.definition import Definition
 from ...pysource.source import Source, top_package
+from ..analysis.decorators import may_be_marked
 from ..analysis.generated_names import alias_of
 from ..analysis.shapes import shape_of
 from ..analysis.strategy import SiteStrategy
@@ -53,6 +55,9 @@ def is_plain(plan: Plan, strategy: SiteStrategy) -> bool:
     site = strategy.site
     target = site.target
     if strategy.bind_time.after or site.routed:
+        return False
+    # The run-time support hands on the original's marks, and keeps instances of a saved class picklable.
+    if may_be_marked(plan.index, target) or (strategy.saved and classes.class_node(target)):
         return False
     if not site.is_member:
         return True
@@ -128,7 +133,18 @@ def runtime_binding(plan: Plan, strategy: SiteStrategy) -> list[str]:
         lines.append("eager=True,")
     if strategy.order.subclassed_in:
         lines.append(f"subclassed_in=[{', '.join(map(quoted, strategy.order.subclassed_in))}],")
+    if (node := classes.class_node(site.target)) and may_be_marked(plan.index, site.target):
+        names = [name for name in Scope(node.body, "").names if not name.startswith("__")]
+        lines += _list_argument("class_body", names, unit)
     return [f"{RUNTIME}.patch(", *(unit + line for line in lines), ")"]
+
+
+def _list_argument(keyword: str, texts: list[str], unit: str) -> list[str]:
+    items = ", ".join(map(quoted, texts))
+    if len(items) <= LINE_WIDTH - len(keyword):
+        return [f"{keyword}=[{items}],"]
+    lines = textwrap.wrap(f"{items},", LINE_WIDTH, break_long_words=False)
+    return [f"{keyword}=[", *(unit + line for line in lines), "],"]
 
 
 def _patch_arguments(plan: Plan, strategy: SiteStrategy, step: PlanStep) -> list[str]:

@@ -10,7 +10,9 @@ import types
 import weakref
 from typing import Any
 
-_SET_ITERATOR = type(iter(set[object]()))
+_FRAGILE_TABLES = (set, collections.OrderedDict)
+"""A loop over one of these fails, or loses its place, if the table is filled anew."""
+_FRAGILE_LOOPS = (type(iter(set[int]())), type(iter(collections.OrderedDict[int, int]())))
 
 
 class OwnReference(weakref.ref):  # type: ignore[type-arg]
@@ -27,6 +29,17 @@ def holders_of(objects: tuple[object, ...]) -> list[Any]:
     if is_frozen:
         gc.freeze()
     return [holder for holder in holders if holder is not objects]
+
+
+def is_in_a_loop(key: object) -> bool:
+    """Return whether a loop is running over a table that holds `key`, and that cannot be mended meanwhile."""
+    return any(map(_is_looped_over, holders_of((key,))))
+
+
+def _is_looped_over(table: object) -> bool:
+    if not issubclass(type(table), _FRAGILE_TABLES):
+        return False
+    return any(type(holder) in _FRAGILE_LOOPS for holder in holders_of((table,)))
 
 
 def replace_in_modules(name: str, old: object, new: object) -> None:
@@ -125,6 +138,8 @@ class _Swaps:
         base: Any = collections.OrderedDict if issubclass(type(table), collections.OrderedDict) else dict
         items = list(dict.items(table))
         if self._holds_any(key for key, _ in items):
+            if _is_looped_over(table):
+                return
             if base is not dict:
                 items = _in_order(table, items)
             base.clear(table)
@@ -141,8 +156,7 @@ class _Swaps:
                 type.__setattr__(owner, key, value)
 
     def _mend_set(self, members: set[Any]) -> None:
-        # A loop over the set would meet some members twice and others never.
-        if any(type(holder) is _SET_ITERATOR for holder in holders_of((members,))):
+        if _is_looped_over(members):
             return
         items = list(set.__iter__(members))
         set.clear(members)

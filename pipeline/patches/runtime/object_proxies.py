@@ -15,7 +15,7 @@ from collections.abc import Callable
 from typing import Any
 
 from .attributes import marks_of
-from .holders import OwnReference, replace_everywhere
+from .holders import OwnReference, is_in_a_loop, replace_everywhere
 from .import_state import running_modules
 from .lazy_values import is_compiling, outside_graph
 from .members import MISSING, function_of
@@ -130,9 +130,9 @@ class _KeysInTables:
         if self._proxy is None or is_compiling() or running_modules():
             return
         meant = self._referent.hashed_as()
-        if meant is not self._hashed_as:
+        proxy = self._proxy()
+        if meant is not self._hashed_as and not is_in_a_loop(proxy):
             self._hashed_as = meant
-            proxy = self._proxy()
             replace_everywhere(proxy, proxy)
 
 

@@ -10,11 +10,17 @@ import importlib
 import sys
 import threading
 import types
+from collections.abc import Iterator
 from typing import Any
 
 from .referents import peek_through, referent_of
 
+Place = tuple[int, types.CodeType, int]
+"""One instruction of a running function."""
+
 _last_import = threading.local()
+_first_imports: set[Place] = set()
+"""The instructions that were importing when a class was patched. Pickle may be the first to import it."""
 
 
 def is_read_by_pickle() -> bool:
@@ -22,7 +28,10 @@ def is_read_by_pickle() -> bool:
     reader = sys._getframe(1).f_back
     if reader is None:
         return False
-    return reader.f_globals.get("__name__") == "pickle" or vars(_last_import).get("place") == _place(reader)
+    if reader.f_globals.get("__name__") == "pickle":
+        return True
+    place = _place(reader)
+    return place == vars(_last_import).get("place") or place in _first_imports
 
 
 def show_real_class(module_name: str, name: str | None) -> None:
@@ -30,6 +39,7 @@ def show_real_class(module_name: str, name: str | None) -> None:
     module = sys.modules.get(module_name)
     if module is None or not issubclass(type(module), types.ModuleType):
         return
+    _first_imports.update(_importing_places())
     if "_kiln_plain_type" not in vars(type(module)):
         members = {
             "_kiln_plain_type": type(module),
@@ -49,7 +59,15 @@ def stop_showing(module_name: str, name: str) -> None:
         delattr(type(module), name)
 
 
-def _place(frame: types.FrameType) -> tuple[int, types.CodeType, int]:
+def _importing_places() -> Iterator[Place]:
+    frame = sys._getframe()
+    while caller := frame.f_back:
+        if frame.f_code.co_name == "_find_and_load":
+            yield _place(caller)
+        frame = caller
+
+
+def _place(frame: types.FrameType) -> Place:
     # The frame itself would keep its variables alive.
     return id(frame), frame.f_code, frame.f_lasti
 

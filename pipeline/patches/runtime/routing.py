@@ -14,7 +14,7 @@ from typing import Any
 from .attributes import with_marks
 from .flags import Test, as_attributes, make_test
 from .import_state import running_modules
-from .lazy_values import Action, Imported, LazyValue, already_loaded
+from .lazy_values import Action, Imported, LazyValue, already_loaded, is_compiling
 from .members import MISSING, function_of, with_kind_of
 from .proxies import make_proxy, shape_of
 from .referents import bases_for, for_candidates, peek_through
@@ -94,7 +94,7 @@ class Router:
 
     def peek(self) -> object:
         """Return the chosen value, or the default during an import and while the flags are not ready."""
-        if running_modules():
+        if not is_compiling() and running_modules():
             return self.default.get()
         try:
             chosen = self._choose()
