@@ -30,7 +30,7 @@ def condition_lambda(condition: Condition, as_declared: Condition, home: Source)
     passed = {
         name: dotted
         for name, dotted in local_names(condition.imports).items()
-        if not dotted.startswith("builtins.") or _may_hide(home, name)
+        if dotted != f"builtins.{name}" or _may_hide(home, name)
     }
     tree = expression_tree(condition.written)
     names = {node.id for node in ast.walk(tree) if isinstance(node, ast.Name)}
