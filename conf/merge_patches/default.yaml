@@ -3,7 +3,9 @@ _target_: torchkiln.stages.merge_patches.MergePatches
 
 on_error: fail             # skip: bake the patches that work, and list the others in failed.yaml
 allow_packages: []         # packages that a target may resolve into, besides the one that it names
-verify: true               # compare the baked model with the monkey-patched one
+verify: true               # hold the bake to the variant's patcher and its model; with neither, check that it imports
+accept_differences: []     # names at which baked source may differ from what the patcher does
+accept_late_misses: false  # baked source may reach the aliases and subclasses that late patching misses
 rtol: null                 # relative tolerance of that comparison; null: torch's default for the dtype
 atol: null                 # absolute tolerance, likewise
 match_unpatched: false     # the baked model must also give the results of the unpatched one

@@ -1,8 +1,9 @@
 """`patches.json`: what became of each patch, the files of the overlay, and what the checks found."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import ClassVar
 
+from .codec import optional
 from .document import Document
 
 ENVIRONMENT = "environment"
@@ -63,13 +64,44 @@ class ModelCheck:
     """The comparison of the baked model with one other."""
 
     against: str
-    """`monkey-patched` or `unpatched`."""
+    """`monkey-patched`, `port-patched` or `unpatched`."""
     status: str
     """`equal`, `different`, `accepted` (a late monkey patch missed a reference), `unstable` or `error`."""
     compared: list[str]
     differences: list[str]
     causes: list[str]
     culprits: list[Culprit]
+
+
+@dataclass(kw_only=True)
+class BindingDifference:
+    """A name that leads elsewhere in baked source than under the port's patcher."""
+
+    name: str
+    kind: str
+    """`different`, `late` (the patcher misses this reference), `unbaked` (only the port's code sets it),
+    `import`, or `unresolved` (the flags leave it open)."""
+    patcher: str
+    baked: str
+    records: list[str] = field(default_factory=list)
+    """The records that it concerns, as `manifest:line`."""
+    also: list[str] = field(default_factory=list)
+    """Other names with the same two answers."""
+    accepted: bool = False
+
+
+@dataclass(kw_only=True)
+class BindingsCheck:
+    """The comparison of baked source with what the port's patcher does."""
+
+    compared: int
+    """How many globals, class attributes and table entries."""
+    differences: list[BindingDifference]
+    unresolved: list[BindingDifference] = field(default_factory=list)
+    unstable: list[str] = field(default_factory=list)
+    """The names whose data differs between two runs of the patcher."""
+    not_imported: list[str] = field(default_factory=list)
+    """The modules and targets that cannot be imported under the patcher."""
 
 
 @dataclass(kw_only=True)
@@ -96,3 +128,5 @@ class PatchesDocument(Document):
     files: list[OverlayFile]
     verification: list[ModelCheck]
     drift: list[DriftEntry]
+    bindings: BindingsCheck | None = optional()
+    """`None` if no patcher has judged the bake."""

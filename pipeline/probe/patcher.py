@@ -22,7 +22,9 @@ class PatcherRun:
     module: str
     """The module that is the patcher, or in which its function was found."""
     arguments: dict[str, object]
-    """The function's parameters, with the values that they had in the call."""
+    """The values that its call gives, by parameter."""
+    defaults: dict[str, object]
+    """The values of all its parameters."""
 
 
 def set_argv(argv: Sequence[str]) -> None:
@@ -41,7 +43,7 @@ def run(text: str, key: str = KEY) -> PatcherRun:
     name, node = _parse(text, key)
     function = load(name, key)
     if isinstance(function, ModuleType) and node is None:
-        return PatcherRun(function.__name__, {})
+        return PatcherRun(function.__name__, {}, {})
     if not callable(function):
         raise BadInput(f"{key}: {name} is not a function")
     arguments = []
@@ -55,8 +57,9 @@ def run(text: str, key: str = KEY) -> PatcherRun:
         example = f'"{name}(some.module, fast=True)"'
         raise BadInput(f"{key}: {error}. Give literals and dotted names as arguments: {example}.") from None
     function(*arguments, **keywords)
+    given = {**bound.arguments, **keywords}
     bound.apply_defaults()
-    return PatcherRun(_module_above(name), {**bound.arguments, **keywords})
+    return PatcherRun(_module_above(name), given, dict(bound.arguments))
 
 
 def _parse(text: str, key: str) -> tuple[str, ast.Call | None]:

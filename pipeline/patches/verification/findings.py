@@ -6,13 +6,14 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 from ...formats.comparison import ModelDifference
-from ...formats.patches import ModelCheck
+from ...formats.patches import BindingsCheck, ModelCheck
 from ...wording import count, listing
 from ..patch import Patch
 from .comparison import summarise
 from .recordings import ModelRun
 
 BAKE_FIRST = "For the baked behaviour, list merge_patches before resolve_ops in `stages`."
+NOT_THE_MANIFEST = "The manifest gives another model than the patcher even as monkey patches."
 _MOST_LISTED = 8
 
 
@@ -27,6 +28,9 @@ class VerificationFindings:
     failures: list[str] = field(default_factory=list)
     measurements: dict[str, float] = field(default_factory=dict)
     """The largest difference from each other model."""
+    bindings: BindingsCheck | None = None
+    imports: tuple[int, int] | None = None
+    """How many of the changed modules import, and how many there are, if nothing else was checked."""
 
 
 def verdict(check: ModelCheck) -> str:

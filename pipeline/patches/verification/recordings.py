@@ -96,6 +96,15 @@ class ModelRecorder:
         request = RecordRequest(model=model, path=self._new_path(), rebind=rebind, rebind_only=rebind_only)
         return self._record("monkey-patched", request)
 
+    def after(self, patcher: str) -> ModelRecorder:
+        """Give a recorder whose processes first run a port's own patching."""
+        return dataclasses.replace(self, model=dataclasses.replace(self.model, patcher=patcher))
+
+    def port_patched(self, patcher: str) -> ModelRun:
+        """Run the model on the original source, under the variant's patcher."""
+        request = RecordRequest(model=self.after(patcher).model, path=self._new_path())
+        return self._record("port-patched", request)
+
     def under_patcher(self, patcher: Patcher, undo: Sequence[str] = ()) -> ModelRun:
         """Run the model under a port's own patching, with its changes at the places in `undo` taken back."""
         request = RecordRequest(model=self.model, path=self._new_path(), patcher=patcher, undo=list(undo))

@@ -26,12 +26,22 @@ _SubsetCheck = Callable[[ModelRun, MonkeyPlan], list[ModelDifference]]
 """Finds the differences that some of the patches cause, from their baked model and their plan."""
 
 
+@dataclass(frozen=True)
+class PortReference:
+    """A port's own patching, which takes the place of the built-in monkey patches."""
+
+    patcher: str
+    runs_first: bool = False
+    """Whether baked source needs what is left of it, for the modules that it makes by hand."""
+
+
 @dataclass(frozen=True, kw_only=True)
 class VerificationOptions:
     """Which models the baked one must match, and what to do if it does not."""
 
     monkey_patched: Tolerance | None
     """How closely it must match the monkey-patched model. `None`: they are not compared."""
+    port: PortReference | None = None
     unpatched: Tolerance | None = None
     """How closely it must match the unpatched model. `None`: they are not compared."""
     unpatched_gradients: bool = True
@@ -51,8 +61,14 @@ def verify(
     options: VerificationOptions,
 ) -> VerificationFindings:
     """Check the bake of a patch set's plan, whose files are in `overlay`, by running the model."""
-    verifier = _Verifier(recorder, patch_set, baked, recorder.baked(overlay), options)
-    if options.monkey_patched is not None:
+    port = options.port
+    on_overlay = recorder
+    if port and port.runs_first:
+        on_overlay = recorder.after(port.patcher)
+    verifier = _Verifier(recorder, patch_set, baked, on_overlay.baked(overlay), options)
+    if options.monkey_patched is not None and port:
+        verifier.against_port(port, monkey_plan(plan, baked), options.monkey_patched)
+    elif options.monkey_patched is not None:
         verifier.against_monkey_patches(monkey_plan(plan, baked), options.monkey_patched)
     if options.unpatched is not None and not verifier.is_settled():
         verifier.against_unpatched(options.unpatched)
@@ -99,8 +115,25 @@ class _Verifier:
         comparer = RunComparer(self._recorder.probe, tolerance)
         check = self._check(lambda: self._recorder.monkey_patched(plan), comparer)
         self._note_reach(plan, check.other)
+        if check.entry.status == "different":
+            self._find_cause(check, comparer, plan)
+
+    def against_port(self, port: PortReference, plan: MonkeyPlan, tolerance: Tolerance) -> None:
+        """Compare outputs, gradients and operators with those of the model under the port's own patcher."""
+        comparer = RunComparer(self._recorder.probe, tolerance)
+        check = self._check(lambda: self._recorder.port_patched(port.patcher), comparer)
+        # The built-in patches judge nothing here. They can be watched and taken apart, as the port's cannot.
+        late = self._recorder.monkey_patched(plan)
+        self._note_reach(plan, late)
         if check.entry.status != "different":
             return
+        if comparer.agree(late, check.other):
+            self._find_cause(check, comparer, plan)
+        else:
+            self._fail(check, [findings.NOT_THE_MANIFEST])
+
+    def _find_cause(self, check: _CheckInProgress, comparer: RunComparer, plan: MonkeyPlan) -> None:
+        """Fail or accept a difference from a model that the plan's monkey patches give."""
         why = explain(
             self._recorder, comparer, plan, self.baked_run, check.other, narrow=self._options.bisect
         )

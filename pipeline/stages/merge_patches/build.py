@@ -4,18 +4,14 @@ from __future__ import annotations
 
 from ... import patches
 from ...errors import InputError
-from ...formats.comparison import Tolerance
 from ...formats.storage import write_document
-from ...patches import Baked, Plan
+from ...patches import Baked
 from ...patches.drift.report import DriftReport, check_drift
-from ...patches.patch_set import PatchSet
-from ...patches.verification.findings import VerificationFindings, verdict
-from ...patches.verification.recordings import ModelRecorder
-from ...patches.verification.verifier import VerificationOptions, verify
-from ..model import model_spec
+from ...patches.verification.findings import VerificationFindings
 from ..patch_set import read_patch_set
 from ..protocol import Outcome, StageContext
 from . import outputs, summary
+from .checks import check_bake
 from .schema import MergePatchesResult, MergePatchesSettings
 
 
@@ -38,10 +34,8 @@ def build(settings: MergePatchesSettings, context: StageContext) -> Outcome[Merg
     verified = VerificationFindings()
     if written:
         outputs.write_source(context.out, baked)
-    if written and baked.files and context.variant.model.factory:
-        if settings.verify or settings.match_unpatched:
-            verified = _verify(settings, context, patch_set, plan, baked)
-        phrases += [verdict(check) for check in verified.checks] or ["not verified"]
+        verified = check_bake(settings, context, patch_set, plan, baked)
+        phrases += summary.verdicts(verified, has_files=bool(baked.files))
     if drift.drifts:
         phrases.append(drift.headline())
 
@@ -73,33 +67,6 @@ def _check_settings(settings: MergePatchesSettings, context: StageContext) -> No
         problems.append("merge_patches.match_unpatched needs a model. Set variant.model.factory.")
     if problems:
         raise InputError(*problems)
-
-
-def _verify(
-    settings: MergePatchesSettings, context: StageContext, patch_set: PatchSet, plan: Plan, baked: Baked
-) -> VerificationFindings:
-    options = VerificationOptions(
-        monkey_patched=Tolerance(settings.rtol, settings.atol) if settings.verify else None,
-        unpatched=_unpatched_tolerance(settings),
-        unpatched_gradients=settings.unpatched_gradients,
-        bisect=settings.bisect,
-        # Baked first, it is the baked model that is traced and shipped.
-        accept_missed_references=context.stages == ("merge_patches", "resolve_ops"),
-    )
-    recorder = ModelRecorder(context, model_spec(context))
-    return verify(recorder, patch_set, plan, baked, context.out / "overlay", options)
-
-
-def _unpatched_tolerance(settings: MergePatchesSettings) -> Tolerance | None:
-    if not settings.match_unpatched:
-        return None
-    rtol = settings.unpatched_rtol
-    if rtol is None:
-        rtol = settings.rtol
-    atol = settings.unpatched_atol
-    if atol is None:
-        atol = settings.atol
-    return Tolerance(rtol, atol)
 
 
 def _drift_failures(drift: DriftReport) -> list[str]:

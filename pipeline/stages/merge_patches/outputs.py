@@ -52,6 +52,7 @@ def patches_document(
         files=overlay,
         verification=verified.checks,
         drift=list(map(_drift_entry, drift.drifts)),
+        bindings=verified.bindings,
     )
 
 

@@ -14,7 +14,11 @@ class MergePatchesSettings:
     allow_packages: list[str] = field(default_factory=list)
     """Packages that a target may resolve into, besides the one that it names."""
     verify: bool = True
-    """Compare the baked model with the monkey-patched one, if the variant has a model."""
+    """Hold the bake to the variant's patcher and its model. With neither, check that it imports."""
+    accept_differences: list[str] = field(default_factory=list)
+    """The names at which baked source may differ from what the patcher does."""
+    accept_late_misses: bool = False
+    """Let baked source reach the references that late patching misses."""
     rtol: float | None = None
     """Relative tolerance of that comparison. `None`: the default of `torch.testing.assert_close`."""
     atol: float | None = None

@@ -1,10 +1,12 @@
-"""The words for what was baked, in the stage's one-line summary."""
+"""The words for what was baked and checked, in the stage's one-line summary."""
 
 from __future__ import annotations
 
 from collections import Counter
 
 from ...patches import Baked
+from ...patches.verification.bindings.verdict import bindings_verdict
+from ...patches.verification.findings import VerificationFindings, verdict
 from ...wording import count
 
 _PLAIN_STATUSES = {
@@ -27,3 +29,16 @@ def baked_patches(baked: Baked, *, written: bool) -> str:
     parts = [f"{tally[status]} {words}" for status, words in _PLAIN_STATUSES.items() if status in tally]
     changed = [file for file in baked.files if file.old is not None]
     return f"{total} in {count(len(changed), 'file')} ({', '.join(parts)})"
+
+
+def verdicts(verified: VerificationFindings, *, has_files: bool) -> list[str]:
+    """Say how each check came out. `has_files`: there was something to check."""
+    phrases = [verdict(check) for check in verified.checks]
+    if verified.bindings:
+        phrases.insert(0, bindings_verdict(verified.bindings))
+    if verified.imports and verified.imports[1]:
+        imported, changed = verified.imports
+        phrases.append(f"{imported} of {count(changed, 'changed module')} imported, with nothing to compare")
+    if has_files and not phrases:
+        return ["not verified"]
+    return phrases

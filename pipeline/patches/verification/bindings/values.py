@@ -1,0 +1,138 @@
+"""Decide whether a value under the patcher and a value of baked source are the same."""
+
+from __future__ import annotations
+
+import dataclasses
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Literal
+
+from ....formats.bindings import ABSENT, LOAD_FAILURE
+from .copies import FunctionTexts
+from .snapshots import SnapshotView
+
+Pair = tuple[int, int]
+"""A value's number under the patcher, and another's in baked source."""
+
+
+@dataclass(frozen=True)
+class ValueMismatch:
+    """The place inside two values at which they part."""
+
+    kind: Literal["different", "late", "unresolved"]
+    """`late`: the patcher has left an original here, and baked source has its patch."""
+    theirs: int
+    ours: int
+    path: str = ""
+
+
+_GRAVITY = ("different", "late", "unresolved")
+
+
+class ValueComparer:
+    """Compares code with all that it was made from. A class that has a name is known by it."""
+
+    def __init__(self, reference: SnapshotView, baked: SnapshotView, texts: FunctionTexts) -> None:
+        self.paired: set[Pair] = set()
+        """The holders whose parts are compared under names of their own."""
+        self._reference = reference
+        self._baked = baked
+        self._texts = texts
+        self._answers: dict[tuple[Pair, frozenset[int]], ValueMismatch | None] = {}
+        self._replaced: dict[int, set[int]] = {}
+        for original, successors in reference.successors.items():
+            for successor in successors:
+                self._replaced.setdefault(successor, set()).add(original)
+
+    def compare(self, theirs: int, ours: int, own: frozenset[int] = frozenset()) -> ValueMismatch | None:
+        """Find the gravest mismatch. `own` holds the originals of the patches that these values lie in."""
+        key = (theirs, ours), own
+        if key not in self._answers:
+            # Values that hold each other are equal unless something else in them differs.
+            self._answers[key] = None
+            found = self._first_mismatch(theirs, ours, own | self._replaced.get(theirs, set()))
+            if found and found.kind == "different" and self._is_late(theirs, ours, own):
+                found = ValueMismatch("late", theirs, ours)
+            self._answers[key] = found
+        return self._answers[key]
+
+    def _is_late(self, theirs: int, ours: int, own: frozenset[int]) -> bool:
+        # A wrapper holds its original on purpose. If it holds the patch, it is applied twice.
+        if theirs in own:
+            return False
+        mismatches = (self.compare(new, ours, own) for new in self._reference.successors.get(theirs, ()))
+        return any(found is None or found.kind != "different" for found in mismatches)
+
+    def _first_mismatch(self, theirs: int, ours: int, own: frozenset[int]) -> ValueMismatch | None:
+        if (theirs, ours) in self.paired:
+            return None
+        if self._baked[ours].kind == "unresolved" and not self._baked[ours].label.startswith(LOAD_FAILURE):
+            return ValueMismatch("unresolved", theirs, ours)
+        inner = self._inner_pairs(theirs, ours)
+        if inner is None:
+            return ValueMismatch("different", theirs, ours)
+        found = []
+        for step, their_part, our_part in inner:
+            if mismatch := self.compare(their_part, our_part, own):
+                found.append(dataclasses.replace(mismatch, path=step + mismatch.path))
+        return min(found, key=lambda mismatch: _GRAVITY.index(mismatch.kind), default=None)
+
+    def _inner_pairs(self, theirs: int, ours: int) -> list[tuple[str, int, int]] | None:
+        """List the parts on which the answer depends; `None` if the values differ in themselves."""
+        first = self._reference[theirs]
+        second = self._baked[ours]
+        if second.label == "staticmethod" and first.label != second.label and not self._takes_self(theirs):
+            # Baking keeps a method static. Called on the class, that is the same as plain assignment.
+            return [("", theirs, self._baked.function_of(ours))]
+        if first.kind != second.kind:
+            return None
+        if first.kind == "function":
+            shared = self._shared_globals(theirs, ours)
+            if shared is None:
+                return None
+            return [*self._parts(theirs, ours), *shared]
+        if first.kind in ("object", "callable") and None not in (first.parts, second.parts):
+            return list(self._parts(theirs, ours))
+        if first.label != second.label:
+            return None
+        if first.kind == "module" or (first.kind == "class" and "<locals>" not in first.label):
+            return []
+        return list(self._parts(theirs, ours))
+
+    def _takes_self(self, number: int) -> bool:
+        code = self._reference[number].code
+        return code is not None and code.first_parameter in ("self", "cls")
+
+    def _parts(self, theirs: int, ours: int) -> Iterator[tuple[str, int, int]]:
+        first = self._reference[theirs]
+        second = self._baked[ours]
+        if first.parts is None or second.parts is None:
+            return
+        their_parts = self._reference.parts(theirs)
+        our_parts = self._baked.parts(ours)
+        registered = {*(first.registered or ()), *(second.registered or ())}
+        for step in {**their_parts, **our_parts}:
+            if step in registered and (step in their_parts) != (step in our_parts):
+                continue
+            # Baked source gives a patch the marks that a decorator had set on the original.
+            if step in their_parts or first.kind != "function" or not step.startswith("."):
+                yield step, their_parts.get(step, ABSENT), our_parts.get(step, ABSENT)
+
+    def _shared_globals(self, theirs: int, ours: int) -> list[tuple[str, int, int]] | None:
+        """Pair the globals of a function and of its copy; `None` if the second is neither it nor a copy."""
+        original = self._reference[theirs].code
+        copy = self._baked[ours].code
+        assert original is not None and copy is not None
+        if (original.digest, original.home) == (copy.digest, copy.home):
+            return []
+        if original.reads is None or copy.reads is None:
+            return None
+        names = self._texts.shared_globals(original, copy)
+        if names is None:
+            return None
+        if original.home == copy.home:
+            names = [(name, other) for name, other in names if name != other]
+        return [
+            (f"<{name}>", original.reads.get(name, ABSENT), copy.reads.get(other, ABSENT))
+            for name, other in names
+        ]

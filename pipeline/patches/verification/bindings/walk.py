@@ -1,0 +1,187 @@
+"""Go through the globals, class attributes and table entries of two processes, side by side."""
+
+from __future__ import annotations
+
+import collections
+import dataclasses
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from ....formats.bindings import ABSENT
+from ....pysource.source import is_standard, top_package
+from .copies import FunctionTexts
+from .snapshots import Slot, SnapshotView
+from .values import ValueComparer, ValueMismatch
+
+_HOLDERS = ("class", "table", "object")
+_KEY = ".keys()"
+
+
+@dataclass(frozen=True)
+class NamedPair:
+    """What one name leads to, under the patcher and in baked source."""
+
+    name: str
+    module: str
+    """The module in which the walk has met it."""
+    their_slot: Slot
+    our_slot: Slot
+    theirs: int
+    ours: int
+
+
+@dataclass(frozen=True)
+class NameMismatch:
+    """A name whose two answers differ."""
+
+    pair: NamedPair
+    mismatch: ValueMismatch | None
+    """`None`: they agree only because the port still patches while baked source runs."""
+
+    @property
+    def kind(self) -> str:
+        """The `kind` of a `BindingDifference`, or `unresolved`."""
+        return self.mismatch.kind if self.mismatch else "unbaked"
+
+
+class BindingWalk:
+    """The comparison of two snapshots."""
+
+    def __init__(self, reference: SnapshotView, baked: SnapshotView, texts: FunctionTexts) -> None:
+        self._reference = reference
+        self._baked = baked
+        self._values = ValueComparer(reference, baked, texts)
+        self._port = frozenset(reference.snapshot.port_packages)
+        self._read_by_patches = reference.names_read_by_patches(self._port)
+        self._patches = {layer for value in baked.targets.values() for layer in baked.layers(value)}
+        self.pairs = list(self._walk())
+        """Every name that is compared."""
+
+    def mismatches(self) -> Iterator[NameMismatch]:
+        """Yield each name that baked source binds otherwise than the patcher."""
+        late_holders: set[int] = set()
+        for pair in self.pairs:
+            holder, step = pair.their_slot
+            found = self._values.compare(pair.theirs, pair.ours)
+            if found is None:
+                if self._is_unbaked(pair):
+                    yield NameMismatch(pair, None)
+                continue
+            if found.kind == "late" and not found.path and self._must_hold_original(pair):
+                found = dataclasses.replace(found, kind="different")
+            if found.kind == "late" and step.startswith((".__bases__[", ".__class__")):
+                late_holders.add(holder)
+            elif holder in late_holders and not self._is_patched(pair):
+                # It follows from the other base, as a dataclass's `__init__` does.
+                continue
+            yield NameMismatch(pair, found)
+
+    def _walk(self) -> Iterator[NamedPair]:
+        """Name each holder by the first module that has it, which is the one that has made it."""
+        theirs = self._reference.snapshot.modules
+        ours = self._baked.snapshot.modules
+        for module in filter(ours.__contains__, theirs):
+            pending = collections.deque([(module, theirs[module], ours[module])])
+            while pending:
+                for pair in self._parts(module, *pending.popleft()):
+                    yield pair
+                    if self._opens(pair):
+                        self._values.paired.add((pair.theirs, pair.ours))
+                        pending.append((self._holder_name(pair), pair.theirs, pair.ours))
+
+    def _opens(self, pair: NamedPair) -> bool:
+        first = self._reference[pair.theirs]
+        second = self._baked[pair.ours]
+        if (pair.theirs, pair.ours) in self._values.paired or None in (first.parts, second.parts):
+            return False
+        is_alike = first.kind == second.kind and (first.label == second.label or first.kind == "object")
+        return is_alike and first.kind in _HOLDERS
+
+    def _holder_name(self, pair: NamedPair) -> str:
+        value = self._reference[pair.theirs]
+        if value.kind == "class" and "<locals>" not in value.label:
+            return value.label
+        return pair.name
+
+    def _parts(self, module: str, name: str, theirs: int, ours: int) -> Iterator[NamedPair]:
+        their_parts = self._reference.parts(theirs)
+        our_parts = self._baked.parts(ours)
+        rekeyed = self._rekeyed(their_parts, our_parts)
+        steps = [*their_parts, *(step for step in our_parts if step not in their_parts)]
+        for step in steps:
+            if step in rekeyed.values():
+                continue
+            our_step = rekeyed.get(step, step)
+            pair = NamedPair(
+                name + step,
+                module,
+                (theirs, step),
+                (ours, our_step),
+                their_parts.get(step, self._reference.targets.get((theirs, step), ABSENT)),
+                our_parts.get(our_step, self._baked.targets.get((ours, our_step), ABSENT)),
+            )
+            if self._counts(pair):
+                yield pair
+
+    def _rekeyed(self, their_parts: dict[str, int], our_parts: dict[str, int]) -> dict[str, str]:
+        """Pair the steps of a table whose key is an original under the patcher, and its patch when baked."""
+        found = {}
+        for step, key in their_parts.items():
+            if not step.startswith(_KEY) or step in our_parts:
+                continue
+            successors = {self._reference[new].label for new in self._reference.successors.get(key, ())}
+            for label in successors:
+                if f"{_KEY}[{label}]" in our_parts.keys() - their_parts.keys():
+                    found[step] = f"{_KEY}[{label}]"
+                    found[step.removeprefix(_KEY)] = f"[{label}]"
+        return found
+
+    def _counts(self, pair: NamedPair) -> bool:
+        """Leave out what depends on which modules happen to be imported, and the patcher's own books."""
+        if pair.their_slot in self._reference.targets or pair.our_slot in self._baked.targets:
+            return True
+        their_holder = self._reference[pair.their_slot[0]]
+        our_holder = self._baked[pair.our_slot[0]]
+        step = pair.their_slot[1]
+        if ABSENT in (pair.theirs, pair.ours):
+            is_submodule = pair.name in (self._reference[pair.theirs].label, self._baked[pair.ours].label)
+            if is_submodule and "module" in (self._reference[pair.theirs].kind, self._baked[pair.ours].kind):
+                return False
+            if step in (*(their_holder.registered or ()), *(our_holder.registered or ())):
+                return False
+        if self._reference.is_code(pair.theirs) or self._baked.is_code(pair.ours):
+            return True
+        if their_holder.kind not in ("module", "class"):
+            return True
+        home = top_package(their_holder.label)
+        if home in self._port:
+            return step[1:] in self._read_by_patches
+        return not is_standard(home)
+
+    def _is_patched(self, pair: NamedPair) -> bool:
+        return self._reference.was(*pair.their_slot) is not None or pair.our_slot in self._baked.targets
+
+    def _must_hold_original(self, pair: NamedPair) -> bool:
+        """Say whether the patcher has meant the original here, and has not merely missed a reference."""
+        if self._is_patched(pair) or self._reference[pair.theirs].label == pair.name:
+            return True
+        # Its patch calls it by this name.
+        for successor in self._reference.successors[pair.theirs]:
+            for layer in self._reference.layers(successor):
+                code = self._reference[layer].code
+                if code and pair.name in (f"{code.home}.{name}" for name in code.reads or ()):
+                    return top_package(code.home) in self._port
+        return False
+
+    def _is_unbaked(self, pair: NamedPair) -> bool:
+        """Say whether code was assigned here as baked source ran, though no record asks for it."""
+        old = self._baked.was(*pair.our_slot)
+        holder = self._baked[pair.our_slot[0]]
+        if old is None or pair.our_slot in self._baked.targets or pair.ours in self._patches:
+            return False
+        if top_package(pair.module) in self._port or not self._baked.is_code(pair.ours):
+            return False
+        if holder.kind in ("module", "class") and old == ABSENT:
+            code = self._baked[pair.ours].code
+            return top_package(code.home if code else self._baked[pair.ours].label) in self._port
+        return self._baked.is_code(old)
