@@ -17,7 +17,7 @@ class MonkeyCondition:
 
 @dataclass(kw_only=True)
 class MonkeyPatch:
-    """One record of a manifest, with what the source says about it, where that is known."""
+    """One record of a manifest, as it was written. Nothing that the baker found out is in it."""
 
     target: str
     patch: str
@@ -25,14 +25,11 @@ class MonkeyPatch:
     """`replace` or `wrap`."""
     when: MonkeyCondition | None = None
     force: bool = False
+    local: bool = False
+    imported: str | None = None
+    """`patch` or `original`, if the record says what the target's name means in the patch's module."""
     number: int | None = None
     """Its place among all the variant's patches, of which a plan may hold only some."""
-    definition: tuple[str, str] | None = None
-    """The module and the qualified name that the target resolves to."""
-    home: str | None = None
-    """The module that defines the patch."""
-    retired: bool = False
-    """Whether an adaptor registers it too."""
 
 
 @dataclass(kw_only=True)
@@ -41,4 +38,5 @@ class MonkeyPlan:
 
     flags: dict[str, Any] = field(default_factory=dict)
     flags_from: str | None = None
+    assume: dict[str, Any] = field(default_factory=dict)
     patches: list[MonkeyPatch] = field(default_factory=list)

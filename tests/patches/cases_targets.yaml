@@ -19,8 +19,10 @@
   - {target: "lib.core.TABLE['a b']", replace: port.fixes.g, create: true}
   - {target: "lib.core.TABLE['size']", replace: port.fixes.SIZE}
   status: [bound, bound, bound, bound, bound]
-  probe: '[[core.COPY[key](1) for key in ("a", "b", "a b")], core.TABLE["c", 1][2](1), core.plain(1), core.TABLE["size"]]'
-  expect: [[new, a(orig), new], a(orig), orig, 8]
+  probe: '[[core.TABLE[key](1) for key in ("a", "b", "a b")], core.TABLE["c", 1][2](1), core.plain(1), core.TABLE["size"],
+    core.COPY["a"](1)]'
+  expect: [[new, a(orig), new], a(orig), orig, 8, new]
+  monkey_patch_gives: [[new, a(orig), new], a(orig), orig, 8, orig]
 
 - name: entry_is_patched_after_its_last_writer
   core: |
@@ -125,6 +127,7 @@
   - {target: lib.core.f, replace: port.fixes.g}
   probe: '[core.f(1), user.TABLE[0](1)]'
   expect: [new, a(new)]
+  monkey_patch_gives: [new, orig]
 
 - name: importers_class_is_subclassed_in_a_cycle
   core: "class K:\n    def v(self):\n        return 'orig'\n"
@@ -138,6 +141,7 @@
   - {target: lib.user.K, replace: port.fixes.K2, local: true}
   probe: '[core.K().v(), user.U().v()]'
   expect: [orig, new+orig]
+  monkey_patch_gives: [orig, orig]
 
 - name: inlined_patch_does_not_take_the_importers_name
   core: "import math\ndef f(x): pass\n"
@@ -185,6 +189,7 @@
   - {target: lib.core.neg, replace: port.fixes.g, when: flags.fast}
   probe: '[user.floor(1.5), [each(1) for each in core.TABLE], sys.modules["math"].floor(1.5)]'
   expect: [a(1), [a(1), new(-1)], 1]
+  monkey_patch_gives: [a(1), [1, -1], 1]
 
 - name: c_function_that_a_loop_exposes
   core: &exposing |

@@ -25,10 +25,14 @@ def evaluate(job):
     if not job.get("monkey"):
         # Baked code must stand alone.
         sys.modules["torchkiln"] = None
+    else:
+        # The library is loaded, and the port is not: one of its modules may be an adaptor.
+        for name in job["imports"]:
+            if not name.startswith("port."):
+                importlib.import_module(name)
+        applier.apply_plan(restore(MonkeyPlan, job["monkey"]))
     for name in job["imports"]:
         importlib.import_module(name)
-    if job.get("monkey"):
-        applier.apply_plan(restore(MonkeyPlan, job["monkey"]))
     names = {module.__name__: module for module in (asyncio, copy, importlib, inspect, pickle, sys, typing)}
     names |= {name.rpartition(".")[2]: sys.modules[name] for name in job["imports"]}
     if "core" in names:

@@ -1,12 +1,15 @@
 """The rule, case by case: with the flags decided at build time and at run time, in every import order."""
 
+import dataclasses
 import itertools
 from pathlib import Path
 
 import pytest
 import yaml
 
-from tests.patches.baking_support import FLAGS, SETTINGS, bake_tree, evaluate, install, write
+from tests.patches.baking_support import FLAGS, SETTINGS, bake_tree, evaluate, install, read_patches, write
+from torchkiln.formats.monkey import MonkeyPlan
+from torchkiln.patches.verification.monkey_plan import monkey_patch
 
 MODULES = {"core": "lib.core", "user": "lib.user", "fixes": "port.fixes"}
 MODES = ("folded", "routed")
@@ -63,6 +66,28 @@ def test_case(case, mode, tmp_path):
     install(baked, tmp_path)
     for order in case.get("orders") or itertools.permutations(MODULES.values()):
         assert evaluate(tmp_path, order, case["probe"], setup=case.get("setup", "")) == case["expect"], order
+
+
+LATE_CASES = [
+    case
+    for name in ("cases", "cases_names", "cases_targets")
+    for case in read_cases(Path(__file__).with_name(f"{name}.yaml"))
+    if "fails" not in case
+]
+
+
+@pytest.mark.parametrize("mode", MODES)
+@pytest.mark.parametrize("case", LATE_CASES, ids=lambda case: case["name"])
+def test_the_built_in_reference_follows_the_rule(case, mode, tmp_path):
+    plan = MonkeyPlan(patches=[monkey_patch(patch) for patch in read_patches(case["patches"])])
+    if mode == "folded":
+        plan.flags = FLAGS
+    else:
+        plan.flags_from = "settings.get"
+    write_case(tmp_path, case)
+    late = dataclasses.asdict(plan)
+    value = evaluate(tmp_path, MODULES.values(), case["probe"], monkey=late, setup=case.get("setup", ""))
+    assert value == case.get("monkey_patch_gives", case["expect"])
 
 
 def test_unconditional_patches_bake_the_same_in_both_modes(tmp_path):

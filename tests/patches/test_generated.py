@@ -1,11 +1,13 @@
-"""Generated patch sets behave the same when baked as when the applier assigns them."""
+"""Generated patch sets behave the same when baked as when a plain patcher assigns them."""
 
 import random
+from pathlib import Path
 
 import pytest
 
-from tests.patches.baking_support import SETTINGS, bake_tree, evaluate, install, read_patches, write
+from tests.patches.baking_support import SETTINGS, bake_tree, evaluate, install, write
 
+PATCHER = Path(__file__).with_name("plain_patcher.py").read_bytes()
 CORE = """
 import functools
 
@@ -53,13 +55,16 @@ class C:
 
 def later():
     return "later"
+
+TABLE = {"a": lambda x: "entry+" + f(x)}
 """
-# The applier is late, so nothing here holds an alias, a table or a subclass of a replaced class.
-USER = "from lib.core import f, C\ndef run():\n    return [f(0), C().v()]\n"
+# The patcher is late, so nothing here holds an alias of a target, or a subclass of a replaced class.
+USER = "from lib.core import f, h, C\ndef run():\n    return [f(0), h(0), C().v()]\n"
 PROBE = """[core.f(0), core.h(0), core.guarded(0), core.K().v(), core.K.s(0), core.K().s(0), core.L.c(),
-    core.K().p, core.L().v(), core.L().w(), core.C().v(), isinstance(core.C(), core.C), user.run()]"""
+    core.K().p, core.L().v(), core.L().w(), core.C().v(), isinstance(core.C(), core.C), user.run(),
+    core.TABLE["a"](0)]"""
 FUNCTIONS = ["f", "h", "guarded"]
-TARGETS = [*FUNCTIONS, "K.v", "K.s", "K.c", "K.p", "L.v", "L.w", "C", "C.v"]
+TARGETS = [*FUNCTIONS, "K.v", "K.s", "K.c", "K.p", "L.v", "L.w", "C", "C.v", "TABLE['a']", "user.h"]
 CONDITIONS = [None, None, "flags.fast", "not flags.fast", "flags.debug", "flags.fast and flags.mode == 'a'"]
 HEADERS = ["", "import lib.core\n", "from lib.core import later\n", "from lib import user\n"]
 IMPORTS = ["lib.core", "lib.user", "port.one", "port.two"]
@@ -76,7 +81,9 @@ def replacement(rng, name, target):
     ]
     if target in FUNCTIONS:
         bodies.append(f"from lib.core import {target} as old_{name}\n" + calling_original(name))
-    if target in (*FUNCTIONS, "K.v", "K.s", "L.w"):
+    if target != "f":
+        bodies += 2 * [f"from lib.core import f\ndef {name}(x):\n    return '{name}+' + f(x)\n"]
+    if target in (*FUNCTIONS, "K.v", "K.s", "L.w", "TABLE['a']"):
         bodies.append(f"import lib.core\nold_{name} = lib.core.{target}\n" + calling_original(name))
     if target == "C":
         bodies = [
@@ -103,7 +110,7 @@ def generate(rng):
     tag = "def tag(fn):\n    return lambda x: 'tag' + fn(x)\n"
     modules = {name: f"{rng.choice(HEADERS)}SCALE = '{name}'\nCALLS = 0\n{tag}" for name in ("one", "two")}
     records, taken = [], set()
-    targets = rng.sample(TARGETS, 4)
+    targets = [*rng.sample(TARGETS, 4), *rng.choice([[], ["f"]])]
     for number in range(rng.randint(1, 8)):
         target, module, name = rng.choice(targets), rng.choice(list(modules)), f"p{number}"
         when, force = rng.choice(CONDITIONS), rng.random() < 0.2
@@ -112,6 +119,8 @@ def generate(rng):
             taken |= set() if wraps else {(target, when, force)}
             modules[module] += wrapper(name) if wraps else replacement(rng, name, target)
             record = {"target": f"lib.core.{target}", "wrap" if wraps else "replace": f"port.{module}.{name}"}
+            if target == "user.h":
+                record |= {"target": "lib.user.h", "local": True}
             records.append(record | ({"when": when} if when else {}) | ({} if wraps else {"force": force}))
     files = {f"port/{name}.py": text for name, text in modules.items()}
     files["lib/__init__.py"] = rng.choice(["", "from .core import f, C\n", "from . import user\n"])
@@ -119,29 +128,14 @@ def generate(rng):
     return {**files, "lib/core.py": CORE, "lib/user.py": USER, "settings.py": SETTINGS}, records
 
 
-def applier_plan(records, flags):
-    patches = []
-    for patch in read_patches(records):
-        when = patch.when.to_json() if patch.when else None
-        patches.append(
-            {
-                "target": patch.target,
-                "patch": patch.patch,
-                "kind": patch.kind,
-                "force": patch.force,
-                "when": when,
-            }
-        )
-    return {"flags": flags, "flags_from": None, "patches": patches}
-
-
 def compare(seed, tmp_path):
     rng = random.Random(seed)
     files, records = generate(rng)
     flags = {"fast": rng.random() < 0.6, "debug": rng.random() < 0.4, "mode": rng.choice("ab")}
     files["settings.py"] += f"vars(FLAGS).update({flags!r})\n"
-    source = write(tmp_path / "source", files)
-    expected = evaluate(source, IMPORTS, PROBE, monkey=applier_plan(records, flags))
+    source = write(tmp_path / "source", {**files, "plain_patcher.py": PATCHER})
+    patching = f"import plain_patcher\nplain_patcher.apply({records!r}, {flags!r})"
+    expected = evaluate(source, IMPORTS, PROBE, setup=patching)
     given = {name: value for name, value in flags.items() if rng.random() < 0.3}
     for mode, options in enumerate([{"flags": flags}, {"flags": given, "flags_from": "settings.get"}]):
         baked = bake_tree(source, records, **options)

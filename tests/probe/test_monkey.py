@@ -6,19 +6,18 @@ import pickle
 import subprocess
 import sys
 import textwrap
-from pathlib import Path
 from types import SimpleNamespace
 
 import pytest
 import yaml
 
-from torchkiln.formats.monkey import MonkeyPlan
+from torchkiln.formats.monkey import MonkeyCondition, MonkeyPlan
 from torchkiln.patches.manifest import parse_manifest
 from torchkiln.patches.verification.monkey_plan import monkey_patch
 from torchkiln.probe.failures import BadInput
 from torchkiln.probe.monkey import applier, coverage
+from torchkiln.probe.monkey.conditions import compile_condition
 
-CASES = yaml.safe_load((Path(__file__).parents[1] / "patches/cases.yaml").read_text("utf-8"))
 FLAGS = {"fast": True, "debug": False, "use_args": True, "mode": "alltoall"}
 
 
@@ -26,13 +25,12 @@ FLAGS = {"fast": True, "debug": False, "use_args": True, "mode": "alltoall"}
 def patched(tmp_path, monkeypatch):
     """Write a small tree, import it, and apply the patches late."""
 
-    def apply(core, fixes, patches, user="", flags=None, encoding="utf-8", newline="\n"):
+    def apply(core, fixes, patches, user="", flags=None):
         sources = {"lib/core.py": core, "lib/user.py": user, "port/fixes.py": fixes}
         sources["port/flags.py"] = f"NOW = {FLAGS!r}\ndef get():\n    return NOW\n"
         for name, text in sources.items():
             (tmp_path / name).parent.mkdir(exist_ok=True)
-            saved_as = (encoding, None, newline) if name == "lib/core.py" else ("utf-8",)
-            (tmp_path / name).write_text(textwrap.dedent(text), *saved_as)
+            (tmp_path / name).write_text(textwrap.dedent(text), "utf-8")
         monkeypatch.syspath_prepend(tmp_path)
         modules = {name[:-3].split("/")[1]: name[:-3].replace("/", ".") for name in sources}
         tree = SimpleNamespace(**{key: importlib.import_module(name) for key, name in modules.items()})
@@ -46,16 +44,6 @@ def patched(tmp_path, monkeypatch):
     yield apply
     for name in [name for name in sys.modules if name.partition(".")[0] in ("lib", "port")]:
         del sys.modules[name]
-
-
-@pytest.mark.parametrize("flags", [FLAGS, None], ids=["given", "routed"])
-@pytest.mark.parametrize("case", CASES, ids=lambda case: case["name"])
-def test_case(patched, case, flags):
-    keys = ("core", "fixes", "patches", "user", "encoding", "newline")
-    tree = patched(flags=flags, **{key: case[key] for key in keys if key in case})
-    raw = Path(tree.core.__file__).read_bytes()
-    scope = {**vars(tree), "asyncio": asyncio, "inspect": inspect, "pickle": pickle, "raw": raw}
-    assert eval(case["probe"], scope) == case.get("monkey_patch_gives", case["expect"])
 
 
 def test_it_needs_no_torch():
@@ -286,3 +274,37 @@ def test_an_inherited_method_that_is_off_keeps_the_order_of_bases(patched):
 def test_a_class_method_of_another_class_is_not_bound_twice(patched):
     source = "class {}:\n    @classmethod\n    def c(cls):\n        return cls.__name__"
     assert patched(source.format("K"), source.format("P"), [on("K.c", "P.c")]).core.K.c() == "P"
+
+
+def test_a_constant_is_rebound_only_where_it_was_imported(patched):
+    fixes = "SIZE = 8\nBIG = 16"
+    tree = patched(
+        "SIZE = 8", fixes, [{"target": "lib.user.SIZE", "replace": "port.fixes.BIG"}], "from .core import *"
+    )
+    assert (tree.core.SIZE, tree.user.SIZE, tree.fixes.SIZE) == (16, 16, 8)
+
+
+def test_a_patch_that_is_off_is_taken_back_if_an_adaptor_applies_it(tmp_path, patched):
+    (tmp_path / "port").mkdir()
+    (tmp_path / "port/adaptor.py").write_text("import lib.core\ng = lib.core.f = lambda: 1", "utf-8")
+    patches = [
+        {"target": "lib.core.f", "replace": "port.adaptor.g", "when": "flags.debug"},
+        {"target": "lib.core.h", "replace": "port.adaptor.g"},
+    ]
+    core = patched("f = lambda: 0\nh = lambda: 0", "", patches, flags=FLAGS).core
+    assert (core.f(), core.h()) == (0, 1)
+
+
+@pytest.mark.parametrize(
+    ("text", "assume", "answer"),
+    [
+        ("int(flags.tp) > 1", {}, True),
+        ("getattr(flags, 'absent', False)", {}, False),
+        ("chip()", {"absent.chip": False}, False),
+        ("chip('a') and not chip('b')", {"absent.chip": False, 'absent.chip("a")': True}, True),
+        ("chip.kind == 'A2'", {"absent": {"chip": {"kind": "A2"}}}, True),
+    ],
+)
+def test_a_condition_is_decided_before_the_model_runs(text, assume, answer):
+    when = MonkeyCondition(text=text, imports=["builtins.int", "builtins.getattr", "absent.chip"])
+    assert compile_condition(when, MonkeyPlan(flags={"tp": "2"}, assume=assume)) is answer

@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-import dataclasses
-
 from ... import patches
 from ...errors import KilnError
 from ...formats.monkey import MonkeyCondition, MonkeyPatch, MonkeyPlan
@@ -14,40 +12,38 @@ from ..planner.plan import Plan
 from ..results import Baked
 
 
-def monkey_patch(patch: Patch) -> MonkeyPatch:
+def monkey_patch(patch: Patch, number: int | None = None) -> MonkeyPatch:
     """Give a manifest's record as the probe takes it, with nothing that the source says about it."""
     when = None
     if patch.when:
         when = MonkeyCondition(text=patch.when.text, imports=list(patch.when.imports), given=patch.when.given)
-    return MonkeyPatch(target=patch.target, patch=patch.patch, kind=patch.kind, when=when, force=patch.force)
+    return MonkeyPatch(
+        target=patch.target,
+        patch=patch.patch,
+        kind=patch.kind,
+        when=when,
+        force=patch.force,
+        local=patch.local,
+        imported=patch.imported,
+        number=number,
+    )
 
 
 def monkey_plan(plan: Plan, baked: Baked | None = None) -> MonkeyPlan:
-    """Give a plan's patches, each with its definition in the source, less those that failed to bake."""
-    baked = baked or Baked()
-    failed = {failure.number for failure in baked.failures}
-    retired = {number for number, record in enumerate(baked.records) if record.retired}
-    resolved = [
-        dataclasses.replace(
-            monkey_patch(step.patch),
-            number=step.number,
-            definition=(step.target.module, step.target.qualname),
-            home=step.code.module,
-            retired=step.number in retired,
-        )
-        for step in plan.steps
-        if step.number not in failed
-    ]
-    return MonkeyPlan(flags=dict(plan.flags), flags_from=plan.flags_from, patches=resolved)
+    """Give a plan's patches, less those that failed to bake."""
+    failed = {failure.number for failure in (baked or Baked()).failures}
+    records = [monkey_patch(step.patch, step.number) for step in plan.steps if step.number not in failed]
+    return MonkeyPlan(
+        flags=dict(plan.flags), flags_from=plan.flags_from, assume=dict(plan.assume), patches=records
+    )
 
 
 def monkey_plan_before_bake(patch_set: PatchSet, *, skip_failures: bool) -> MonkeyPlan:
     """Give the patches that a bake will take. One that it will refuse is an error, unless `skip_failures`."""
     plan = patch_set.plan()
-    if not (skip_failures or plan.failures or plan.inactive):
+    if not (skip_failures or plan.failures):
         return monkey_plan(plan)
-    # Only baking shows some failures, and which of the inactive patches an adaptor registers.
-    # The package loads the baker at this first use, which most runs are spared.
+    # Only baking shows some failures. The package loads the baker at this first use.
     baked = patches.bake(plan)
     if baked.failures and not skip_failures:
         raise KilnError(*(failure.problem for failure in baked.failures), *drift_problems(patch_set))

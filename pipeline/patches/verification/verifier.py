@@ -149,7 +149,7 @@ class _Verifier:
         missed = [
             record.patch
             for record in self._live
-            if record.definition and record.definition.name in why.targets
+            if record.definition and not why.targets.isdisjoint([record.definition.name, record.patch.target])
         ]
         notes = [*why.causes, *_blame(check.entry, missed)]
         if self._options.accept_missed_references:

@@ -6,22 +6,24 @@ module. Conditions and ranks are worked out here again, so that a fault in the b
 
 from __future__ import annotations
 
+import contextlib
 import functools
-import importlib
 import inspect
 import sys
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
 from types import FunctionType, ModuleType
+from typing import Any
 
 from ...formats.monkey import MonkeyPlan
 from ..failures import JobFailed
-from ..lookup import load
+from ..targets import is_loaded, split_module, target_path
 from .classes import RoutedClass, allow_explicit_super, classes_of, keep_picklable
 from .conditions import Test
 from .members import MISSING, function_of, is_among, kind_like
+from .patch_code import called_globals
+from .places import home_of
 from .routers import LazyWrapper, kind_of, route
-from .sites import AppliedPatch, MonkeySite, plan_sites, split_module
+from .sites import AppliedPatch, MonkeySite, plan_sites
 
 sites: list[MonkeySite] = []
 """What `apply_plan` has done in this process."""
@@ -33,11 +35,14 @@ def apply_plan(plan: MonkeyPlan) -> None:
     # Originals are noted first, since importing a patch may run an adaptor that applies it as well.
     for site in found:
         _note_original(site)
+    by_name = {record.target: site for site in found for record in site.records}
     for site in found:
         for patch in site.patches:
             with _put_off_errors(patch):
-                _load(site, patch)
-    by_original = {id(function_of(site.original)): site for site in found if not site.inherited}
+                _load(patch, by_name)
+    for site in found:
+        _note_patch_modules(site)
+    by_original = {id(function_of(site.original)): site for site in found if site.is_definition}
     begun: set[int] = set()
     for site in sorted(found, key=_order):
         _patch(site, by_original, begun)
@@ -52,12 +57,30 @@ def namespaces() -> Iterator[tuple[str, dict[str, object]]]:
 
 
 def _note_original(site: MonkeySite) -> None:
-    *outer, name = site.path
-    site.owner = importlib.import_module(site.module)
-    for part in outer:
-        site.owner = _lookup(site.owner, part)
-    site.original = _lookup(site.owner, name)
-    site.inherited = name not in getattr(site.owner, "__dict__", ())
+    module, path, keys, _ = site.place
+    site.owner = sys.modules[module]
+    for name in path if keys else path[:-1]:
+        site.owner = _lookup(site.owner, name)
+    for key in keys[:-1]:
+        site.owner = _entry(site.owner, key)
+    site.original = _current(site)
+    site.inherited = not keys and path[-1] not in getattr(site.owner, "__dict__", ())
+
+
+def _current(site: MonkeySite) -> object:
+    if site.place.keys:
+        return _entry(site.owner, site.place.keys[-1])
+    return _lookup(site.owner, site.place.path[-1])
+
+
+def _entry(table: Any, key: object) -> object:
+    """Read an entry as it is stored: a table may hand out something else, such as an instance of it."""
+    if isinstance(table, dict) and dict.__contains__(table, key):
+        return dict.__getitem__(table, key)
+    try:
+        return table[key]
+    except LookupError:
+        return MISSING
 
 
 def _lookup(owner: object, name: str) -> object:
@@ -70,18 +93,46 @@ def _lookup(owner: object, name: str) -> object:
     return MISSING
 
 
-def _load(site: MonkeySite, patch: AppliedPatch) -> None:
-    module, path = split_module(patch.record.patch)
-    patch.value = module
-    for name in path:
-        patch.value = getattr(patch.value, name, MISSING)
+def _load(patch: AppliedPatch, by_name: Mapping[str, MonkeySite]) -> None:
+    name = patch.record.patch
+    patch.value = _value_of(name)
+    if name in by_name and by_name[name].original is not MISSING:
+        patch.value = function_of(by_name[name].original)
     if patch.value is MISSING:
-        raise JobFailed(f"the patch {patch.record.patch} does not exist once its module is imported")
-    if not patch.record.home:
-        site.savers.add(getattr(patch.value, "__module__", ""))
+        raise JobFailed(f"the patch {name} does not exist once its module is imported")
 
 
-@contextmanager
+def _value_of(dotted: str) -> object:
+    value: object
+    value, path = split_module(dotted)
+    for name in path:
+        value = getattr(value, name, MISSING)
+    return value
+
+
+def _note_patch_modules(site: MonkeySite) -> None:
+    """A patch's module keeps the original if the patch calls it there, or if a record says so."""
+    library = site.place.module.partition(".")[0]
+    said = {patch.record.imported for patch in site.patches} - {None}
+    said = said or {record.imported for record in site.records} - {None}
+    for record in site.records:
+        if not is_loaded(record.patch):
+            continue
+        module, (first, *_) = split_module(record.patch)
+        home = home_of(module, first)[0]
+        own = {module.__name__, home.__name__} - {site.place.module}
+        package = home.__name__.partition(".")[0]
+        called = called_globals(_value_of(record.patch), package)
+        # A library's own modules are users of the target.
+        helpers = set() if package == library else set(called)
+        site.patch_modules |= own | helpers
+        if said == {"original"}:
+            site.keepers |= own | helpers
+        elif not said:
+            site.keepers |= {name for name in own if site.place.path[-1] in called.get(name, ())}
+
+
+@contextlib.contextmanager
 def _put_off_errors(patch: AppliedPatch) -> Iterator[None]:
     """A patch for other hardware may fail to load, which matters only if its condition comes to hold."""
     try:
@@ -99,9 +150,10 @@ def _fail_if(test: Test, error: Exception) -> bool:
     return False
 
 
-def _order(site: MonkeySite) -> tuple[int, int]:
+def _order(site: MonkeySite) -> tuple[bool, int, int]:
     """Classes come before their members, and the members of a base before those that inherit them."""
-    return len(site.path), len(getattr(site.owner, "__mro__", ()))
+    is_reference = site.place.local or bool(site.place.keys)
+    return is_reference, len(site.place.path), len(getattr(site.owner, "__mro__", ()))
 
 
 def _patch(site: MonkeySite, by_original: Mapping[int, MonkeySite], begun: set[int]) -> None:
@@ -109,23 +161,43 @@ def _patch(site: MonkeySite, by_original: Mapping[int, MonkeySite], begun: set[i
     if id(site) in begun:
         return
     begun.add(id(site))
+    if not site.patches and _current(site) is site.original:
+        return
     for patch in site.patches:
         other = by_original.get(id(patch.value))
-        if patch.value is MISSING or other is None or other is site:
+        if patch.value is MISSING or other is None or other is site or _saves(site, patch, other):
             continue
-        savers = {*other.savers, *map(_named_in, other.patches)} - {other.module}
-        if _named_in(patch) not in savers:
-            _patch(other, by_original, begun)
-            if other.value is not MISSING:
-                patch.value = function_of(other.value)
-    if site.in_class:
+        _patch(other, by_original, begun)
+        if other.value is not MISSING:
+            patch.value = function_of(other.value)
+    if site.place.local or site.place.keys:
+        _patch_reference(site, by_original)
+    elif site.in_class:
         _patch_member(site)
     else:
         _patch_global(site)
 
 
-def _named_in(patch: AppliedPatch) -> str:
-    return patch.record.patch.rpartition(".")[0]
+def _saves(site: MonkeySite, patch: AppliedPatch, other: MonkeySite) -> bool:
+    """Say whether a patch that is another site's original means that original, and not its patches."""
+    if patch.record.patch.rpartition(".")[0] in other.patch_modules:
+        return True
+    return site.original is MISSING and all(patch.index < later.index for later in other.patches)
+
+
+def _patch_reference(site: MonkeySite, by_original: Mapping[int, MonkeySite]) -> None:
+    """Patch a table's entry or one importer's name, on top of what its definition has become."""
+    original = site.original
+    definition = by_original.get(id(original))
+    if definition and callable(original) and definition.value is not MISSING:
+        original = function_of(definition.value)
+    site.value = _compose(site, original)
+    if site.value is MISSING:
+        return
+    if site.place.keys:
+        site.owner[site.place.keys[-1]] = site.value
+    else:
+        setattr(site.owner, site.place.path[-1], site.value)
 
 
 def _compose(site: MonkeySite, original: object) -> object:
@@ -166,22 +238,36 @@ def _wrap(patch: AppliedPatch, member: object) -> object:
 
 
 def _patch_global(site: MonkeySite) -> None:
-    (name,) = site.path
-    stale = [value for value in (site.original, getattr(site.owner, name, MISSING)) if value is not MISSING]
+    (name,) = site.place.path
+    stale = [value for value in (site.original, _current(site)) if value is not MISSING]
     site.value = _compose(site, site.original)
     if site.value is MISSING:
         return
+    holders = [
+        namespace
+        for module, namespace in namespaces()
+        if is_among(namespace.get(name, MISSING), stale) and _follows(site, module, namespace[name])
+    ]
     setattr(site.owner, name, site.value)
-    for module, namespace in namespaces():
-        if module not in site.savers and is_among(namespace.get(name, MISSING), stale):
-            namespace[name] = site.value
+    for namespace in holders:
+        namespace[name] = site.value
     # A target may be named through a re-export that gives it another name.
-    for patch in site.patches:
-        exporter, _, alias = patch.record.target.rpartition(".")
-        if alias != name and stale and is_among(getattr(load(exporter, "target"), alias, MISSING), stale):
-            setattr(load(exporter, "target"), alias, site.value)
+    for record in site.records:
+        exporter, (alias,), _ = target_path(record.target)
+        if alias != name and is_among(getattr(exporter, alias, MISSING), stale):
+            setattr(exporter, alias, site.value)
     if isinstance(site.original, type):
         _support_original(site, site.original)
+
+
+def _follows(site: MonkeySite, module: str, value: object) -> bool:
+    """Say whether a module's global of the same name and value is a name for the site."""
+    if module in site.keepers:
+        return False
+    # Unrelated modules share a small number or a function written in C, so its import has to show it.
+    if type(value).__module__ == "builtins" and not isinstance(value, FunctionType | type):
+        return home_of(sys.modules[module], site.place.path[0])[0] is site.owner
+    return True
 
 
 def _support_original(site: MonkeySite, original: type) -> None:
@@ -189,13 +275,16 @@ def _support_original(site: MonkeySite, original: type) -> None:
     bases = [base for cls in classes_of(site.value) for base in cls.__mro__]
     if site.value is not original and is_among(original, bases):
         allow_explicit_super(vars(original).values(), site.value, original)
+    if type(site.value) is RoutedClass:
+        for replacement in classes_of(site.value)[:-1]:
+            allow_explicit_super(vars(replacement).values(), site.value, replacement, original.__name__)
     if type(site.value) is RoutedClass and classes_of(site.value)[-1] is original:
         keep_picklable(original, site.name)
 
 
 def _patch_member(site: MonkeySite) -> None:
     """Patch the class that the name now means, or each one that a flag may choose."""
-    name = site.path[-1]
+    name = site.place.path[-1]
     owners = _owners(site)
     for owner in owners:
         original = site.original
@@ -215,8 +304,8 @@ def _patch_member(site: MonkeySite) -> None:
 
 def _owners(site: MonkeySite) -> list[object]:
     """Find the classes that get a member's patches, and let those patches name a routed one in `super`."""
-    *outer, name = site.path
-    owners: list[object] = [sys.modules[site.module]]
+    *outer, name = site.place.path
+    owners: list[object] = [sys.modules[site.place.module]]
     for part in outer:
         named = [_lookup(owner, part) for owner in owners]
         owners = [meaning for value in named for meaning in _meanings(value)]
@@ -245,7 +334,7 @@ def _extends(child: object, base: object) -> bool:
 
 def _inherit_while_off(site: MonkeySite, owner: object, original: object, patched: object) -> object:
     """A subclass may put another base between the owner and the class that defines the method."""
-    name = site.path[-1]
+    name = site.place.path[-1]
     tests = [patch.test for patch in site.patches if patch.test]
     if not isinstance(owner, type) or name in vars(owner) or len(tests) < len(site.patches):
         return patched

@@ -143,11 +143,12 @@ def _swap(items: Iterable[object], old: object, new: object) -> list[Any]:
     return [new if item is old else item for item in items]
 
 
-def allow_explicit_super(members: Iterable[object], now: object, meant: type) -> None:
+def allow_explicit_super(members: Iterable[object], now: object, meant: type, name: str = "") -> None:
     """Let `super(Name, self)` in these members stand for `meant`, where the name has come to hold `now`."""
+    needed = {"super", name or meant.__name__}
     for member in filter(callable, map(function_of, members)):
         function = inspect.unwrap(member)
-        if isinstance(function, FunctionType) and {"super", meant.__name__} <= {*function.__code__.co_names}:
+        if isinstance(function, FunctionType) and needed <= {*function.__code__.co_names}:
             _meant_by_super[function.__code__] = now, meant
             function.__globals__["super"] = _super
 

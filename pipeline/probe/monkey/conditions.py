@@ -8,8 +8,9 @@ import operator
 from collections.abc import Callable, Mapping
 from typing import Any
 
-from ...formats.monkey import MonkeyCondition
+from ...formats.monkey import MonkeyCondition, MonkeyPlan
 from ..lookup import load
+from .assumptions import with_assumptions
 
 Test = Callable[[], bool]
 """Says whether a condition holds now."""
@@ -58,14 +59,13 @@ class _Flags:
         return _attribute(self.__rest(), name)
 
 
-def compile_condition(
-    when: MonkeyCondition | None, flags: Mapping[str, object], flags_from: str | None
-) -> bool | Test:
-    """Return the answer if `flags` decides it, or else a function that asks anew at each call."""
+def compile_condition(when: MonkeyCondition | None, plan: MonkeyPlan) -> bool | Test:
+    """Return the answer if the plan decides it, or else a function that asks anew at each call."""
     if when is None:
         return True
-    tree = ast.parse(when.text, mode="eval").body
-    evaluator = _Evaluator(when, flags, flags_from)
+    imports = {dotted.rpartition(".")[2]: dotted for dotted in when.imports}
+    tree = with_assumptions(ast.parse(when.text, mode="eval").body, imports, plan.assume)
+    evaluator = _Evaluator({**plan.flags, **when.given}, plan.flags_from, imports)
     answer = evaluator.decided(tree)
     if answer is None:
         return functools.partial(evaluator.holds, tree)
@@ -75,10 +75,10 @@ def compile_condition(
 class _Evaluator:
     """Gives the names of one condition their values, at build time and at run time."""
 
-    def __init__(self, when: MonkeyCondition, flags: Mapping[str, object], flags_from: str | None) -> None:
-        self._given = {**flags, **when.given}
+    def __init__(self, given: Mapping[str, object], flags_from: str | None, imports: dict[str, str]) -> None:
+        self._given = given
         self._flags_from = flags_from
-        self._imports = {dotted.rpartition(".")[2]: dotted for dotted in when.imports}
+        self._imports = imports
         self._load = functools.cache(load)
         self._decided: dict[ast.expr, bool | None] = {}
 
@@ -105,13 +105,24 @@ class _Evaluator:
     def _at_build_time(self, name: str) -> object:
         if name == "flags":
             return _Flags(self._given, _not_yet)
-        if self._imports[name] in ("builtins.getattr", "builtins.hasattr"):
-            return load(self._imports[name], "a condition's imports")
+        if self._imports[name].startswith("builtins."):
+            return self._at_run_time(name)
         raise _NotYet
+
+    def _look_up(self, function: Callable[..., object], owner: object, *arguments: object) -> object:
+        """Call `getattr` or `hasattr`. A mapping's keys count as attributes."""
+        if isinstance(owner, Mapping):
+            owner = _Flags(owner, dict)
+        elif isinstance(owner, _Flags) and not self._flags_from:
+            owner = _Flags(self._given, dict)
+        return function(owner, *arguments)
 
     def _at_run_time(self, name: str) -> object:
         if name != "flags":
-            return self._load(self._imports[name], "a condition's imports")
+            value = self._load(self._imports[name], "a condition's imports")
+            if value is getattr or value is hasattr:
+                return functools.partial(self._look_up, value)
+            return value
         if self._given or not self._flags_from:
             return _Flags(self._given, self._run_time_flags)
         # With nothing to put ahead of it, a function that takes the flags gets the user's own object.

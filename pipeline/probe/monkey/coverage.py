@@ -65,7 +65,7 @@ def reached(seen: dict[int, CodeType]) -> dict[int, bool | None]:
     answers: dict[int, bool | None] = {}
     for site in applier.sites:
         # In baked source, whatever led to the original leads to a patch that always holds.
-        always = not site.inherited and all(patch.test is None for patch in site.patches)
+        always = site.is_definition and all(patch.test is None for patch in site.patches)
         bypassed = always and original_ran(site, seen)
         for patch in site.patches:
             functions = [own for value in patch.installed for own in _functions_in(value, patch.wrapped)]

@@ -46,9 +46,9 @@ class _Slot(NamedTuple):
 def find_stale_references() -> list[StaleReference]:
     """Search every loaded module outside the standard library, a few levels deep."""
     search = _ReferenceSearch()
-    savers = {name for site in applier.sites for name in site.savers}
+    patch_modules = {name for site in applier.sites for name in site.patch_modules}
     # Patch modules come last, so that a table which they only import is found where it belongs.
-    for module, namespace in sorted(applier.namespaces(), key=lambda entry: entry[0] in savers):
+    for module, namespace in sorted(applier.namespaces(), key=lambda entry: entry[0] in patch_modules):
         if module.partition(".")[0] not in sys.stdlib_module_names and namespace is not globals():
             search.visit_module(module, namespace)
     found = search.found
@@ -58,7 +58,7 @@ def find_stale_references() -> list[StaleReference]:
 
 
 def _subclasses(site: MonkeySite) -> Iterator[StaleReference]:
-    if not isinstance(site.original, type):
+    if not isinstance(site.original, type) or site.place.local or site.place.keys:
         return
     replacements = classes_of(site.value)
     if not replacements or replacements[-1] is site.original:
@@ -66,7 +66,7 @@ def _subclasses(site: MonkeySite) -> Iterator[StaleReference]:
     kept = {base for replacement in replacements for base in replacement.__mro__}
     child: type
     for child in type.__subclasses__(site.original):
-        if child not in kept and child.__module__ not in site.savers:
+        if child not in kept and child.__module__ not in site.patch_modules:
             bases = tuple(replacements[-1] if base is site.original else base for base in child.__bases__)
             rebind = functools.partial(setattr, child, "__bases__", bases)
             yield StaleReference("subclass", f"{child.__module__}.{child.__qualname__}", site, rebind)
@@ -79,7 +79,7 @@ class _ReferenceSearch:
         self._by_original = {
             id(function_of(site.original)): site
             for site in applier.sites
-            if callable(function_of(site.original)) and not site.inherited
+            if callable(function_of(site.original)) and site.is_definition
         }
         # The applier's records, the patches and their wrappers hold originals on purpose.
         own: list[object] = [applier.sites]
@@ -122,7 +122,7 @@ class _ReferenceSearch:
                 self._note("instance", place, site, rebind)
 
     def _note(self, kind: str, place: str, site: MonkeySite, rebind: Callable[[], object]) -> None:
-        if self._module not in site.savers or self._module == site.module:
+        if self._module not in site.patch_modules or self._module == site.place.module:
             self.found.append(StaleReference(kind, place, site, rebind))
 
     def _slots_in(self, value: Any, setter: _Setter) -> Iterator[_Slot]:

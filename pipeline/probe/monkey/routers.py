@@ -79,14 +79,19 @@ def route(name: str, choices: Sequence[tuple[Test, object]], default: object, *,
 def _route_global(
     name: str, pick: Picker, peek: Picker, options: list[object], lazy: list[LazyWrapper]
 ) -> object:
-    if not any(map(callable, options)):
+    # A kernel may be launched by subscript alone.
+    if not any(callable(option) or _is_kernel(option) for option in options):
         raise JobFailed(f"{name} is no function or class, so it cannot follow a flag at run time")
     plain = all(
-        isinstance(option, FunctionType | BuiltinFunctionType) for option in filter(callable, options)
+        option is None or isinstance(option, FunctionType | BuiltinFunctionType) for option in options
     )
     if plain and not any(wrapper.is_object for wrapper in lazy):
         return _route_call(pick, peek, options, lazy)
     return _RoutedObject(pick, peek)
+
+
+def _is_kernel(option: object) -> bool:
+    return hasattr(type(option), "__getitem__") and not hasattr(type(option), "__len__")
 
 
 def _first_that_holds(choices: Sequence[tuple[Test, object]]) -> int:
@@ -142,6 +147,8 @@ def _route_call(pick: Picker, peek: Picker, options: list[Any], lazy: list[LazyW
     for special in (call_async, generate, generate_async):
         if kinds == {kind_of(special.__code__)}:
             router = special
+    for option in options:
+        vars(router).update(getattr(option, "__dict__", {}))
     functools.update_wrapper(router, options[-1])
     vars(router)["__wrapped__"] = _Chosen(pick, peek)
     return router
@@ -181,6 +188,9 @@ class _RoutedObject(_Chosen):
         if name in ("_pick", "_peek"):
             raise AttributeError(name)
         return getattr(self._peek(), name)
+
+    def __getitem__(self, key: object) -> object:
+        return self._pick()[key]
 
     def __deepcopy__(self, memo: object) -> _RoutedObject:
         return self

@@ -2,16 +2,14 @@
 
 from __future__ import annotations
 
-import importlib
-import sys
+import contextlib
 from dataclasses import dataclass, field
-from types import ModuleType
 from typing import Any
 
 from ...formats.monkey import MonkeyPatch, MonkeyPlan
-from ..lookup import load
 from .conditions import Test, compile_condition
 from .members import MISSING
+from .places import Place, locate
 
 
 @dataclass
@@ -40,48 +38,72 @@ class AppliedPatch:
 class MonkeySite:
     """A definition, with all the patches on it."""
 
-    module: str
-    path: tuple[str, ...]
+    place: Place
     patches: list[AppliedPatch] = field(default_factory=list)
-    owner: object = None
-    """The module or class that holds it."""
+    records: list[MonkeyPatch] = field(default_factory=list)
+    """All that name it, with those that are switched off or outranked."""
+    owner: Any = None
+    """The module, class or table that holds it."""
     original: object = MISSING
     inherited: bool = False
     value: object = MISSING
     """What the name means once it is patched."""
-    savers: set[str] = field(default_factory=set)
-    """The patches' own modules, in which the target's name still means the original."""
+    patch_modules: set[str] = field(default_factory=set)
+    """The modules that the patches' code is in. What they have saved of the original is meant to stay."""
+    keepers: set[str] = field(default_factory=set)
+    """Those of them in which the target's own name still means the original."""
 
     @property
     def name(self) -> str:
         """The definition's dotted name."""
-        return ".".join((self.module, *self.path))
+        return self.place.name
 
     @property
     def in_class(self) -> bool:
-        """Whether it is a member of a class, and no global."""
-        return len(self.path) > 1
+        """Whether it is a member of a class."""
+        return len(self.place.path) > 1 and not self.place.keys
+
+    @property
+    def is_definition(self) -> bool:
+        """Whether every other name for its original is meant to lead to the patch."""
+        return not (self.inherited or self.place.keys or self.place.local)
 
 
 def plan_sites(plan: MonkeyPlan) -> list[MonkeySite]:
     """Give each patched definition its replacements, best first, and then its wrappers."""
-    found: dict[tuple[str, tuple[str, ...]], MonkeySite] = {}
+    found: dict[Place, MonkeySite] = {}
     for index, record in enumerate(plan.patches):
-        test = compile_condition(record.when, plan.flags, plan.flags_from)
-        # An adaptor applies a retired patch although it is switched off, so its original has to be put back.
-        if test is False and not record.retired:
-            continue
-        key = _definition(record)
-        site = found.setdefault(key, MonkeySite(*key))
-        if test is True:
-            site.patches.append(AppliedPatch(index, record, None))
-        elif test is not False:
-            site.patches.append(AppliedPatch(index, record, test))
+        test = compile_condition(record.when, plan)
+        if test is False:
+            # An adaptor may apply it all the same. Its target may be for other hardware, and not import.
+            with contextlib.suppress(Exception):
+                _site_of(record, found)
+        elif test is True:
+            _site_of(record, found).patches.append(AppliedPatch(index, record, None))
+        else:
+            _site_of(record, found).patches.append(AppliedPatch(index, record, test))
     for site in found.values():
         wrappers = [patch for patch in site.patches if patch.wraps]
-        site.patches = _replacements(site.patches) + wrappers
-        site.savers = _savers(site, plan)
+        site.patches = _replacements(site.patches) + _without_repeats(wrappers)
     return list(found.values())
+
+
+def _site_of(record: MonkeyPatch, found: dict[Place, MonkeySite]) -> MonkeySite:
+    place = locate(record.target, local=record.local)
+    site = found.setdefault(place, MonkeySite(place))
+    site.records.append(record)
+    return site
+
+
+def _without_repeats(wrappers: list[AppliedPatch]) -> list[AppliedPatch]:
+    """One wrapper that is listed under two names of its target is applied once."""
+    kept: list[AppliedPatch] = []
+    for patch in wrappers:
+        record = patch.record
+        twins = [other.record for other in kept if other.record.target != record.target]
+        if not any((twin.patch, twin.when) == (record.patch, record.when) for twin in twins):
+            kept.append(patch)
+    return kept
 
 
 def _replacements(patches: list[AppliedPatch]) -> list[AppliedPatch]:
@@ -97,45 +119,3 @@ def _replacements(patches: list[AppliedPatch]) -> list[AppliedPatch]:
             if patch.test is None:
                 break
     return ranked
-
-
-def _savers(site: MonkeySite, plan: MonkeyPlan) -> set[str]:
-    """Find the modules of all the patches on a definition, whether they take effect or not."""
-    names = {site.name, *(patch.record.target for patch in site.patches)}
-    return {
-        record.home or record.patch.rpartition(".")[0]
-        for record in plan.patches
-        if record.target in names or ".".join(record.definition or ()) == site.name
-    }
-
-
-def split_module(dotted: str) -> tuple[ModuleType, tuple[str, ...]]:
-    """Import the longest leading part that is a module, and return it with the names after it."""
-    first, *rest = dotted.split(".")
-    module = load(first, dotted)
-    while len(rest) > 1 and hasattr(module, "__path__"):
-        child = f"{module.__name__}.{rest[0]}"
-        try:
-            module = importlib.import_module(child)
-        except ModuleNotFoundError as error:
-            if error.name != child:
-                raise
-            break
-        rest.pop(0)
-    while len(rest) > 1 and isinstance(getattr(module, rest[0], None), ModuleType):
-        module = getattr(module, rest.pop(0))
-    return module, tuple(rest)
-
-
-def _definition(record: MonkeyPatch) -> tuple[str, tuple[str, ...]]:
-    """Find the module and the path of a target: from the plan, or else in the running process."""
-    if record.definition:
-        module_name, qualified = record.definition
-        return module_name, tuple(qualified.split("."))
-    module, (first, *rest) = split_module(record.target)
-    value = getattr(module, first, None)
-    home = sys.modules.get(getattr(value, "__module__", ""))
-    name = getattr(value, "__name__", "")
-    if home is not None and getattr(home, name, MISSING) is value:
-        return home.__name__, (name, *rest)
-    return module.__name__, (first, *rest)

@@ -69,7 +69,8 @@ def _record(
     marker = CallerMarker(module, patches or PatchFinder())
     # Above its highest level: the profiler would announce each start and stop among the model's output.
     os.environ.setdefault("KINETO_LOG_LEVEL", "6")
-    with profile, marker.watching():
+    # A device's backward pass would run on a thread of autograd's own, where no Python hook follows it.
+    with profile, marker.watching(), torch.autograd.set_multithreading_enabled(False):
         work()
     assert profile.kineto_results is not None
     reader = _EventReader(marker.callers, fake)
