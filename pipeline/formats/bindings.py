@@ -52,6 +52,8 @@ class LiveValue:
     """By step. `None`: it was not looked into."""
     before: dict[str, int] | None = optional()
     """For each part that has changed since its module was imported, what it was then."""
+    inherited: dict[str, int] | None = optional()
+    """For each member that a class has gained since then, what it had from its bases."""
     registered: list[str] | None = optional()
     """The parts that a library has added by itself since then, as its other modules were imported."""
     code: FunctionCode | None = optional()
@@ -130,7 +132,7 @@ class BindingQuestion:
     port: PortSetup
     targets: list[WrittenTarget]
     suppliers: list[str]
-    """The top-level packages of the patcher and of the patches."""
+    """The top-level packages of the patcher and of the patches, but for torch and Python's own."""
     changed: list[str]
     """The modules that the overlay holds."""
     flag_names: list[str]

@@ -6,7 +6,7 @@ import pytest
 
 from tests.patches.baking_support import SETTINGS, bake_tree, evaluate, install, new_text, write
 from torchkiln.errors import InputError
-from torchkiln.formats.monkey import MonkeyCondition
+from torchkiln.formats.monkey import MonkeyCondition, MonkeyPlan
 from torchkiln.patches.conditions.condition import Condition, parse_condition
 from torchkiln.probe.monkey.conditions import compile_condition
 
@@ -158,9 +158,8 @@ def test_folding_and_the_applier_agree_with_python():
             assert (rest if isinstance(rest, bool) else bool(run_source(rest, late))) == expected, text
             RUN_TIME.clear()
             RUN_TIME.update(late)
-            test = compile_condition(
-                MonkeyCondition(**condition.to_json()), given, f"{__name__}.run_time_flags"
-            )
+            plan = MonkeyPlan(flags=given, flags_from=f"{__name__}.run_time_flags")
+            test = compile_condition(MonkeyCondition(**condition.to_json()), plan)
             assert (test if isinstance(test, bool) else test()) == expected, text
 
 

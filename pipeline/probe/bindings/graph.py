@@ -69,6 +69,9 @@ class ValueGraph:
         holder.before = holder.before or {}
         holder.before[step] = self.add_patch(change.old)
         self.add_patch(change.new)
+        if change.old is MISSING and holder.kind == "class":
+            holder.inherited = holder.inherited or {}
+            holder.inherited[step] = self.add_patch(slots.member(change.holder, change.key, skipped=1))
 
     def add_globals(self, follows: Callable[[FunctionType], bool]) -> None:
         """Describe what functions read by name: those in patches, and those for which `follows` holds."""
@@ -140,6 +143,8 @@ class ValueGraph:
         return value.parts
 
     def _steps(self, holder: Any, kind: str) -> Iterator[tuple[str, object]]:
+        if kind == "function" and slots.is_probe(slots.module_of(holder)):
+            return
         if kind in ("function", "adapter"):
             yield from slots.captured(holder).items()
         if kind == "builtin" and slots.kind_of(getattr(holder, "__self__", sys)) != "module":
@@ -214,8 +219,10 @@ def _outline(value: Any) -> LiveValue:
             label = str(slots.contents(value).attributes.get("__name__"))
         case "builtin":
             owner = getattr(value, "__self__", None)
-            module = owner.__name__ if type(owner) is ModuleType else getattr(value, "__module__", None)
-            label = ".".join(filter(None, (module, value.__qualname__)))
+            if type(owner) is not ModuleType:
+                owner = getattr(value, "__module__", None) or ""
+            # `__module__` can be assigned, and some libraries put the module itself there.
+            label = f"{getattr(owner, '__name__', owner)}.{value.__qualname__}".lstrip(".")
         case "data":
             label = slots.text_of(value)
         case _:

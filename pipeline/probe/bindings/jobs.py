@@ -190,5 +190,4 @@ def _part(holder: object, key: object, is_entry: bool) -> object:
         return MISSING
     if slots.kind_of(holder) != "class":
         return getattr(holder, str(key), MISSING)
-    assert isinstance(holder, type)
-    return next((vars(base)[key] for base in holder.__mro__ if key in vars(base)), MISSING)  # type: ignore[index]
+    return slots.member(holder, key)

@@ -91,7 +91,7 @@ class ChangeLedger:
                 by_hand = module is not self.records[name].module or _is_filled_stub(module)
             else:
                 by_hand = name not in self._made_by_libraries
-            if by_hand and not _is_own(name):
+            if by_hand and not slots.is_probe(name):
                 found.append(name)
         return sorted(found)
 
@@ -115,7 +115,7 @@ class ChangeLedger:
 
     def _note(self, name: str, module: object) -> None:
         record = self.records[name] = _ModuleRecord(module)
-        if slots.kind_of(module) != "module" or _is_own(name) or id(module) in self._seen:
+        if slots.kind_of(module) != "module" or slots.is_probe(name) or id(module) in self._seen:
             return
         # The standard library's tables are the interpreter's caches and settings.
         pending: list[tuple[object, int]] = [(module, 0 if slots.is_standard(name) else DEPTH)]
@@ -137,10 +137,6 @@ class ChangeLedger:
                 else:
                     continue
                 self._seen.add(id(value))
-
-
-def _is_own(module: str) -> bool:
-    return package_of(module) in (package_of(__name__), "__main__", "__mp_main__")
 
 
 def _is_filled_stub(module: object) -> bool:

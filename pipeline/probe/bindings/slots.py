@@ -13,6 +13,7 @@ from collections.abc import Iterator, Mapping
 from typing import Any, NamedTuple
 
 from ...formats.bindings import CODE_KINDS
+from ..monkey.members import MISSING
 from ..stubs import stub_name
 
 # This module asks `issubclass(type(x), ...)`, since `isinstance` would ask a proxy for its class.
@@ -105,6 +106,11 @@ def is_standard(module: str) -> bool:
     return package_of(module) in sys.stdlib_module_names
 
 
+def is_probe(module: str) -> bool:
+    """Say whether a module is part of the process that looks, and not of what it looks at."""
+    return package_of(module) in (package_of(__name__), "__main__", "__mp_main__")
+
+
 def package_of(module: str) -> str:
     """Give the top-level package of a dotted name."""
     return module.partition(".")[0]
@@ -160,6 +166,14 @@ def _attributes(holder: object) -> dict[str, object]:
         if issubclass(type(state), dict):
             found.update(dict.items(state))
     return found
+
+
+def member(cls: Any, name: object, *, skipped: int = 0) -> object:
+    """Give a member as the first class in the resolution order holds it, after `skipped` of them."""
+    for base in vars(type)["__mro__"].__get__(cls)[skipped:]:
+        if name in vars(base):
+            return vars(base)[name]
+    return MISSING
 
 
 def is_binding(name: object, value: object) -> bool:
@@ -230,6 +244,9 @@ def text_of(value: Any) -> str:
 def key_text(key: object) -> str:
     """Write a table's key: code by its name, and anything else as data."""
     kind = kind_of(key)
+    if kind == "function" and "<locals>" in name_of(key):
+        # The closures of one factory differ only in what they wrap.
+        return " around ".join(name_of(layer) for layer in layers(key, 2) if kind_of(layer) == kind)
     if kind in ("function", "class"):
         return name_of(key)
     if type(key) is tuple:

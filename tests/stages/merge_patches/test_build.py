@@ -37,7 +37,8 @@ def test_the_summary_says_how_each_patch_got_into_the_source(project):
     summary = bake(project).json("run.json")["stages"]["merge_patches"]["summary"]
     assert (
         summary
-        == "4 patches in 1 file (1 copied in, 1 imported, 1 switched by a flag at run time, 1 inactive)"
+        == "4 patches in 1 file (1 copied in, 1 imported, 1 switched by a flag at run time, 1 inactive); "
+        "1 of 1 changed module imported, with nothing to compare"
     )
 
 

@@ -18,7 +18,7 @@ from ....formats.bindings import (
     WrittenTarget,
 )
 from ....formats.patches import BindingDifference, BindingsCheck
-from ....pysource.source import top_package
+from ....pysource.source import is_foundation, top_package
 from ...results import Baked
 from ..recordings import ProbeAccess
 from .copies import FunctionTexts
@@ -70,11 +70,11 @@ def compare_bindings(probe: ProbeAccess, port: PortSetup, baked: Baked, overlay:
         reference = run_again()
     their_view = SnapshotView(reference)
     our_view = SnapshotView(ours)
-    walk = BindingWalk(their_view, our_view, texts)
+    walk = BindingWalk(question, their_view, our_view, texts)
     mismatches = list(walk.mismatches())
     unstable: set[str] = set()
     if any(_may_be_noise(their_view, found) for found in mismatches):
-        noise = BindingWalk(their_view, SnapshotView(run_again()), texts).mismatches()
+        noise = BindingWalk(question, their_view, SnapshotView(run_again()), texts).mismatches()
         varying = {(found.pair.name, found.mismatch.path) for found in noise if found.mismatch}
         unstable = {
             found.pair.name
@@ -118,7 +118,7 @@ def _question(port: PortSetup, baked: Baked) -> BindingQuestion:
             WrittenTarget(text=record.patch.target, load=record.status not in ("inactive", "failed"))
             for record in baked.records
         ],
-        suppliers=sorted(suppliers),
+        suppliers=sorted(name for name in suppliers if not is_foundation(name)),
         changed=changed_modules(baked),
         flag_names=sorted({name for when in conditions for name in when.flag_names | when.looked_up_flags}),
     )

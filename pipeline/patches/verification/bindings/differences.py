@@ -28,7 +28,9 @@ class DifferenceWriter:
         for found in mismatches:
             pair = found.pair
             key: object = pair.name
-            if self._reference.is_code(pair.theirs) or self._baked.is_code(pair.ours):
+            if found.cause is not None:
+                key = found.cause
+            elif self._reference.is_code(pair.theirs) or self._baked.is_code(pair.ours):
                 key = found.kind, pair.theirs, pair.ours
             groups.setdefault(key, []).append(found)
         return [self._difference(group) for group in groups.values()]
@@ -39,7 +41,10 @@ class DifferenceWriter:
         theirs = self._answer(self._reference, pair.theirs)
         ours = self._answer(self._baked, pair.ours)
         mismatch = first.mismatch
-        if mismatch is None:
+        if first.cause is not None:
+            theirs = f"a member of {self._reference[first.cause].label}, which is older than the patches"
+            ours = "what the patched `__init_subclass__` of its base makes of it"
+        elif mismatch is None:
             ours = self._answer(self._baked, self._baked.was(*pair.our_slot) or ABSENT)
             ours += ", until the port's own code patches it"
         elif mismatch.path and (theirs == ours or not self._reference.is_code(mismatch.theirs)):

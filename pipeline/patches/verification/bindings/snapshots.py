@@ -49,7 +49,7 @@ class SnapshotView:
         """Yield the old and the new value of each part that has changed."""
         for holder in self.snapshot.values:
             for step, old in (holder.before or {}).items():
-                yield old, (holder.parts or {}).get(step, ABSENT)
+                yield (holder.inherited or {}).get(step, old), (holder.parts or {}).get(step, ABSENT)
 
     @functools.cached_property
     def successors(self) -> dict[int, list[int]]:
@@ -63,6 +63,14 @@ class SnapshotView:
                 if successor not in found.setdefault(original, []):
                     found[original].append(successor)
         return found
+
+    def has_patched_subclass_hook(self, cls: int) -> bool:
+        """Say whether `__init_subclass__` has been patched on any of a class's ancestors."""
+        bases = [base for step, base in self.parts(cls).items() if step.startswith(".__bases__[")]
+        return any(
+            self.was(base, ".__init_subclass__") is not None or self.has_patched_subclass_hook(base)
+            for base in bases
+        )
 
     def function_of(self, number: int) -> int:
         """Give the function inside a static method or a class method, and any other value as it is."""

@@ -7,8 +7,8 @@ import dataclasses
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from ....formats.bindings import ABSENT
-from ....pysource.source import is_standard, top_package
+from ....formats.bindings import ABSENT, BindingQuestion
+from ....pysource.source import is_foundation, is_standard, top_package
 from .copies import FunctionTexts
 from .snapshots import Slot, SnapshotView
 from .values import ValueComparer, ValueMismatch
@@ -37,6 +37,8 @@ class NameMismatch:
     pair: NamedPair
     mismatch: ValueMismatch | None
     """`None`: they agree only because the port still patches while baked source runs."""
+    cause: int | None = None
+    """The class that the patcher came too late for, if its members differ for that reason."""
 
     @property
     def kind(self) -> str:
@@ -47,7 +49,11 @@ class NameMismatch:
 class BindingWalk:
     """The comparison of two snapshots."""
 
-    def __init__(self, reference: SnapshotView, baked: SnapshotView, texts: FunctionTexts) -> None:
+    def __init__(
+        self, question: BindingQuestion, reference: SnapshotView, baked: SnapshotView, texts: FunctionTexts
+    ) -> None:
+        self._suppliers = set(question.suppliers)
+        self._patched_packages = {top_package(target.text) for target in question.targets}
         self._reference = reference
         self._baked = baked
         self._values = ValueComparer(reference, baked, texts)
@@ -73,6 +79,9 @@ class BindingWalk:
                 late_holders.add(holder)
             elif holder in late_holders and not self._is_patched(pair):
                 # It follows from the other base, as a dataclass's `__init__` does.
+                continue
+            elif found.kind == "different" and self._follows_from_hook(pair, found):
+                yield NameMismatch(pair, dataclasses.replace(found, kind="late"), cause=holder)
                 continue
             yield NameMismatch(pair, found)
 
@@ -152,11 +161,32 @@ class BindingWalk:
         if self._reference.is_code(pair.theirs) or self._baked.is_code(pair.ours):
             return True
         if their_holder.kind not in ("module", "class"):
-            return True
+            return self._is_setting(pair)
         home = top_package(their_holder.label)
         if home in self._port:
             return step[1:] in self._read_by_patches
         return not is_standard(home)
+
+    def _is_setting(self, pair: NamedPair) -> bool:
+        """Say whether data in a table or an object counts. Most of it is caches, clocks and addresses."""
+        value = self._reference[pair.theirs]
+        package = top_package(pair.module)
+        if value.kind == "object" and {package, top_package(value.label)} <= self._suppliers:
+            # A patcher keeps its books in objects of its own, and baked source has no such books.
+            return False
+        if ABSENT not in (pair.theirs, pair.ours) and value.kind != "data":
+            return True
+        if package not in self._patched_packages or package in self._suppliers:
+            return False
+        return not is_foundation(package) or self._reference.was(*pair.their_slot) not in (None, ABSENT)
+
+    def _follows_from_hook(self, pair: NamedPair, found: ValueMismatch) -> bool:
+        """Say whether a member differs as its class was made before its base's hook was patched."""
+        if self._is_patched(pair) and not found.path:
+            return False
+        if self._is_patched(pair) and found.theirs not in self._reference.successors:
+            return False
+        return self._reference.has_patched_subclass_hook(pair.their_slot[0])
 
     def _is_patched(self, pair: NamedPair) -> bool:
         return self._reference.was(*pair.their_slot) is not None or pair.our_slot in self._baked.targets
@@ -179,9 +209,14 @@ class BindingWalk:
         holder = self._baked[pair.our_slot[0]]
         if old is None or pair.our_slot in self._baked.targets or pair.ours in self._patches:
             return False
-        if top_package(pair.module) in self._port or not self._baked.is_code(pair.ours):
+        home = top_package(holder.label if holder.kind == "class" else pair.module)
+        if home in self._port or not self._baked.is_code(pair.ours):
             return False
-        if holder.kind in ("module", "class") and old == ABSENT:
-            code = self._baked[pair.ours].code
-            return top_package(code.home if code else self._baked[pair.ours].label) in self._port
-        return self._baked.is_code(old)
+        layers = [self._baked[layer] for layer in self._baked.layers(pair.ours)]
+        is_port_code = any(top_package(layer.label) in self._suppliers - {home} for layer in layers)
+        if holder.kind not in ("module", "class"):
+            return is_port_code and self._baked.is_code(old)
+        if old == ABSENT:
+            return is_port_code
+        # Other libraries patch themselves and each other as they load, whoever imports them.
+        return self._baked.is_code(old) and (is_port_code or home in self._patched_packages)
