@@ -130,8 +130,7 @@ class _RegistrationFinder:
         patch = dotted(call.patch)
         target = call.literal_target or statement.constant_text(call.target)
         if target is None or not isinstance(statement.node, ast.Expr):
-            self._warn_if_listed(statement, patch)
-            return []
+            return self._with_computed_target(statement, patch)
         key = self._target_key(target)
         if key is None or key not in self._steps_on:
             return []
@@ -147,14 +146,23 @@ class _RegistrationFinder:
             self._unlisted_lines.append(statement.node.lineno)
         return steps
 
-    def _warn_if_listed(self, statement: ScopedStatement, patch: DottedName) -> None:
+    def _with_computed_target(self, statement: ScopedStatement, patch: DottedName) -> list[PlanStep]:
+        """Only a record can say that all the targets of such a call, as in a loop, are in the manifest."""
         if self._patch_names.isdisjoint(patch):
-            return
+            return []
         code = statement.resolve(patch)
-        if code and self._with_code(self.plan.steps, code):
+        listed = self._with_code(self.plan.steps, code)
+        steps = [step for step in listed if _retiring(self._steps_on[step.target.key], statement.source)]
+        if not isinstance(statement.node, ast.Expr):
+            steps = []
+        if code and listed and not steps:
             message = f"this registration of the baked patch {code.name} cannot be retired"
-            fix = "Its target is computed, or its result is used: remove it if it applies the patch again."
+            fix = (
+                "Its target is computed, or its result is used. If it applies the patch again, remove it, "
+                f"or give the record `retires: [{statement.source.name}]`."
+            )
             self.found.warnings.append(Problem(message, statement.source.label, statement.node.lineno, fix))
+        return steps
 
     def _assigned_by(self, statement: ScopedStatement, path: DottedName, value: ast.expr) -> list[PlanStep]:
         key = self._assigned_key(statement, path)

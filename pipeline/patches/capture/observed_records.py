@@ -97,13 +97,17 @@ class TargetChooser:
         recorded = {patch.patch for patch in target.patches}
         modules = set()
         for call in self._registered.get(self._definition_name(target.name), ()):
-            if call.patch not in recorded:
+            if call.patch not in recorded or not self._is_spelt_out(call):
                 modules.add(call.module)
             if call.patch and call.patch not in (*captured.made_of, *target.overwritten):
                 target.overwritten.append(call.patch)
         if captured.glue or captured.overwritten:
             modules.update(captured.assigned_in)
         target.retires = sorted(modules)
+
+    def _is_spelt_out(self, call: CapturedRegistration) -> bool:
+        source = self._index.find(call.module)
+        return source is not None and any(f"{call.target}{quote}".encode() in source.data for quote in "'\"")
 
     def _is_watched(self, place: str) -> bool:
         return any(parent in self._watched for parent in with_parents(place.partition("[")[0]))

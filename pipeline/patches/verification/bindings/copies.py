@@ -60,10 +60,13 @@ class FunctionTexts:
 
     def _parse(self, file: str) -> ast.Module:
         try:
-            return parse_quietly(self._baked.get(file) or files.read_bytes(Path(file)))
+            tree = parse_quietly(self._baked.get(file) or files.read_bytes(Path(file)))
         except (InputError, OSError, SyntaxError):
             # Code that `exec` has made has no text, and equals only the very same code.
             return ast.Module([], [])
+        if b"_kiln_class" in self._baked.get(file, b""):
+            _WithoutRealClasses().visit(tree)
+        return tree
 
 
 class _CopyMatcher:
@@ -128,17 +131,50 @@ class _CopyMatcher:
             case ((ast.Name(id=name) | ast.Attribute(attr=name)), ast.Name(id=other)):
                 # In the original's own text, its name has come to mean a patch or a proxy.
                 return other.startswith(_ORIGINAL) and other.endswith(f"_{name}")
-            case _, ast.Attribute(value=named, attr="_kiln_class"):
-                return self._same(theirs, named)
-            case ast.ImportFrom() as first, ast.ImportFrom() as second:
-                is_same = _imported(first, self._original) == _imported(second, self._copy)
-                return is_same and self._same(first.names, second.names)
-            case ast.AST() as first, ast.AST() as second:
-                fields = (field for field in first._fields if field not in _NOT_RUN)
-                return type(first) is type(second) and all(
-                    self._same(getattr(first, field), getattr(second, field)) for field in fields
+            case ast.Compare(left, [ast.Is()], [right]), ast.Compare(first, [ast.Eq()], [second]):
+                return self._same_sides([left, right], [first, second])
+            case ast.Compare(left, [ast.IsNot()], [right]), ast.Compare(first, [ast.NotEq()], [second]):
+                return self._same_sides([left, right], [first, second])
+            case ast.ImportFrom(), ast.ImportFrom():
+                is_same = _imported(theirs, self._original) == _imported(ours, self._copy)
+                return is_same and self._same(theirs.names, ours.names)
+            case ast.AST(), ast.AST():
+                fields = (field for field in theirs._fields if field not in _NOT_RUN)
+                return type(theirs) is type(ours) and all(
+                    self._same(getattr(theirs, field), getattr(ours, field)) for field in fields
                 )
         return repr(theirs) == repr(ours)
+
+    def _same_sides(self, theirs: list[ast.expr], ours: list[ast.expr]) -> bool:
+        """Baking turns `type(x) is K` into `K == type(x)` where `K` may be a proxy."""
+        return self._same(theirs, ours) or self._same(theirs[::-1], ours)
+
+
+class _WithoutRealClasses(ast.NodeTransformer):
+    """Takes out what baking adds to get at the real class behind a name."""
+
+    def __init__(self) -> None:
+        self._aliases: dict[str, ast.expr] = {}
+
+    def visit_Call(self, node: ast.Call) -> ast.AST:
+        return _behind_real_class(node) or self.generic_visit(node)
+
+    def visit_Assign(self, node: ast.Assign) -> ast.AST | None:
+        match node.targets, _behind_real_class(node.value):
+            case [ast.Name(id=alias)], ast.expr() as named if alias.startswith(GENERATED):
+                self._aliases[alias] = named
+                return None
+        return self.generic_visit(node)
+
+    def visit_Name(self, node: ast.Name) -> ast.AST:
+        return self._aliases.get(node.id, node)
+
+
+def _behind_real_class(node: ast.expr) -> ast.expr | None:
+    match node:
+        case ast.Call(func=ast.Name(id="getattr"), args=[named, ast.Constant(value="_kiln_class"), _]):
+            return named
+    return None
 
 
 def _parameters(function: _Function) -> list[list[str]]:

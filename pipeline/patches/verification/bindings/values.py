@@ -26,6 +26,7 @@ class ValueMismatch:
     path: str = ""
 
 
+_KEY = ".keys()"
 _GRAVITY = ("different", "late", "unresolved")
 
 
@@ -55,6 +56,19 @@ class ValueComparer:
                 found = ValueMismatch("late", theirs, ours)
             self._answers[key] = found
         return self._answers[key]
+
+    def rekeyed(self, theirs: int, ours: int) -> dict[str, str]:
+        """Pair the steps of a table whose key is an original under the patcher, and its patch when baked."""
+        found: dict[str, str] = {}
+        if self._reference[theirs].kind != "table":
+            return found
+        their_keys = _code_keys(self._reference, theirs)
+        our_keys = _code_keys(self._baked, ours)
+        for step in their_keys.keys() - our_keys.keys():
+            for other in our_keys.keys() - their_keys.keys():
+                if self._is_late(their_keys[step], our_keys[other], frozenset()):
+                    found |= {step: other, _KEY + step: _KEY + other}
+        return found
 
     def _is_late(self, theirs: int, ours: int, own: frozenset[int]) -> bool:
         # A wrapper holds its original on purpose. If it holds the patch, it is applied twice.
@@ -111,6 +125,12 @@ class ValueComparer:
         their_parts = self._reference.parts(theirs)
         our_parts = self._baked.parts(ours)
         registered = {*(first.registered or ()), *(second.registered or ())}
+        for step, other in self.rekeyed(theirs, ours).items():
+            if other in our_parts:
+                our_parts[step] = our_parts.pop(other)
+        if first.kind == "function" and "(__class__)" not in their_parts:
+            # Python adds this cell to whatever mentions `super` inside a class, as a copied method may.
+            our_parts.pop("(__class__)", None)
         for step in {**their_parts, **our_parts}:
             if step in registered and (step in their_parts) != (step in our_parts):
                 continue
@@ -136,3 +156,11 @@ class ValueComparer:
             (f"<{name}>", original.reads.get(name, ABSENT), copy.reads.get(other, ABSENT))
             for name, other in names
         ]
+
+
+def _code_keys(side: SnapshotView, table: int) -> dict[str, int]:
+    """Give the keys of a dict, or the members of a set, that are code. Each is under its entry's step."""
+    parts = side.parts(table)
+    if side[table].label in ("set", "frozenset"):
+        return {step: part for step, part in parts.items() if side.is_code(part)}
+    return {step.removeprefix(_KEY): part for step, part in parts.items() if step.startswith(_KEY)}

@@ -14,7 +14,6 @@ from .snapshots import Slot, SnapshotView
 from .values import ValueComparer, ValueMismatch
 
 _HOLDERS = ("class", "table", "object")
-_KEY = ".keys()"
 
 
 @dataclass(frozen=True)
@@ -115,7 +114,7 @@ class BindingWalk:
     def _parts(self, module: str, name: str, theirs: int, ours: int) -> Iterator[NamedPair]:
         their_parts = self._reference.parts(theirs)
         our_parts = self._baked.parts(ours)
-        rekeyed = self._rekeyed(their_parts, our_parts)
+        rekeyed = self._values.rekeyed(theirs, ours)
         steps = [*their_parts, *(step for step in our_parts if step not in their_parts)]
         for step in steps:
             if step in rekeyed.values():
@@ -131,19 +130,6 @@ class BindingWalk:
             )
             if self._counts(pair):
                 yield pair
-
-    def _rekeyed(self, their_parts: dict[str, int], our_parts: dict[str, int]) -> dict[str, str]:
-        """Pair the steps of a table whose key is an original under the patcher, and its patch when baked."""
-        found = {}
-        for step, key in their_parts.items():
-            if not step.startswith(_KEY) or step in our_parts:
-                continue
-            successors = {self._reference[new].label for new in self._reference.successors.get(key, ())}
-            for label in successors:
-                if f"{_KEY}[{label}]" in our_parts.keys() - their_parts.keys():
-                    found[step] = f"{_KEY}[{label}]"
-                    found[step.removeprefix(_KEY)] = f"[{label}]"
-        return found
 
     def _counts(self, pair: NamedPair) -> bool:
         """Leave out what depends on which modules happen to be imported, and the patcher's own books."""
