@@ -140,10 +140,13 @@ def _check_usage(arguments: argparse.Namespace, subjects: list[str]) -> None:
 def _from_source(
     names: list[str], overrides: list[str], arguments: argparse.Namespace, console: Console
 ) -> int:
-    variant = load_config(overrides).variant
+    with stage_context(overrides, "merge_patches") as (_, context):
+        variant = context.variant
+        environment = context.import_roots()
     project = files.Project(Path.cwd(), variant.sources)
     paths = [project.resolve(name) for name in names]
     manifest = _manifest_path(arguments, paths[0].stem)
+    glue = Path.cwd() / glue_name(manifest.stem)
     flag_names = [*FLAG_NAMES, *arguments.flags]
     if variant.flags_from:
         flag_names.append(variant.flags_from)
@@ -153,13 +156,25 @@ def _from_source(
         [root for root in project.source_roots() if root in map(project.resolve, project.sources)],
         spellings=[*SPELLINGS, *arguments.call],
         flag_names=flag_names,
+        patcher=function_name(variant.patcher) if variant.patcher else None,
+        environment=environment,
+        glue=glue.name,
     )
     if not (found.calls or found.patches or found.left_out):
         fix = "Give the spelling of yours with `--call`, as in `--call manager.add`."
-        raise InputError(Problem(f"there is no registration call in {listing(names)}", fix=fix))
+        message = f"there is no registration call in {listing(names)}, and no assignment that patches"
+        raise InputError(Problem(message, fix=fix))
+    if found.glue_files:
+        _new_file(glue, arguments)
+        _new_file(glue.with_suffix(".py"), arguments)
+    for path, text in found.glue_files.items():
+        files.write_text(Path.cwd() / path, text)
     files.write_text(manifest, found.manifest(f"the source of {listing(path.name for path in paths)}"))
     _show(found, manifest, console)
-    console.say(f"Read {found.calls_read:,} of {count(found.calls, 'registration call')}.")
+    if found.glue_files:
+        _show_glue(glue, console)
+    if found.calls:
+        console.say(f"Read {found.calls_read:,} of {count(found.calls, 'registration call')}.")
     _show_next_step(found, manifest, console)
     return 0 if found.patches else 1
 
@@ -193,9 +208,7 @@ def _by_running(
         _show(found, manifest, console)
         console.say(f"Watched {listing(found.patcher.watch, 20)}.")
         if found.glue:
-            console.say(
-                f"Wrote {files.show(glue)}, for patches that had no importable name. Ship it with them."
-            )
+            _show_glue(glue, console)
         differs = _show_proof(capture, settings, context, console)
     _show_variant_lines(found, manifest, context.variant.stubs, console)
     return 1 if differs or not found.patches else 0
@@ -264,6 +277,10 @@ def _show(found: Findings, manifest: Path, console: Console) -> None:
     console.say(f"Wrote {files.show(manifest)}: {kinds}; {count(len(found.left_out), 'change')} left out.")
 
 
+def _show_glue(glue: Path, console: Console) -> None:
+    console.say(f"Wrote {files.show(glue)}, for patches that had no importable name. Ship it with them.")
+
+
 def _show_next_step(found: Findings, manifest: Path, console: Console) -> None:
     if not found.patches:
         return
@@ -271,6 +288,7 @@ def _show_next_step(found: Findings, manifest: Path, console: Console) -> None:
     if any(patch.when for patch in found.patches):
         advice += ", and `flags` or `flags_from` for its conditions"
     console.say(f"{advice}.")
+    console.say("To hold the bake to the port's own patching, add `patcher` and `stubs` too.")
 
 
 def _show_variant_lines(found: PatcherFindings, manifest: Path, stubs: list[str], console: Console) -> None:

@@ -30,6 +30,8 @@ class CodeBody:
     registers: bool = False
     assigns: bool = False
     """Whether it may set an attribute of something imported."""
+    fills_list: bool = False
+    """Whether it assigns to a slice, as in `cls.FEATURES[:] = features`."""
     is_used: bool = False
     """Whether another body calls or imports it."""
 
@@ -75,6 +77,12 @@ def _described(body: CodeBody, nodes: list[ast.AST], sites: Sequence[ast.Call]) 
             body.calls.add(_last_part(callee_name(node.func)))
         elif isinstance(node, ast.Attribute) and isinstance(node.ctx, ast.Store):
             assigned_owners.add(callee_name(node).partition(".")[0])
+        elif isinstance(node, ast.Subscript) and isinstance(node.ctx, ast.Store):
+            owner = callee_name(node.value).partition(".")[0]
+            if isinstance(node.slice, ast.Slice):
+                body.fills_list = True
+            elif owner in body.module.scope.names or isinstance(node.slice, ast.Constant):
+                assigned_owners.add(owner)
         elif isinstance(node, ast.Import):
             body.imports.update(alias.name for alias in node.names)
         elif isinstance(node, ast.ImportFrom):
@@ -106,6 +114,20 @@ class Callers:
         """List the bodies that hold a registration call."""
         paths = [path for path, text in self._texts.items() if self._port.may_register(text)]
         return [body for path in paths for body in self.bodies(path) if body.registers]
+
+    def assigning(self, paths: Sequence[Path]) -> list[CodeBody]:
+        """List the bodies in some files that may set an attribute or an entry of something imported."""
+        return [body for path in paths for body in self.bodies(path) if body.assigns]
+
+    def listing(self, methods: Sequence[CodeBody]) -> list[CodeBody]:
+        """List the bodies that make objects with these methods, or fill a list beside their callers."""
+        classes = {body.path[0] for body in methods if len(body.path) > 1}
+        words = [name.encode() for name in classes]
+        near = [path for path, text in self._texts.items() if any(word in text for word in words)]
+        found = [body for path in near for body in self.bodies(path) if not classes.isdisjoint(body.calls)]
+        for module in {user.module for method in methods for user in self._users(method) if user.path}:
+            found += [body for body in self._bodies[module] if body.fills_list]
+        return found
 
     def leading_to(self, starts: Sequence[CodeBody]) -> list[CodeBody]:
         """List the bodies that may reach one of `starts`. Those that none of the others uses come first."""

@@ -7,6 +7,7 @@ from collections.abc import Callable
 from dataclasses import replace
 
 from ...errors import InputError
+from ...pysource.source import top_package
 from ..conditions.evaluation import Known, fold
 from . import guards
 from .frames import WalkFrame
@@ -21,6 +22,7 @@ from .values import (
     ImportedName,
     Instance,
     Items,
+    TableItem,
     Value,
     either,
     flag,
@@ -188,10 +190,27 @@ class Expressions:
     def _operation(self, node: ast.expr, frame: WalkFrame) -> Value:
         operands = [child for child in ast.iter_child_nodes(node) if isinstance(child, ast.expr)]
         values = [self.value(operand, frame) for operand in operands]
+        if known := self._about_library(node, values, frame):
+            return known
         # A setting in another module may be changed before the adaptor runs, so a comparison keeps its name.
         if not isinstance(node, ast.Compare):
             values = [self.constant(value) for value in values]
         return _combine(node, values, frame)
+
+    def _about_library(self, node: ast.expr, operands: list[Value], frame: WalkFrame) -> Value | None:
+        """Read `imported is None`, and an entry of a library's table."""
+        port = self.lookup.port
+        match node, operands:
+            case ast.Compare(ops=[ast.Is() | ast.IsNot() as test]), [ImportedName(name), Constant(None)]:
+                if port.library.is_code(name):
+                    return Constant(isinstance(test, ast.IsNot))
+            case ast.Subscript(), [ImportedName("sys.modules"), Constant(str(module))]:
+                return ImportedName(module)
+            case ast.Subscript(), [ImportedName(name) | TableItem(name) as table, Constant(key)]:
+                if top_package(name) not in {top_package(module.name) for module in port.adaptors}:
+                    tree = ast.Subscript(syntax(table, frame.unreadable(node)), ast.Constant(key), ast.Load())
+                    return TableItem(f"{name}[{key!r}]", tree)
+        return None
 
 
 def _combine(node: ast.expr, values: list[Value], frame: WalkFrame) -> Value:

@@ -7,13 +7,16 @@ from collections.abc import Sequence
 
 from .values import Constant, ImportedName, Instance, Value, optional_flag
 
+SWITCH = "is_need_apply"
+"""The method that MindSpeed asks whether a feature applies."""
+
 _PARAMETERS = ("feature_name", "optimization_level")
 _DEFAULT_LEVEL = Constant(2)
 _ALWAYS_ON = Constant(0)
 
 
 def feature_switch(feature: Instance) -> ast.expr:
-    """Make the test under which MindSpeed runs a feature: its flag, unless its optimization level is 0."""
+    """Make the test of a feature whose base has no source: its flag, unless its optimization level is 0."""
     name = feature.attributes.get("feature_name")
     if not isinstance(name, Constant) or feature.attributes.get("optimization_level") == _ALWAYS_ON:
         return ast.Constant(True)

@@ -84,12 +84,6 @@ class ValueLookup:
         finally:
             self._following.remove(value.dotted)
 
-    def is_missing(self, dotted: str) -> bool:
-        """Say whether a module that can be read surely has no such name."""
-        with self.port.skipping_unparsable():
-            return self.port.index.surely_lacks(dotted)
-        return False
-
     def lineage(self, cls: ClassValue) -> list[Value]:
         """List a class and its bases, nearest first. A base without source stays an imported name."""
 

@@ -1,63 +1,130 @@
-"""Make a manifest pick the replacement that the adaptor would: there the last forced one wins."""
+"""Make the records of one definition do what the port does: the same patch wins, and wrappers stack alike."""
 
 from __future__ import annotations
 
-from dataclasses import replace
+from dataclasses import dataclass, field, replace
 
-from ...errors import Problem
+from ...errors import InputError, Problem
 from ..patch import Patch
 from . import guards
+from .guards import Guard
 from .records import GuardedPatch
 
 
-def settle(records: list[GuardedPatch]) -> tuple[list[Patch], list[Problem]]:
-    """Drop repeats and the records that a later replacement always overrides, and give notes on the rest."""
-    distinct = list({(record.site, record.patch): record for record in records}.values())
-    standing_by_target: dict[str, list[GuardedPatch]] = {}
-    dropped: set[int] = set()
-    notes = []
-    for later in distinct:
-        standing = standing_by_target.setdefault(later.patch.target, [])
-        if later.patch.kind == "replace":
-            if any(_repeats(later, earlier) for earlier in standing):
-                dropped.add(id(later))
-                continue
-            for earlier in list(standing):
-                if _overrides(later, earlier):
-                    dropped.add(id(earlier))
-                    standing.remove(earlier)
-                    notes.append(_note(earlier, later, "is always overridden by {}, so it has no record"))
-                elif doubt := _doubt(later, earlier):
-                    notes.append(_note(earlier, later, doubt))
-        standing.append(later)
-    patches = [record.patch for record in distinct if id(record) not in dropped]
-    return patches, list(dict.fromkeys(notes))
+@dataclass
+class SettledRecords:
+    """The records that stay, and what is to be said of the others."""
+
+    patches: list[Patch] = field(default_factory=list)
+    left_out: list[Problem] = field(default_factory=list)
+    notes: list[Problem] = field(default_factory=list)
+
+
+def settle(records: list[GuardedPatch]) -> SettledRecords:
+    """Drop repeats, what is always overridden, and what would take a guess at the order."""
+    settled = SettledRecords()
+    distinct = list({(record.site, record.patch): record for record in reversed(records)}.values())[::-1]
+    stacks: dict[str, list[GuardedPatch]] = {}
+    for record in _one_patch_under_several_names(distinct):
+        stack = stacks.setdefault(record.patch.target if record.patch.local else record.definition, [])
+        try:
+            stack[:] = _with(stack, record, settled.notes)
+        except InputError as error:
+            settled.left_out.append(record.patch.problem(str(error)))
+    kept = sorted((record for stack in stacks.values() for record in stack), key=lambda record: record.time)
+    settled.patches = [record.patch for record in kept]
+    settled.notes = list(dict.fromkeys(settled.notes))
+    return settled
+
+
+def _one_patch_under_several_names(records: list[GuardedPatch]) -> list[GuardedPatch]:
+    """An importer's name needs no record of its own where the definition is given the same patch."""
+    at_home = {
+        (record.definition, record.made_by, record.guard) for record in records if not record.patch.local
+    }
+    return [
+        replace(record, patch=replace(record.patch, local=False), is_alias=True)
+        if record.patch.local and (record.definition, record.made_by, record.guard) in at_home
+        else record
+        for record in records
+    ]
+
+
+def _with(stack: list[GuardedPatch], later: GuardedPatch, notes: list[Problem]) -> list[GuardedPatch]:
+    """Give the records of a definition with one more. Raises `InputError` if it has no place among them."""
+    for place, earlier in enumerate(stack):
+        if _repeats(later, earlier):
+            return [*stack[:place], _retiring(earlier, later), *stack[place + 1 :]]
+    kept = []
+    for earlier in stack:
+        if guards.narrow(earlier.guard, guards.as_test(later.guard)) is None:
+            kept.append(earlier)
+            continue
+        if earlier.entry != later.entry and _order_matters(later, earlier):
+            raise InputError(f"nothing shows whether this patch comes before or after {_place(earlier)}")
+        rest = guards.narrow(earlier.guard, guards.negate(guards.as_test(later.guard)))
+        if not _overrides(later, earlier):
+            if _conflicts(later, earlier):
+                notes.append(_note(earlier, f"conflicts with {_place(later)}; remove one, or force it"))
+            kept.append(earlier)
+        elif rest is None:
+            notes.append(_note(earlier, f"is always overridden by {_place(later)}, so it has no record"))
+            later = _retiring(later, earlier)
+        elif "wrap" in (earlier.patch.kind, later.patch.kind):
+            # A manifest would keep both.
+            kept.append(_under(earlier, rest))
+        else:
+            kept.append(earlier)
+    return [*kept, later]
 
 
 def _repeats(later: GuardedPatch, earlier: GuardedPatch) -> bool:
-    """Whether two records differ only in where they were found."""
-    first = earlier.patch
-    return replace(later.patch, why=first.why, manifest=first.manifest, line=first.line) == first
+    if (later.made_by, later.guard, later.patch.kind) != (earlier.made_by, earlier.guard, earlier.patch.kind):
+        return False
+    if later.is_alias or earlier.is_alias or later.entry != earlier.entry:
+        return True
+    if later.patch.kind == "wrap":
+        # MindSpeed takes a wrapper once for each spelling of its target.
+        return not later.assigned and later.patch.target == earlier.patch.target
+    return later.patch.force == earlier.patch.force
+
+
+def _order_matters(later: GuardedPatch, earlier: GuardedPatch) -> bool:
+    if later.patch.kind == earlier.patch.kind == "replace" and later.patch.patch == earlier.patch.patch:
+        return False
+    if later.assigned or earlier.assigned:
+        return True
+    return later.patch.kind == earlier.patch.kind == "wrap" or (later.patch.force and earlier.patch.force)
 
 
 def _overrides(later: GuardedPatch, earlier: GuardedPatch) -> bool:
+    """Say whether nothing is left of the earlier patch where both hold."""
+    if later.patch.kind == "wrap":
+        return earlier.assigned and later.since is not None and later.since <= earlier.time
     # A registered wrapper stays around any replacement; an assigned one does not.
-    wins_where_both_hold = earlier.assigned or (later.patch.force and earlier.patch.force)
-    holds_alone = guards.narrow(earlier.guard, guards.negate(guards.as_test(later.guard))) is not None
-    return wins_where_both_hold and not holds_alone
+    return earlier.assigned or (later.patch.force and earlier.patch.force)
 
 
-def _doubt(later: GuardedPatch, earlier: GuardedPatch) -> str | None:
-    """What to say of an earlier record that stays, if the manifest may not do as the adaptor does."""
-    if earlier.patch.kind == "wrap":
-        if earlier.assigned and guards.narrow(earlier.guard, guards.as_test(later.guard)) is not None:
-            return "is overridden where {} holds, but its record wraps that too"
-    elif later.guard == earlier.guard and later.patch.force == earlier.patch.force:
-        return "conflicts with {}; remove one, or force it"
-    return None
+def _conflicts(later: GuardedPatch, earlier: GuardedPatch) -> bool:
+    is_alike = later.guard == earlier.guard and later.patch.force == earlier.patch.force
+    return is_alike and later.patch.kind == earlier.patch.kind == "replace"
 
 
-def _note(earlier: GuardedPatch, later: GuardedPatch, message: str) -> Problem:
-    other = f"the one at {later.patch.manifest}:{later.patch.line}"
-    text = f"this patch of {earlier.patch.target} {message.format(other)}"
-    return Problem(text, earlier.patch.manifest, earlier.patch.line)
+def _retiring(record: GuardedPatch, other: GuardedPatch) -> GuardedPatch:
+    """Let a record retire the statement of one that is dropped, which would otherwise still run."""
+    if other.patch.patch == record.patch.patch and not other.patch.retires:
+        return record
+    modules = sorted({*record.patch.retires, *other.patch.retires, other.module})
+    return replace(record, patch=replace(record.patch, retires=tuple(modules)))
+
+
+def _under(record: GuardedPatch, guard: Guard) -> GuardedPatch:
+    return replace(record, guard=guard, patch=replace(record.patch, when=guards.as_condition(guard)))
+
+
+def _place(record: GuardedPatch) -> str:
+    return f"the one at {record.patch.place}"
+
+
+def _note(record: GuardedPatch, message: str) -> Problem:
+    return Problem(f"this patch of {record.patch.target} {message}", record.patch.manifest, record.patch.line)

@@ -5,36 +5,26 @@ from __future__ import annotations
 import ast
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from typing import Literal
 
 from ...errors import InputError, Problem
 from ...pysource.bindings import defaults_by_name
 from ..conditions.syntax import is_dotted_name
+from ..kinds import KindName
 from ..patch import Patch
 from . import guards
+from .assignments import AssignmentReader
 from .calls import KEYWORDS, Registration
 from .expressions import Expressions
 from .frames import WalkFrame
+from .glue import SourceGlue
 from .guards import Guard
-from .values import (
-    ClassValue,
-    Constant,
-    Formula,
-    FunctionValue,
-    ImportedName,
-    Instance,
-    Items,
-    Value,
-    options,
-    truth,
-)
+from .patch_names import UnnamedPatch, dotted_name_of
+from .values import ClassValue, Constant, FunctionValue, ImportedName, TableItem, Value, options, truth
 
 _WRAPPER_ENDINGS = ("wrapper", "decorator")
 
-_Kind = Literal["replace", "wrap"]
 
-
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class GuardedPatch:
     """A manifest record, with where and under which condition the walk met it."""
 
@@ -42,19 +32,39 @@ class GuardedPatch:
     guard: Guard
     site: ast.AST
     """The call, or the assigned expression."""
-    assigned: bool
+    module: str
+    """The module that holds the site."""
+    definition: str
+    """The name that all the spellings of its target share."""
+    entry: int
+    """The number of the entry point from which the walk came to it."""
+    time: int
+    made_by: object
+    """What two records share if they put the same object in place."""
+    assigned: bool = False
+    since: int | None = None
+    """The time at which an assigned wrapper read what it wraps."""
+    is_alias: bool = False
+    """Whether it gives an importer the patch that another record gives the definition."""
 
 
 class PatchRecorder:
     """Collects what a walk finds. A site is a registration call, or the value of an assignment."""
 
-    def __init__(self, expressions: Expressions) -> None:
+    def __init__(self, expressions: Expressions, glue: SourceGlue | None) -> None:
         self.records: list[GuardedPatch] = []
         self.unread: dict[ast.AST, Problem] = {}
         """Why each site that has no record was left out."""
         self.seen: set[ast.AST] = set()
         self.settled: frozenset[ast.AST] = frozenset()
         """Sites that an earlier walk has read, with its real callers."""
+        self.entry = 0
+        """The number of the entry point that is being walked."""
+        self.time = 0
+        """How many patches have been met."""
+        self._has_glue = glue is not None
+        self._assignments = AssignmentReader(expressions, glue)
+        self._library = expressions.lookup.port.library
         self._expressions = expressions
         self._lookup = expressions.lookup
 
@@ -67,35 +77,126 @@ class PatchRecorder:
                 self._leave_out(found.call, frame, f"{found.literal_target or 'a registration'}: {error}")
 
     def assignment(self, target: str, value: Value, site: ast.expr, frame: WalkFrame) -> None:
-        """Record `module.name = patch` or `module.name = factory(module.name)`, if an adaptor does it."""
+        """Record `module.name = patch`, or the same for a member or an entry, if an adaptor does it."""
         if not self._in_adaptor(frame) or not self._is_new(site, frame):
             return
-        kind: _Kind = "replace"
-        quiet = replace(frame, quiet=True)
-        match site:
-            case ast.Call(func=factory, args=[original], keywords=[]):
-                if self._expressions.value(original, quiet) == ImportedName(target):
-                    kind = "wrap"
-                    value = self._expressions.value(factory, quiet)
+        if self._assignments.is_target(value, target) and not self._gives_importer_the_patch(value, target):
+            self._undo(target, frame)
+            return
         try:
+            if frame.function and frame.function.node.name in ("__enter__", "__aenter__"):
+                raise InputError("it is a temporary patch, for a `with` block")
             for guard, option in options(value, frame.guard):
-                patch = self._patch(
-                    target, self._dotted(option, site), kind, site, replace(frame, guard=guard)
-                )
-                self.records.append(GuardedPatch(patch, guard, site, assigned=True))
+                self.records.append(self._assigned(target, option, site, replace(frame, guard=guard)))
         except InputError as error:
             self._leave_out(site, frame, f"the assignment to {target}: {error}")
 
-    def table_entry(self, target: ast.expr, frame: WalkFrame) -> None:
-        """Leave out an adaptor's assignment to an item, or to an attribute with a computed name."""
+    def deletion(self, deleted: Value, frame: WalkFrame) -> None:
+        """Take note of `del module.name`, which may end a temporary patch."""
+        if isinstance(deleted, ImportedName | TableItem) and not frame.quiet:
+            self._undo(deleted.dotted, frame)
+
+    def computed_name(self, target: ast.expr, frame: WalkFrame) -> None:
+        """Leave out an adaptor's assignment to an item or to an attribute whose name is computed."""
         if self._in_adaptor(frame) and self._is_new(target, frame):
             message = f"`{ast.unparse(target)}`: a record can only replace a name that is spelt out"
             self._leave_out(target, frame, message)
+
+    def unknown_owner(self, name: str, value: Value, site: ast.expr, frame: WalkFrame) -> None:
+        """Leave out an adaptor's assignment of code to an object that only running would show."""
+        if not self._in_adaptor(frame) or not self._is_new(site, frame):
+            return
+        if isinstance(self._lookup.definition(value), FunctionValue | ClassValue):
+            message = (
+                f"`{ast.unparse(site)[:80]}` is assigned to `{name}` of an object that is found at run time"
+            )
+            self._leave_out(site, frame, message)
+
+    def has_patched(self, target: str) -> bool:
+        """Say whether the walk from this entry point has met a patch of a target."""
+        return bool(self._patches_of(target))
 
     def forget(self, sites: set[ast.AST]) -> None:
         """Drop what has been found at some sites, which are about to be walked again."""
         self.records = [record for record in self.records if record.site not in sites]
         self.unread = {site: problem for site, problem in self.unread.items() if site not in sites}
+
+    def _patches_of(self, target: str) -> list[GuardedPatch]:
+        last = target.rpartition(".")[2]
+        near = [record for record in self.records if record.patch.target.endswith(last)]
+        definition = near and self._library.definition_name(target)
+        return [record for record in near if (record.definition, record.entry) == (definition, self.entry)]
+
+    def _gives_importer_the_patch(self, value: Value, target: str) -> bool:
+        return value != ImportedName(target) and isinstance(value, ImportedName) and self.has_patched(target)
+
+    def _undo(self, target: str, frame: WalkFrame) -> None:
+        """What was assigned since the walk began is taken off again, so it is no patch to bake."""
+        for record in self._patches_of(target):
+            if record.assigned and guards.narrow(record.guard, guards.as_test(frame.guard)) is not None:
+                self.records.remove(record)
+                message = "it is a temporary patch, which is taken off again"
+                self.unread.setdefault(record.site, record.patch.problem(message))
+
+    def _assigned(self, target: str, value: Value, site: ast.expr, frame: WalkFrame) -> GuardedPatch:
+        patch = self._patch(target, site, frame)
+        earlier = self._patches_of(target)
+        local = self._library.is_importers_name(target)
+        if self._assignments.is_target(value, target):
+            # As in `importer.f = lib.f`, once `lib.f` is patched.
+            patch = replace(
+                earlier[-1].patch, target=target, local=local, retires=(frame.namespace.module.name,)
+            )
+            return self._record(patch, site, frame, made_by=earlier[-1].made_by, assigned=True)
+        first = min((record.time for record in earlier), default=None)
+        layer = self._assignments.layer(target, value, site, frame, now=self.time, first=first)
+        patch = replace(patch, patch=layer.patch, kind=layer.kind, local=local)
+        made_by: object = layer.patch
+        if layer.is_glued or self._is_hidden(target, site, frame):
+            patch = replace(patch, retires=(frame.namespace.module.name,))
+        if isinstance(site, ast.Name) and layer.is_glued:
+            made_by = frame.namespace, site.id
+        if layer.kind == "wrap":
+            patch = replace(patch, create="no")
+        if not local and self._imports_unchanged(layer.patch, target):
+            patch = replace(patch, imported="original")
+        return self._record(patch, site, frame, made_by=made_by, assigned=True, since=layer.since)
+
+    def _is_hidden(self, target: str, site: ast.expr, frame: WalkFrame) -> bool:
+        """Say whether baking could not tell from the statement alone that it applies the record."""
+        return frame.function is not None and not isinstance(site, ast.Name | ast.Attribute)
+
+    def _imports_unchanged(self, patch: str, target: str) -> bool:
+        """Plain assignment leaves the original wherever it has been imported already."""
+        module = self._lookup.port.if_open(patch.rpartition(".")[0])
+        name = target.rpartition(".")[2]
+        if module is None or "[" in target:
+            return False
+        return self._assignments.is_target(self._lookup.top_level(module).names.get(name), target)
+
+    def _record(
+        self,
+        patch: Patch,
+        site: ast.AST,
+        frame: WalkFrame,
+        *,
+        made_by: object,
+        assigned: bool = False,
+        since: int | None = None,
+    ) -> GuardedPatch:
+        self.time += 1
+        return GuardedPatch(
+            patch=patch,
+            guard=frame.guard,
+            site=site,
+            module=frame.namespace.module.name,
+            definition=self._library.definition_name(patch.target),
+            entry=self.entry,
+            time=self.time - 1,
+            made_by=made_by,
+            assigned=assigned,
+            since=since,
+        )
 
     def _in_adaptor(self, frame: WalkFrame) -> bool:
         return frame.namespace.module in self._lookup.port.adaptors
@@ -128,14 +229,34 @@ class PatchRecorder:
                 if value == Constant(None):
                     raise InputError("it names no patch, only a dummy for MindSpeed to make up")
                 for guard, forced in _outcomes(force, patch_guard):
-                    dotted = self._dotted(value, written_patch)
-                    kind = self._kind(value, dotted)
-                    patch = self._patch(target.value, dotted, kind, call, replace(frame, guard=guard))
-                    if kind == "replace":
+                    inner = replace(frame, guard=guard)
+                    patch = self._registered_patch(target.value, value, written_patch, call, inner)
+                    if patch.kind == "wrap":
+                        patch = replace(patch, create="no")
+                    else:
                         patch = replace(patch, force=forced)
                         if guards.narrow(guard, create) is not None:
                             patch = replace(patch, create="yes")
-                    yield GuardedPatch(patch, guard, call, assigned=False)
+                    if found.literal_target is None:
+                        patch = replace(patch, retires=(frame.namespace.module.name,))
+                    yield self._record(patch, call, inner, made_by=patch.patch)
+
+    def _registered_patch(
+        self, target: str, value: Value, written: ast.expr, call: ast.Call, frame: WalkFrame
+    ) -> Patch:
+        patch = self._patch(target, call, frame)
+        try:
+            dotted = dotted_name_of(self._lookup, value, written)
+        except UnnamedPatch:
+            # The name of anything else, which decides whether it wraps, is known only at run time.
+            is_defined_here = isinstance(written, ast.Lambda) or isinstance(value, FunctionValue | ClassValue)
+            if not self._has_glue or not is_defined_here or getattr(value, "receiver", None):
+                raise
+            copied = self._assignments.copy_of(target, written, frame)
+            return replace(
+                patch, patch=copied, kind=self._kind(value, ""), retires=(frame.namespace.module.name,)
+            )
+        return replace(patch, patch=dotted, kind=self._kind(value, dotted))
 
     def _switch(
         self, call: ast.Call, given: ast.expr | None, names: tuple[str, ...], frame: WalkFrame
@@ -152,22 +273,7 @@ class PatchRecorder:
                     return truth(value, frame.unreadable(call))
         return ast.Constant(False)
 
-    def _dotted(self, value: Value, written: ast.expr) -> str:
-        """The name that imports a patch. Raises `InputError` if it has none."""
-        spelt = f"`{ast.unparse(written)[:80]}`"
-        if isinstance(self._lookup.definition(value), Constant | Items | Instance):
-            raise InputError(f"{spelt} is not a function or a class")
-        if isinstance(value, FunctionValue) and value.receiver is not None:
-            raise InputError(f"{spelt} is a bound method")
-        if isinstance(value, ImportedName | FunctionValue | ClassValue | Formula) and value.dotted:
-            if not is_dotted_name(value.dotted):
-                raise InputError(f"{spelt} is in a file that cannot be imported by name")
-            return value.dotted
-        if isinstance(value, FunctionValue | ClassValue):
-            raise InputError(Problem(f"{spelt} is defined inside a function", fix="Move it to module level."))
-        raise InputError(Problem(f"{spelt} is computed at run time", fix="Give it a name at module level."))
-
-    def _kind(self, value: Value, dotted: str) -> _Kind:
+    def _kind(self, value: Value, dotted: str) -> KindName:
         """MindSpeed goes by the function's own name, whatever it is imported as."""
         defined = self._lookup.definition(value)
         own_name = dotted
@@ -177,15 +283,19 @@ class PatchRecorder:
             own_name = defined.dotted
         return "wrap" if own_name.endswith(_WRAPPER_ENDINGS) else "replace"
 
-    def _patch(self, target: str, dotted: str, kind: _Kind, site: ast.expr, frame: WalkFrame) -> Patch:
-        if "." not in target or not is_dotted_name(target):
+    def _patch(self, target: str, site: ast.expr, frame: WalkFrame) -> Patch:
+        """Begin a record, with all that does not depend on what the patch is."""
+        name = target.partition("[")[0]
+        if "." not in name or not is_dotted_name(name):
             raise InputError("its target is not a name in a module")
+        when = guards.as_condition(frame.guard)
+        if when and any(self._assignments.is_target(ImportedName(read), target) for read in when.imports):
+            raise InputError("it depends on what the target holds, which the patch changes")
         return Patch(
             target=target,
-            patch=dotted,
-            kind=kind,
-            when=guards.as_condition(frame.guard),
-            create="yes" if kind == "replace" and self._lookup.is_missing(target) else "no",
+            patch="",
+            when=when,
+            create="yes" if self._library.is_missing(target) else "no",
             why=f"captured from {frame.file}:{site.lineno}",
             manifest=frame.file,
             line=site.lineno,

@@ -1,30 +1,32 @@
-"""Capture from source: read the registration calls of trees that cannot be imported."""
+"""Capture from source: read the patches of trees that cannot be imported."""
 
 from __future__ import annotations
 
 import ast
-from collections import Counter
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+import re
+from collections.abc import Collection, Iterator, Sequence
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from ... import files
 from ...errors import InputError, Problem
-from ...pysource.bindings import positional_names
+from ...memory import without_collection
+from ...pysource.bindings import Function, all_statements, assigned_attributes
 from ...pysource.finder import likely_roots, roots_above
-from ...pysource.source import Source, top_package
+from ...pysource.source import Source, is_standard, top_package
 from ...wording import listing
 from .callers import Callers, CodeBody, bodies
 from .calls import SPELLINGS, is_spelt
-from .features import feature_switch
+from .entries import EntryPoints
 from .findings import Findings
-from .frames import WalkFrame
+from .glue import SourceGlue
 from .port import Port
 from .precedence import settle
-from .values import ClassValue, FlagsObject, FunctionValue, Instance, Value, unknown
 from .walker import FLAG_NAMES, Walker
 
 _TEST_FOLDERS = {"test", "tests", "tests_extend"}
+_NEVER_RUNS = "it never runs, or only in a way that cannot be followed"
+_IMPORTED_PACKAGE = re.compile(rb"^\s*(?:from|import) +(\w+)", re.MULTILINE)
 
 
 @dataclass(kw_only=True)
@@ -34,34 +36,79 @@ class SourceFindings(Findings):
     calls: int = 0
     """The registration calls in the given files, and those that they call into."""
     calls_read: int = 0
+    glue_files: dict[str, str] = field(default_factory=dict)
+    """The source that some records name, by its path below an import root."""
 
 
+@without_collection()
 def read_source(
     paths: Sequence[Path],
     sources: Sequence[Path] = (),
     *,
     spellings: Sequence[str] = SPELLINGS,
     flag_names: Sequence[str] = FLAG_NAMES,
+    patcher: str | None = None,
+    environment: Sequence[Path] = (),
+    glue: str | None = None,
 ) -> SourceFindings:
-    """Read the adaptors in files and folders. `sources` are import roots, for the code that they use."""
-    roots_by_file = {
-        file: _import_root(file, path, sources) for path in paths for file in _python_files(path)
-    }
-    port = Port([*sources, *roots_by_file.values()], spellings)
-    callers = Callers(port, list(roots_by_file))
-    # A file that is named by itself is an adaptor even if it only assigns.
-    named_files = [path for path in paths if path in roots_by_file]
-    assigning = [body for file in named_files for body in callers.bodies(file) if body.assigns]
-    starts = [*callers.registering(), *assigning]
-    adaptors = list(dict.fromkeys(body.module for body in starts))
-    port.adaptors.update(adaptors)
-    leads = callers.leading_to(starts)
-    walker = Walker(port, flag_names, {body.node for body in leads})
+    """Read the adaptors in files and folders.
+
+    `sources` are import roots for the code that they use, and `environment` has further ones for their
+    targets. A `patcher` that is in these files is the only entry point. Without a name for the `glue`
+    package, a patch that needs one is left out.
+    """
+    roots = {file: _import_root(file, path, sources) for path in paths for file in _python_files(path)}
+    port = Port([*sources, *roots.values()], spellings, environment)
+    callers = Callers(port, [*roots, *_borrowed_files(port, list(roots))])
+    registering = callers.registering()
+    # A file that is named by itself is an adaptor even if it only assigns, and so is a folder without calls.
+    named = [path for path in paths if path in roots]
+    has_calls = any(body.module.file in roots for body in registering)
+    starts = [*registering, *callers.assigning(named if has_calls else list(roots))]
+    port.adaptors.update(body.module for body in starts)
+    leads = callers.leading_to([*starts, *callers.listing(registering)])
+    writer = SourceGlue(glue) if glue else None
+    walker = Walker(port, flag_names, {body.node for body in leads}, writer)
+    entries = EntryPoints(walker, leads)
+    notes: list[Problem] = []
     try:
-        notes = [*_walk_top_levels(walker, leads), *_walk_the_uncalled(walker, leads)]
+        if patcher is None or not entries.walk_patcher(patcher):
+            notes += entries.walk_top_levels({body.module for body in leads if body.module.file in roots})
+            notes += entries.walk_functions(_callable_by_the_user(walker, leads, roots, named))
     except RecursionError:
         raise InputError("these sources are nested or chained too deeply to be read") from None
-    return _findings(walker, adaptors, notes)
+    found = _findings(walker, [body for body in starts if body.module.file in roots], notes)
+    if writer:
+        found.glue_files = writer.files({patch.patch for patch in found.patches})
+    return found
+
+
+def _borrowed_files(port: Port, given: list[Path]) -> list[Path]:
+    """List the files of each other package on the roots that the port imports, and that registers patches."""
+    texts = list(map(files.read_bytes, given))
+    if not any(map(port.may_register, texts)):
+        return []
+    imported = {name.decode() for text in texts for name in _IMPORTED_PACKAGE.findall(text)}
+    borrowed = []
+    for name in sorted(imported):
+        folders = [root / name for root in port.index.finder.roots if files.is_dir(root / name)]
+        own = [file for folder in folders[:1] for file in files.find_files(folder, "**/*.py")]
+        if set(given).isdisjoint(own) and any(port.may_register(files.read_bytes(file)) for file in own):
+            borrowed += own
+    return borrowed
+
+
+def _callable_by_the_user(
+    walker: Walker, leads: list[CodeBody], given: Collection[Path], named: list[Path]
+) -> set[CodeBody]:
+    """Choose the functions that may be entry points, although no call of them was found."""
+    own = [body for body in leads if body.module.file in given]
+    imported = {name.rpartition(".")[2] for body in own for name in body.imports}
+    borrowed = [body for body in leads if body.path and body.path[0] in imported and body not in own]
+    if any(body.registers for body in own) or not walker.recorder.records:
+        return {*own, *borrowed}
+    # In a folder that patches as it is imported, other functions that assign run with the model.
+    return {body for body in own if body.module.file in named}
 
 
 def _python_files(path: Path) -> list[Path]:
@@ -90,67 +137,9 @@ def _import_root(file: Path, given: Path, sources: Sequence[Path]) -> Path:
     return folder
 
 
-def _walk_top_levels(walker: Walker, leads: list[CodeBody]) -> Iterator[Problem]:
-    """Walk each module that no earlier one has imported, and give notes on what that assumes."""
-    adaptors = []
-    for body in leads:
-        if body.path or body.node in walker.entered:
-            continue
-        before = len(walker.recorder.records)
-        walker.load(body.module)
-        if new := walker.recorder.records[before:]:
-            [(main_file, _)] = Counter(record.patch.manifest for record in new).most_common(1)
-            adaptors.append(main_file)
-            if body.is_used:
-                yield Problem("it was read as if it is always imported", body.module.label)
-    if len(adaptors) > 1:
-        yield Problem(f"{listing(adaptors)} were all read, but may not be meant to run together")
-
-
-def _walk_the_uncalled(walker: Walker, leads: list[CodeBody]) -> Iterator[Problem]:
-    """Walk each function that nothing has called, and give a note on those that patch."""
-    recorder = walker.recorder
-    recorder.settled = frozenset(recorder.seen)
-    for body in leads:
-        if not body.path or body.node in walker.entered or _is_manager(body, walker.port):
-            continue
-        before = len(recorder.records)
-        _call_unseen(walker, body)
-        if len(recorder.records) > before:
-            message = f"no call of {'.'.join(body.path)} was found, so it was read as if it is called"
-            yield Problem(message, body.module.label, body.line)
-
-
-def _call_unseen(walker: Walker, body: CodeBody) -> None:
-    """Call a function with unknown arguments; a method, on a new object of its class."""
-    namespace = walker.lookup.top_level(body.module)
-    frame: WalkFrame | None = WalkFrame(namespace)
-    value = namespace.names.get(body.path[0])
-    for name in body.path[1:]:
-        if value is None:
-            return
-        if isinstance(value, ClassValue) and name == body.path[-1]:
-            value = walker.instantiate(value, [], {}, WalkFrame(namespace, quiet=True))
-        if isinstance(value, Instance):
-            frame = WalkFrame(namespace).under(feature_switch(value))
-        value = walker.lookup.member(value, name)
-    if frame and isinstance(value, FunctionValue) and value.node is body.node:
-        walker.enter(value, [], _made_up_arguments(walker, value), frame)
-
-
-def _made_up_arguments(walker: Walker, function: FunctionValue) -> dict[str, Value]:
-    names = [*positional_names(function.node), *(keyword.arg for keyword in function.node.args.kwonlyargs)]
-    if function.receiver is not None:
-        names = names[1:]
-    arguments: dict[str, Value] = {}
-    for name in names:
-        arguments[name] = FlagsObject() if walker.names_flags(name) else unknown(f"the parameter `{name}`")
-    return arguments
-
-
-def _findings(walker: Walker, adaptors: list[Source], notes: list[Problem]) -> SourceFindings:
+def _findings(walker: Walker, starts: list[CodeBody], notes: list[Problem]) -> SourceFindings:
     port, recorder = walker.port, walker.recorder
-    sites = {site: module for module in adaptors for site in port.sites[module]}
+    sites = {site: body.module for body in starts for site in port.sites[body.module]}
     for module, calls in port.sites.items():
         sites.update((site, module) for site in calls if site in recorder.seen)
     recorded = {record.site for record in recorder.records}
@@ -162,18 +151,43 @@ def _findings(walker: Walker, adaptors: list[Source], notes: list[Problem]) -> S
             message = f"`{ast.unparse(site)[:80]}`: {_why_unreached(site, module, port)}"
             left_out.append(Problem(message, module.label, site.lineno))
 
-    patches, precedence_notes = settle(recorder.records)
-    packages = {top_package(patch.target) for patch in patches}
-    if absent := sorted(package for package in packages if not port.has_source(package)):
+    left_out += _unreached_assignments(walker, starts)
+    settled = settle(recorder.records)
+    left_out += settled.left_out
+    packages = {top_package(patch.target) for patch in settled.patches}
+    if absent := sorted(
+        name for name in packages if not (port.library.has_source(name) or is_standard(name))
+    ):
         message = f"no source was given for {listing(absent, 20)}, so those targets were not looked up"
         notes.append(Problem(message))
     return SourceFindings(
-        patches=patches,
+        patches=settled.patches,
         left_out=sorted(left_out, key=lambda problem: (problem.file or "", problem.line or 0)),
-        notes=[*notes, *_inside_try(sites, read), *precedence_notes],
+        notes=[*notes, *_inside_try(sites, read), *settled.notes],
         calls=len(sites),
         calls_read=len(read),
     )
+
+
+def _unreached_assignments(walker: Walker, starts: list[CodeBody]) -> Iterator[Problem]:
+    """Name each statement that sets an attribute of something imported, and that no walk has come to."""
+    for body in starts:
+        if body.node in walker.entered or not body.assigns:
+            continue
+        statements = list(all_statements(body.node))
+        if not body.path:
+            inner = {
+                part for node in statements if isinstance(node, Function) for part in all_statements(node)
+            }
+            statements = [node for node in statements if node not in inner]
+        imported = {name.rpartition(".")[2] for name in body.imports} | {
+            name for name, bindings in body.module.scope.names.items() if bindings[-1].kind == "import"
+        }
+        for statement in statements:
+            for path, value in assigned_attributes(statement):
+                if path[0] in imported and not isinstance(value, ast.Constant):
+                    message = f"the assignment to {'.'.join(path)}: {_NEVER_RUNS}"
+                    yield Problem(message, body.module.label, statement.lineno)
 
 
 def _is_manager(body: CodeBody, port: Port) -> bool:
@@ -184,7 +198,7 @@ def _is_manager(body: CodeBody, port: Port) -> bool:
 def _why_unreached(site: ast.Call, module: Source, port: Port) -> str:
     if any(body.registers and _is_manager(body, port) for body in bodies(module, [site])):
         return "it only passes on the arguments of the registration calls that were read"
-    return "it never runs, or only in a way that cannot be followed"
+    return _NEVER_RUNS
 
 
 def _inside_try(sites: dict[ast.Call, Source], read: set[ast.Call]) -> Iterator[Problem]:

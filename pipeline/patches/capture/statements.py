@@ -9,7 +9,7 @@ from dataclasses import replace
 from ...errors import InputError
 from ...pysource.bindings import STAR, import_bindings, imported_module
 from ...pysource.importtime import loaded_modules
-from ...pysource.source import top_package
+from ...pysource.source import is_standard, top_package
 from . import guards
 from .expressions import Expressions
 from .frames import EarlyExit, WalkFrame
@@ -23,6 +23,7 @@ from .values import (
     Instance,
     Items,
     Namespace,
+    TableItem,
     Value,
     either,
     options,
@@ -38,6 +39,8 @@ class Statements:
         self, expressions: Expressions, recorder: PatchRecorder, load: Callable[[str, WalkFrame], None]
     ) -> None:
         """`load` is told of each module that an import may run."""
+        self.listed: set[Instance] = set()
+        """The objects that a loop has gone through."""
         self._expressions = expressions
         self._lookup = expressions.lookup
         self._recorder = recorder
@@ -68,6 +71,8 @@ class Statements:
                     option.attributes[name] = either(test, value, option.attributes.get(name))
             elif isinstance(option, ImportedName):
                 self._recorder.assignment(f"{option.dotted}.{name}", value, site, replace(frame, guard=guard))
+            elif isinstance(option, Formula | TableItem):
+                self._recorder.unknown_owner(name, value, site, frame)
 
     def _count_step(self, frame: WalkFrame) -> None:
         # The work on a statement grows with the condition that it runs under.
@@ -122,18 +127,23 @@ class Statements:
             case ast.AugAssign(target=target, op=operator, value=operand):
                 operation = ast.copy_location(ast.BinOp(target, operator, operand), node)
                 self._assignment([target], operation, frame)
+            case ast.Delete(targets=targets):
+                for deleted in targets:
+                    if not isinstance(deleted, ast.Name):
+                        self._recorder.deletion(self._expressions.value(deleted, frame), frame)
             case ast.Expr(value=expression):
                 self._expressions.value(expression, frame)
 
     def _import(self, node: ast.Import | ast.ImportFrom, frame: WalkFrame) -> None:
         package = frame.namespace.module.package
+        for module in loaded_modules(node, package):
+            self._load(module, frame)
         for binding in import_bindings(node, package):
             if binding.name == STAR:
                 self._lookup.import_star(frame.namespace, binding.module)
             else:
                 frame.namespace.names[binding.name] = ImportedName(binding.imported_name)
-        for module in loaded_modules(node, package):
-            self._load(module, frame)
+                frame.namespace.times[binding.name] = self._recorder.time
 
     def _assignment(self, targets: list[ast.expr], assigned: ast.expr, frame: WalkFrame) -> None:
         value = self._expressions.value(assigned, frame)
@@ -146,6 +156,11 @@ class Statements:
                 if isinstance(value, Formula):
                     value = Formula(value.tree, frame.namespace.dotted(name) or value.dotted)
                 frame.namespace.names[name] = value
+                now = self._recorder.time
+                is_copy = isinstance(site, ast.Name)
+                frame.namespace.times[name] = (
+                    frame.namespace.time_of(ast.unparse(site), now) if is_copy else now
+                )
             case ast.Tuple(elts=parts) | ast.List(elts=parts):
                 items: list[Value] = [frame.unknown(part) for part in parts]
                 if isinstance(value, Items) and value.is_fixed and len(value.items) == len(parts):
@@ -156,13 +171,28 @@ class Statements:
                 self._assign(rest, frame.unknown(rest), rest, frame)
             case ast.Attribute(value=base, attr=name):
                 self.set_attribute(self._expressions.value(base, frame), name, value, site, frame)
-            case ast.Subscript(value=base, slice=key):
-                table = self._expressions.value(base, frame)
-                if isinstance(table, Items) and table.is_dict:
-                    pair = Items([((), self._expressions.value(key, frame)), ((), value)])
-                    table.items.append((frame.guard, pair))
-                elif isinstance(table, ImportedName):
-                    self._recorder.table_entry(target, frame)
+            case ast.Subscript(value=base):
+                self._set_item(target, self._expressions.value(base, frame), value, site, frame)
+
+    def _set_item(
+        self, target: ast.Subscript, table: Value, value: Value, site: ast.expr, frame: WalkFrame
+    ) -> None:
+        if isinstance(table, Items) and table.is_dict:
+            pair = Items([((), self._expressions.value(target.slice, frame)), ((), value)])
+            table.items.append((frame.guard, pair))
+        elif isinstance(table, Items) and not frame.quiet:
+            # A quiet walk is made at any time, so it must not undo what a later module has put there.
+            is_whole = ast.unparse(target.slice) == ":" and not frame.guard
+            table.items = list(value.items) if is_whole and isinstance(value, Items) else []
+            table.complete = is_whole and isinstance(value, Items) and value.complete
+        elif isinstance(table, ImportedName | TableItem):
+            key = self._expressions.constant(self._expressions.value(target.slice, frame))
+            if isinstance(key, Constant) and table != ImportedName("sys.modules"):
+                self._recorder.assignment(f"{table.dotted}[{key.value!r}]", value, site, frame)
+            else:
+                self._recorder.computed_name(target, frame)
+        elif isinstance(table, Formula):
+            self._recorder.unknown_owner(ast.unparse(target.slice), value, site, frame)
 
     def _branch(
         self, test: ast.expr, body: list[ast.stmt], otherwise: list[ast.stmt], frame: WalkFrame
@@ -196,10 +226,11 @@ class Statements:
         elif succeeds is False:
             goes_on = self.block(node.handlers[0].body, frame)
         else:
-            # The body is taken as the usual way, and a handler as one that no flag selects.
-            goes_on = self.block(usual_way, frame)
+            raises = guards.unreadable(f"whether the `try` at {frame.file}:{node.lineno} raises")
+            # An import of a package that is not here is what such a `try` is written for.
+            inner = frame.under(guards.negate(raises)) if self._imports_absent(node.body, frame) else frame
+            goes_on = inner is not None and self.block(usual_way, inner)
             for handler in node.handlers:
-                raises = guards.unreadable(f"whether the `try` at {frame.file}:{node.lineno} raises")
                 goes_on |= self._branch(raises, handler.body, [], frame)
         return self.block(node.finalbody, frame) and goes_on
 
@@ -217,6 +248,12 @@ class Statements:
         if not all(port.has_source(top_package(module)) for module in modules):
             return None
         return all(port.has_module(module) for module in modules)
+
+    def _imports_absent(self, body: list[ast.stmt], frame: WalkFrame) -> bool:
+        imports = (node for node in body if isinstance(node, ast.Import | ast.ImportFrom))
+        modules = [name for node in imports for name in loaded_modules(node, frame.namespace.module.package)]
+        packages = {top_package(name) for name in modules if not is_standard(name)}
+        return not all(map(self._lookup.port.library.has_source, packages))
 
     def _for(self, node: ast.For, frame: WalkFrame) -> None:
         first_exit = len(frame.exits)
@@ -237,6 +274,8 @@ class Statements:
             if inner := frame.under(guards.as_test(guard)):
                 if sequence.is_dict and isinstance(item, Items):
                     item = item.at(0)
+                if isinstance(item, Instance) and not frame.quiet:
+                    self.listed.add(item)
                 self._assign(node.target, item, node.target, inner)
                 self.block(node.body, inner)
                 _forget_exits(frame, first_exit, ast.Continue)

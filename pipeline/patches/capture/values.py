@@ -30,6 +30,16 @@ class ImportedName:
 
 
 @dataclass(frozen=True)
+class TableItem:
+    """An entry of an imported table, under a literal key."""
+
+    dotted: str
+    """The table's dotted name, with the subscripts."""
+    tree: ast.expr = field(compare=False)
+    """The same as part of a condition."""
+
+
+@dataclass(frozen=True)
 class FlagsObject:
     """The parsed command line, which a manifest calls `flags`."""
 
@@ -75,6 +85,19 @@ class Namespace:
     names: dict[str, Value] = field(default_factory=dict)
     stars: list[str] = field(default_factory=list)
     """The modules that have been imported with `*`."""
+    times: dict[str, int] = field(default_factory=dict)
+    """For each name, how many patches the walk had met when it was bound."""
+
+    @property
+    def top_level(self) -> Namespace:
+        """The namespace of its module."""
+        return self.outer.top_level if self.outer else self
+
+    def time_of(self, name: str, default: int) -> int:
+        """Give the time at which a name that is seen here was bound."""
+        if name in self.times or self.outer is None:
+            return self.times.get(name, default)
+        return self.outer.time_of(name, default)
 
     def dotted(self, name: str) -> str | None:
         """Give the name by which one of its names can be imported, if there is one."""
@@ -123,6 +146,7 @@ class Alternatives:
 Value = (
     Constant
     | ImportedName
+    | TableItem
     | FlagsObject
     | Formula
     | Items
@@ -201,7 +225,7 @@ def syntax(value: Value, otherwise: ast.expr) -> ast.expr:
             return _flags()
         case Formula(tree=tree, dotted=str(dotted)) if guards.unreadable_part(tree):
             return ast.Name(dotted, ast.Load())
-        case Formula(tree=tree):
+        case Formula(tree=tree) | TableItem(tree=tree):
             return tree
         case ImportedName(dotted=str(dotted)) | FunctionValue(dotted=str(dotted)) if "." in dotted:
             return ast.Name(dotted, ast.Load())

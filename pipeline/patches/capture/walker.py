@@ -9,12 +9,13 @@ from fnmatch import fnmatchcase
 
 from ...pysource.aliases import callee_name
 from ...pysource.bindings import defaults_by_name, parameters, positional_names
-from ...pysource.source import Source
+from ...pysource.source import Source, with_parents
 from . import guards
 from .calls import arguments_of
 from .expressions import Expressions
-from .features import initialise_feature
+from .features import SWITCH, feature_switch, initialise_feature
 from .frames import WalkFrame
+from .glue import SourceGlue
 from .guards import Guard
 from .literals import flag_or_default, items_method, text_method
 from .lookup import ValueLookup
@@ -50,14 +51,18 @@ _Keywords = dict[str, Value]
 class Walker:
     """Walks top levels and functions as they would run. Its `recorder` gets the patches on the way."""
 
-    def __init__(self, port: Port, flag_names: Sequence[str], followed: Collection[ast.AST]) -> None:
+    def __init__(
+        self, port: Port, flag_names: Sequence[str], followed: Collection[ast.AST], glue: SourceGlue | None
+    ) -> None:
         """`followed` holds the functions and top levels that may lead to a registration."""
         self.port = port
         self.lookup = ValueLookup(port, self._bind_top_level)
         self.expressions = Expressions(self.lookup, self._call)
-        self.recorder = PatchRecorder(self.expressions)
+        self.recorder = PatchRecorder(self.expressions, glue)
         self.statements = Statements(self.expressions, self.recorder, self._import)
         self.entered: set[ast.AST] = set()
+        self.methods_of_lists: set[str] = set()
+        """The names of the methods that a loop has called on its objects."""
         self._flag_names = flag_names
         self._followed = followed
         self._active: list[ast.AST] = []
@@ -66,6 +71,14 @@ class Walker:
     def names_flags(self, name: str) -> bool:
         """Say whether a parameter or a function with this name gives the flags."""
         return any(fnmatchcase(name, pattern) for pattern in self._flag_names)
+
+    def load_with_packages(self, module: Source) -> None:
+        """Import a module as Python does: its packages first."""
+        frame = WalkFrame(Namespace(module, module.name))
+        for package in with_parents(module.name)[:-1]:
+            self._import(package, frame)
+        if module.tree not in self.entered:
+            self.load(module)
 
     def load(self, module: Source, guard: Guard = ()) -> None:
         """Walk a module's top level, in so far as no earlier import has."""
@@ -99,6 +112,8 @@ class Walker:
         inner = WalkFrame(namespace, frame.guard, frame.quiet, function)
         if not frame.quiet:
             self.entered.add(node)
+            if isinstance(function.receiver, Instance) and function.receiver in self.statements.listed:
+                self.methods_of_lists.add(node.name)
         self._active.append(node)
         reaches_the_end = self.statements.block(node.body, inner)
         self._active.pop()
@@ -212,6 +227,8 @@ class Walker:
             return self.enter(method, given, named, frame)
         if name == "__init__" and isinstance(receiver, Instance) and receiver.of:
             initialise_feature(receiver, self.lookup.lineage(receiver.of), given, named)
+        if name == SWITCH and isinstance(receiver, Instance):
+            return Formula(feature_switch(receiver))
         return None
 
     def _apply(
@@ -256,10 +273,21 @@ class Walker:
                 self.statements.set_attribute(owner, name, value, node.args[2], frame)
                 return Constant(None)
             case "builtins.setattr", [ImportedName(), _, _]:
-                self.recorder.table_entry(node, frame)
+                self.recorder.computed_name(node, frame)
+            case "builtins.delattr", [ImportedName(owner_name), Constant(value=str(name))]:
+                self.recorder.deletion(ImportedName(f"{owner_name}.{name}"), frame)
             case "builtins.getattr", [owner, Constant(value=str(name)), *default]:
-                if not default or isinstance(owner, Instance):
+                is_there = self._has_attribute(owner, name) if default else True
+                if is_there or isinstance(owner, Instance):
                     return self.expressions.attribute(owner, name)
+                if is_there is False:
+                    return default[0]
+            case "builtins.hasattr", [owner, Constant(value=str(name))]:
+                if (is_there := self._has_attribute(owner, name)) is not None:
+                    return Constant(is_there)
+            case "importlib.import_module", [Constant(value=str(name))] if not name.startswith("."):
+                self._import(name, frame)
+                return ImportedName(name)
             case "builtins.bool" | "builtins.list" | "builtins.tuple", [Items() | FlagsObject() as same]:
                 return same
             case "collections.namedtuple", _:
@@ -267,6 +295,14 @@ class Walker:
             case _, [] if dotted in _RECORD_TYPES:
                 return Instance(None, named, frame.guard)
         return None
+
+    def _has_attribute(self, owner: Value, name: str) -> bool | None:
+        """Ask the library's source. A port that guards against patching twice asks before its first time."""
+        if not isinstance(owner, ImportedName) or not self.port.library.is_code(owner.dotted):
+            return None
+        if self.recorder.has_patched(owner.dotted) or self.recorder.has_patched(f"{owner.dotted}.{name}"):
+            return None
+        return self.port.library.has_attribute(owner.dotted, name)
 
 
 def _result(ways: list[tuple[ast.expr, Value]]) -> Value:

@@ -38,7 +38,7 @@ def copy_of(function: FunctionType) -> FunctionCopy:
     arguments = _free_variables(function)
     constants, variables = _globals_read(function)
     arguments = dict(sorted((arguments | constants).items())) | _take_defaults(node, function)
-    node = _ThroughModule(variables, function.__globals__.get("__package__")).visit(node)
+    node = ThroughModule(variables, function.__globals__.get("__package__")).visit(node)
     if isinstance(node, ast.Lambda):
         body = f"return {ast.unparse(node)}"
     else:
@@ -46,7 +46,7 @@ def copy_of(function: FunctionType) -> FunctionCopy:
         # A function that calls itself finds the copy under that name.
         if arguments.get(node.name) is function:
             del arguments[node.name]
-    return FunctionCopy(_indent(body), arguments, _ThroughModule.HOME if variables else None)
+    return FunctionCopy(_indent(body), arguments, ThroughModule.HOME if variables else None)
 
 
 def _globals_read(function: FunctionType) -> tuple[dict[str, object], set[str]]:
@@ -183,7 +183,7 @@ def _take_defaults(node: _Definition, function: FunctionType) -> dict[str, objec
     return passed
 
 
-class _ThroughModule(ast.NodeTransformer):
+class ThroughModule(ast.NodeTransformer):
     """Makes a copy use the global variables of the real function's module, and import as from there."""
 
     HOME = "home_module"

@@ -1,0 +1,89 @@
+"""What the source of the patched libraries says about a target."""
+
+from __future__ import annotations
+
+from ...pysource import classes
+from ...pysource.definition import Definition, Missing
+from ...pysource.index import SourceIndex
+from ...pysource.source import SourceError
+from ...pysource.tables import find_entry
+from ..patch import split_target
+
+
+class Library:
+    """Answers only what the source shows. Where there is none, nothing is assumed."""
+
+    def __init__(self, index: SourceIndex) -> None:
+        self.index = index
+
+    def has_source(self, package: str) -> bool:
+        """Say whether the source of a package is at hand."""
+        try:
+            source = self.index.find(package)
+        except SourceError:
+            return False
+        return source is not None and not source.compiled
+
+    def definition_name(self, target: str) -> str:
+        """Give the name that all the spellings of a target share."""
+        name, keys = split_target(target)
+        found = self._definition(name)
+        if found and found.kind != "opaque":
+            name = found.name
+        return name + "".join(f"[{key!r}]" for key in keys)
+
+    def is_importers_name(self, target: str) -> bool:
+        """Say whether a target is a module's name for something that another module defines."""
+        owner = self._definition(target.rpartition(".")[0]) if "[" not in target else None
+        if owner is None or owner.kind != "module":
+            return False
+        found = self._definition(target)
+        return found is not None and found.kind != "opaque" and found.module != owner.module
+
+    def is_code(self, name: str) -> bool:
+        """Say whether a name is sure to hold a function, a class or a module."""
+        found = self._definition(name)
+        return found is not None and found.kind in ("function", "class", "module") and not found.assumed
+
+    def is_decorated_with(self, target: str, decorator: str) -> bool:
+        """Say whether a target is a `def` under a decorator such as `staticmethod`."""
+        found = self._definition(target)
+        return found is not None and decorator in classes.decorator_names(found.function)
+
+    def is_missing(self, target: str) -> bool:
+        """Say whether a target surely does not exist."""
+        name, keys = split_target(target)
+        if not keys:
+            return self.has_attribute(*name.rsplit(".", 1)) is False
+        try:
+            find_entry(self.index, name, keys)
+        except SourceError as error:
+            return isinstance(error, Missing) and self._definition(name) is not None
+        return False
+
+    def has_attribute(self, owner: str, name: str) -> bool | None:
+        """Answer `hasattr` for the unpatched library; `None` if its source does not tell."""
+        holder = self._definition(owner)
+        if holder is None:
+            return None
+        if member := self._definition(f"{owner}.{name}"):
+            return None if member.assumed else True
+        try:
+            if holder.kind == "module":
+                is_absent = self.index.surely_lacks(f"{holder.name}.{name}")
+            elif holder.kind == "class":
+                # A decorator such as `dataclass` adds special members.
+                may_be_added = name.startswith("__") and classes.decorator_names(holder.node)
+                is_absent = not may_be_added and not classes.ancestry(self.index, holder).unknown
+            else:
+                is_marker = not name.startswith("__") and not holder.source.mentions(name)
+                is_absent = holder.kind == "function" and is_marker
+        except SourceError:
+            return None
+        return False if is_absent else None
+
+    def _definition(self, name: str) -> Definition | None:
+        try:
+            return self.index.resolve(name)
+        except SourceError:
+            return None
