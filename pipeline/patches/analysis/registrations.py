@@ -117,6 +117,9 @@ class _RegistrationFinder:
         match node:
             case ast.Assign([ast.Subscript() as entry]) if key := self._entry_key(statement, entry):
                 return self._steps_in(statement, key, node.value)
+            case ast.Expr(ast.Call(ast.Name("setattr"), [owner, ast.Name() as name, assigned])):
+                if text := statement.constant_text(name):
+                    return self._assigned_by(statement, (*dotted(owner), text), assigned)
 
         assignments = assigned_attributes(node)
         if isinstance(node, ast.Assign) and len(assignments) < len(node.targets):

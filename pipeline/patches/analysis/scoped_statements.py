@@ -5,7 +5,7 @@ from __future__ import annotations
 import ast
 import functools
 from collections.abc import Collection, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from ...pysource.bindings import (
     Binding,
@@ -14,6 +14,7 @@ from ...pysource.bindings import (
     Scope,
     assigned_value,
     child_statements,
+    dotted,
     parameters,
     position,
 )
@@ -53,16 +54,26 @@ class ScopedStatement:
         for function in self.functions:
             if bindings := function.scope.names.get(name):
                 binding = self._in_force(bindings)
+                node = binding.node
+                is_alias = len(bindings) == 1 and dotted(assigned_value(node))
+                if is_alias and isinstance(node, ast.Assign) and position(node) < position(self.node):
+                    return replace(self, node=node).resolve((*dotted(node.value), *attributes))
                 is_unwanted = wanted and not attributes and binding.attribute not in wanted
                 if binding.kind != "import" or is_unwanted:
                     return None
-                imported = self.index.imported(binding) or foreign(self.source, binding)
-                return self.index.walk(imported, attributes)
+                return self._imported(binding, attributes)
             if any(parameter.arg == name for parameter in parameters(function.node)):
                 return None
+        # As in `try: from lib import K` with `except ImportError: K = None`.
+        match self.source.scope.names.get(name):
+            case [Binding(kind="import") as binding, Binding(node=ast.Assign(value=ast.Constant(None)))]:
+                return self._imported(binding, attributes)
         # A function is taken to run once its module is imported.
         at = None if self.functions else self.node
         return self.index.walk(self.index.global_name(self.source, name, at), attributes)
+
+    def _imported(self, binding: Binding, attributes: list[str]) -> Definition | None:
+        return self.index.walk(self.index.imported(binding) or foreign(self.source, binding), attributes)
 
     def constant_text(self, node: ast.expr | None) -> str | None:
         """Return the text in a variable that is set once, to a literal."""

@@ -98,7 +98,7 @@ def reads_at_once(nodes: Sequence[ast.AST]) -> Iterator[ast.expr]:
 
 @dataclass
 class _GlueFile:
-    imports: set[str] = field(default_factory=set)
+    imported: set[str] = field(default_factory=set)
     definitions: dict[str, str] = field(default_factory=dict)
 
 
@@ -138,7 +138,7 @@ class SourceGlue:
         factory = ast.parse(f"def {name}({parameter}): ..." if is_wrapper else f"def _make_{name}(): ...")
         assert isinstance(factory.body[0], ast.FunctionDef)
         factory.body[0].body = body
-        text = _with_globals_of(module, factory, savers, file.imports)
+        text = _with_globals_of(module, factory, savers, file.imported)
         if not is_wrapper:
             text += f"\n\n\n{name} = _make_{name}()"
         file.definitions[name] = text
@@ -154,7 +154,10 @@ class SourceGlue:
             head = [f'"""Patches of {module.name} that had no name to import them by."""']
             if postpones_annotations(module):
                 head.append("from __future__ import annotations")
-            if imports := sorted(line for line in file.imports if line.split()[-1] in words):
+            imports = [f"import {module.name} as {ThroughModule.HOME}"] * (ThroughModule.HOME in words)
+            if names := sorted(file.imported & words):
+                imports.append(f"from {module.name} import {', '.join(names)}")
+            if imports:
                 head.append("\n".join(imports))
             if parts:
                 texts[f"{own.replace('.', '/')}.py"] = "\n\n\n".join(["\n\n".join(head), *parts]) + "\n"
@@ -175,7 +178,7 @@ def _fresh(wish: str, taken: Collection[str]) -> str:
     return name
 
 
-def _with_globals_of(module: Source, factory: ast.Module, savers: Sequence[str], imports: set[str]) -> str:
+def _with_globals_of(module: Source, factory: ast.Module, savers: Sequence[str], imported: set[str]) -> str:
     """Give a factory's text. It imports code and modules, and reads variables where they live."""
     try:
         constants = compile(ast.unparse(factory), "<glue>", "exec", dont_inherit=True).co_consts
@@ -189,10 +192,9 @@ def _with_globals_of(module: Source, factory: ast.Module, savers: Sequence[str],
         bindings = module.scope.names.get(name, [])
         is_fixed = len(bindings) == 1 and bindings[0].kind != "value" and not bindings[0].is_nested
         if is_fixed and name not in (*savers, *assigned):
-            imports.add(f"from {module.name} import {name}")
+            imported.add(name)
         elif bindings or name in assigned or (STAR in module.scope.names and not hasattr(builtins, name)):
             variables.add(name)
     for name in sorted(variables & local):
         raise InputError(f"it has both a global and a local `{name}`")
-    imports.add(f"import {module.name} as {ThroughModule.HOME}")
     return ast.unparse(ThroughModule(variables, module.package).visit(factory))

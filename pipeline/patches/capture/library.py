@@ -38,7 +38,10 @@ class Library:
         if owner is None or owner.kind != "module":
             return False
         found = self._definition(target)
-        return found is not None and found.kind != "opaque" and found.module != owner.module
+        if found is None or found.module == owner.module:
+            return False
+        # A function written in C is patched in the module that exposes it in any case.
+        return not found.source.compiled and found.file is not None
 
     def is_code(self, name: str) -> bool:
         """Say whether a name is sure to hold a function, a class or a module."""

@@ -5,7 +5,7 @@ from __future__ import annotations
 import ast
 
 from .guards import Guard
-from .values import Constant, Items, Value, optional_flag
+from .values import Constant, Formula, Items, Value, optional_flag
 
 LONGEST = 10_000
 """The length from which a text or a list is no longer worked out."""
@@ -43,6 +43,15 @@ def text_method(text: str, method: str, given: list[Value]) -> Value | None:
         return None
 
 
+def method_of_variable(read: ast.expr, method: str, given: list[Value]) -> Value | None:
+    """Spell `os.getenv(name, "").lower()` as a condition can: as a call of `str.lower`."""
+    match read:
+        case ast.Call(ast.Name("os.getenv" | "os.environ.get")) if method in _TEXT_METHODS and not given:
+            function = ast.Name(f"builtins.str.{method}", ast.Load())
+            return Formula(ast.Call(function, [read], []))
+    return None
+
+
 def flag_or_default(given: list[Value]) -> Value | None:
     """Give `flags.get(name, default)`, for flags in a mapping. A condition reads them as attributes."""
     match given:
@@ -67,12 +76,13 @@ def items_method(owner: Items, method: str, given: list[Value], guard: Guard) ->
             return _column(owner, 0)
         case "values", []:
             return _column(owner, 1)
-        case "get" | "copy" | "index" | "count", _:
+        case "get" | "copy" | "index" | "count" | "issubset" | "issuperset", _:
             return None
         case _:
             # Any other method may change it in any way.
             owner.items = []
             owner.complete = False
+            return None
     return Constant(None)
 
 

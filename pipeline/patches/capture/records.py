@@ -86,7 +86,11 @@ class PatchRecorder:
         try:
             if frame.function and frame.function.node.name in ("__enter__", "__aenter__"):
                 raise InputError("it is a temporary patch, for a `with` block")
-            for guard, option in options(value, frame.guard):
+            ways = list(options(value, frame.guard))
+            if len(ways) > 1 and self._has_glue and not all(getattr(way, "dotted", None) for _, way in ways):
+                # A factory has made it, and the glue will call that factory, whichever way it then takes.
+                ways = [(frame.guard, frame.unknown(site))]
+            for guard, option in ways:
                 self.records.append(self._assigned(target, option, site, replace(frame, guard=guard)))
         except InputError as error:
             self._leave_out(site, frame, f"the assignment to {target}: {error}")
@@ -152,7 +156,7 @@ class PatchRecorder:
         layer = self._assignments.layer(target, value, site, frame, now=self.time, first=first)
         patch = replace(patch, patch=layer.patch, kind=layer.kind, local=local)
         made_by: object = layer.patch
-        if layer.is_glued or self._is_hidden(target, site, frame):
+        if layer.is_glued or frame.function is not None:
             patch = replace(patch, retires=(frame.namespace.module.name,))
         if isinstance(site, ast.Name) and layer.is_glued:
             made_by = frame.namespace, site.id
@@ -161,10 +165,6 @@ class PatchRecorder:
         if not local and self._imports_unchanged(layer.patch, target):
             patch = replace(patch, imported="original")
         return self._record(patch, site, frame, made_by=made_by, assigned=True, since=layer.since)
-
-    def _is_hidden(self, target: str, site: ast.expr, frame: WalkFrame) -> bool:
-        """Say whether baking could not tell from the statement alone that it applies the record."""
-        return frame.function is not None and not isinstance(site, ast.Name | ast.Attribute)
 
     def _imports_unchanged(self, patch: str, target: str) -> bool:
         """Plain assignment leaves the original wherever it has been imported already."""

@@ -85,10 +85,7 @@ def read_source(
 
 def _borrowed_files(port: Port, given: list[Path]) -> list[Path]:
     """List the files of each other package on the roots that the port imports, and that registers patches."""
-    texts = list(map(files.read_bytes, given))
-    if not any(map(port.may_register, texts)):
-        return []
-    imported = {name.decode() for text in texts for name in _IMPORTED_PACKAGE.findall(text)}
+    imported = {name.decode() for file in given for name in _IMPORTED_PACKAGE.findall(files.read_bytes(file))}
     borrowed = []
     for name in sorted(imported):
         folders = [root / name for root in port.index.finder.roots if files.is_dir(root / name)]

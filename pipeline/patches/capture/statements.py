@@ -7,7 +7,8 @@ from collections.abc import Callable, Sequence
 from dataclasses import replace
 
 from ...errors import InputError
-from ...pysource.bindings import STAR, import_bindings, imported_module
+from ...pysource.aliases import callee_name
+from ...pysource.bindings import STAR, dotted, import_bindings, imported_module
 from ...pysource.importtime import loaded_modules
 from ...pysource.source import is_standard, top_package
 from . import guards
@@ -86,6 +87,11 @@ class Statements:
                 return self._branch(self._expressions.test(test, frame), body, otherwise, frame)
             case ast.Try():
                 return self._try(node, frame)
+            case ast.With(items=[ast.withitem(ast.Call(manager))]) if callee_name(manager).endswith(
+                "suppress"
+            ):
+                handler = ast.ExceptHandler(None, None, [])
+                return self._try(ast.copy_location(ast.Try(node.body, [handler], [], []), node), frame)
             case ast.With(body=body):
                 return self.block(body, frame)
             case ast.For():
@@ -170,9 +176,18 @@ class Statements:
             case ast.Starred(value=rest):
                 self._assign(rest, frame.unknown(rest), rest, frame)
             case ast.Attribute(value=base, attr=name):
-                self.set_attribute(self._expressions.value(base, frame), name, value, site, frame)
+                self.set_attribute(self._owner(base, frame), name, value, site, frame)
+            case ast.Subscript(ast.Attribute(base, "__dict__"), ast.Constant(str(name))):
+                self.set_attribute(self._owner(base, frame), name, value, site, frame)
             case ast.Subscript(value=base):
-                self._set_item(target, self._expressions.value(base, frame), value, site, frame)
+                self._set_item(target, self._owner(base, frame), value, site, frame)
+
+    def _owner(self, node: ast.expr, frame: WalkFrame) -> Value:
+        """What lies below a variable that is computed at run time is no name to patch."""
+        path = dotted(node)
+        if path and isinstance(self._lookup.variable(frame.namespace, path[0]), Formula):
+            return frame.unknown(node)
+        return self._expressions.value(node, frame)
 
     def _set_item(
         self, target: ast.Subscript, table: Value, value: Value, site: ast.expr, frame: WalkFrame
@@ -232,7 +247,8 @@ class Statements:
             goes_on = inner is not None and self.block(usual_way, inner)
             for handler in node.handlers:
                 goes_on |= self._branch(raises, handler.body, [], frame)
-        return self.block(node.finalbody, frame) and goes_on
+        # It runs also after a `return` in the body.
+        return self.block(node.finalbody, replace(frame, heeded=len(frame.exits))) and goes_on
 
     def _imports_succeed(self, body: list[ast.stmt], frame: WalkFrame) -> bool | None:
         """Whether a block of nothing but imports finds its modules, if the sources can tell."""

@@ -9,7 +9,7 @@ from fnmatch import fnmatchcase
 
 from ...pysource.aliases import callee_name
 from ...pysource.bindings import defaults_by_name, parameters, positional_names
-from ...pysource.source import Source, with_parents
+from ...pysource.source import Source, top_package, with_parents
 from . import guards
 from .calls import arguments_of
 from .expressions import Expressions
@@ -17,7 +17,7 @@ from .features import SWITCH, feature_switch, initialise_feature
 from .frames import WalkFrame
 from .glue import SourceGlue
 from .guards import Guard
-from .literals import flag_or_default, items_method, text_method
+from .literals import flag_or_default, items_method, method_of_variable, text_method
 from .lookup import ValueLookup
 from .port import Port
 from .records import PatchRecorder
@@ -215,6 +215,8 @@ class Walker:
                 return items_method(items, name, arguments, frame.guard)
             case Constant(value=str(text)):
                 return text_method(text, name, given)
+            case Formula(tree=tree):
+                return method_of_variable(tree, name, given)
         return None
 
     def _inherited(self, name: str, given: list[Value], named: _Keywords, frame: WalkFrame) -> Value | None:
@@ -285,6 +287,14 @@ class Walker:
             case "builtins.hasattr", [owner, Constant(value=str(name))]:
                 if (is_there := self._has_attribute(owner, name)) is not None:
                     return Constant(is_there)
+            case "builtins.isinstance", [ImportedName(name), ClassValue()]:
+                # Only a patch can have put an object of the adaptor's own class into a library.
+                is_own = top_package(name) == top_package(frame.namespace.module.name)
+                if not is_own and not self.recorder.has_patched(name):
+                    return Constant(False)
+            case "sys.modules.get", _:
+                # What is loaded by then is no question for a condition, which is asked much later.
+                return frame.unknown(node)
             case "importlib.import_module", [Constant(value=str(name))] if not name.startswith("."):
                 self._import(name, frame)
                 return ImportedName(name)

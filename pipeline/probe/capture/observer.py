@@ -166,7 +166,7 @@ class PatcherObserver:
     def _note_registration(self, call: FactoryCall, caller: FrameType) -> None:
         given = [call.arguments.get(name) for name in call.code.co_varnames[: call.code.co_argcount]]
         for target, patch in itertools.pairwise(given):
-            if type(target) is str and "." in target and is_code(patch) and target in caller.f_code.co_consts:
+            if type(target) is str and "." in target and is_code(patch) and not _passes_on(caller, target):
                 module = str(caller.f_globals.get("__name__"))
                 self.registrations.append(RegistrationCall(target, patch, module))
 
@@ -203,3 +203,9 @@ def _is_decorating(caller: FrameType | None, function: FunctionType) -> bool:
         return False
     last_line = max(line or 0 for _, _, line in code.co_lines())
     return code.co_name != "<lambda>" and code.co_firstlineno <= caller.f_lineno <= last_line
+
+
+def _passes_on(caller: FrameType, target: str) -> bool:
+    """Say whether a function was itself given the target, as a manager's own functions are."""
+    code = caller.f_code
+    return any(caller.f_locals.get(name) is target for name in code.co_varnames[: code.co_argcount])
