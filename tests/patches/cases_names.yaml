@@ -354,3 +354,30 @@
   - {target: lib.core.f, wrap: port.fixes.a}
   probe: core.f()
   expect: a(a)
+
+- name: patch_is_another_targets_original
+  core: |
+    import functools
+    def before():
+        return "before"
+    @functools.cache
+    def f():
+        return "f"
+    def plain():
+        return "plain"
+    def after():
+        return "after"
+    def follows():
+        return "follows"
+  user: "def other():\n    return 'other'\n"
+  fixes: "def a(fn):\n    return lambda: f'a({fn()})'\ndef g():\n    return 'new'\n"
+  patches:
+  - {target: lib.core.f, wrap: port.fixes.a}
+  - {target: lib.core.plain, replace: port.fixes.g}
+  - {target: lib.core.before, replace: lib.core.f, imported: original}
+  - {target: lib.core.before, wrap: port.fixes.a}
+  - {target: lib.core.after, replace: lib.core.plain, imported: original, when: flags.fast}
+  - {target: lib.user.other, replace: lib.core.plain, imported: original}
+  - {target: lib.core.follows, replace: lib.core.f}
+  probe: '[core.f(), core.before(), core.after(), user.other(), core.follows()]'
+  expect: [a(f), a(f), plain, plain, a(f)]

@@ -40,8 +40,8 @@ class Library:
         found = self._definition(target)
         if found is None or found.module == owner.module:
             return False
-        # A function written in C is patched in the module that exposes it in any case.
-        return not found.source.compiled and found.file is not None
+        # Otherwise it is written in C, and is patched in the module that exposes it in any case.
+        return found.kind != "opaque" or target.rpartition(".")[2] in owner.source.scope.names
 
     def is_code(self, name: str) -> bool:
         """Say whether a name is sure to hold a function, a class or a module."""

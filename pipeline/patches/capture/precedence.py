@@ -5,6 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass, field, replace
 
 from ...errors import InputError, Problem
+from ...pysource.source import top_package
 from ..patch import Patch
 from . import guards
 from .guards import Guard
@@ -25,10 +26,13 @@ def settle(records: list[GuardedPatch]) -> SettledRecords:
     settled = SettledRecords()
     distinct = list({(record.site, record.patch): record for record in reversed(records)}.values())[::-1]
     stacks: dict[str, list[GuardedPatch]] = {}
+    by_definition: dict[str, list[GuardedPatch]] = {}
+    for record in distinct:
+        by_definition.setdefault(record.definition, []).append(record)
     for record in _one_patch_under_several_names(distinct):
         stack = stacks.setdefault(record.patch.target if record.patch.local else record.definition, [])
         try:
-            stack[:] = _with(stack, record, settled.notes)
+            stack[:] = _with(stack, _as_taken(record, by_definition.get(record.code, [])), settled.notes)
         except InputError as error:
             settled.left_out.append(record.patch.problem(str(error)))
     kept = sorted((record for stack in stacks.values() for record in stack), key=lambda record: record.time)
@@ -48,6 +52,19 @@ def _one_patch_under_several_names(records: list[GuardedPatch]) -> list[GuardedP
         else record
         for record in records
     ]
+
+
+def _as_taken(record: GuardedPatch, on_its_code: list[GuardedPatch]) -> GuardedPatch:
+    """A patch that is a target too has been taken either before that target's patches, or after them."""
+    earlier = [other for other in on_its_code if other.time < record.sees]
+    if len(earlier) == len(on_its_code) or record.patch.create == "yes":
+        return record
+    is_in_library = top_package(record.code) == top_package(record.definition)
+    if earlier or not is_in_library or record.patch.kind == "wrap":
+        raise InputError(
+            f"its patch {record.patch.patch} is itself patched later, at {on_its_code[-1].patch.place}"
+        )
+    return replace(record, patch=replace(record.patch, imported="original"))
 
 
 def _with(stack: list[GuardedPatch], later: GuardedPatch, notes: list[Problem]) -> list[GuardedPatch]:

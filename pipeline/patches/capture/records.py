@@ -44,6 +44,10 @@ class GuardedPatch:
     assigned: bool = False
     since: int | None = None
     """The time at which an assigned wrapper read what it wraps."""
+    code: str
+    """The name of its patch's definition."""
+    sees: int
+    """The patches before this time were in effect when it took its patch."""
     is_alias: bool = False
     """Whether it gives an importer the patch that another record gives the definition."""
 
@@ -62,6 +66,8 @@ class PatchRecorder:
         """The number of the entry point that is being walked."""
         self.time = 0
         """How many patches have been met."""
+        self.applied = 0
+        """The time at which a manager last applied what had been registered."""
         self._has_glue = glue is not None
         self._assignments = AssignmentReader(expressions, glue)
         self._library = expressions.lookup.port.library
@@ -191,6 +197,8 @@ class PatchRecorder:
             site=site,
             module=frame.namespace.module.name,
             definition=self._library.definition_name(patch.target),
+            code=self._library.definition_name(patch.patch),
+            sees=self.time - 1 if assigned else self.applied,
             entry=self.entry,
             time=self.time - 1,
             made_by=made_by,

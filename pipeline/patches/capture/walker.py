@@ -42,6 +42,7 @@ from .values import (
 FLAG_NAMES = ("args", "*_args", "flags", "*parse_known_args")
 """Patterns for a parameter that holds the parsed command line, and for a function that returns it."""
 
+_APPLY = "apply_patches"
 _DEEPEST = 25
 _RECORD_TYPES = ("argparse.Namespace", "types.SimpleNamespace")
 
@@ -160,6 +161,8 @@ class Walker:
         if node in self.port.sites[frame.namespace.module]:
             self.recorder.registration(arguments_of(node), frame)
             return Constant(None)
+        if callee_name(node.func).endswith(_APPLY) and not frame.quiet:
+            self.recorder.applied = self.recorder.time
         if not self._gets_flags(node.func, frame):
             return self._plain_call(node, frame)
         getter = self.lookup.definition(self.expressions.value(node.func, frame))

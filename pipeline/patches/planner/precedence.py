@@ -40,16 +40,26 @@ def rank(plan: Plan) -> None:
 
 
 def _point_saves_at_originals(plan: Plan) -> list[PlanStep]:
-    """A new name for a library's own code means the original, if it is listed before that code's patches."""
+    """Let a patch that is a library's own code, and is patched itself, mean the original where it should.
+
+    That is so if its record says `imported: original`, or makes a new name before that code's patches.
+    """
     active = steps_by_target(step for step in plan.steps if step.holds is not False)
     saves = []
     for place, step in enumerate(plan.steps):
         target, code = step.target, step.code
         is_new_name = target.kind == "missing" and target.path[-1:] != code.path[-1:]
-        if not is_new_name or top_package(target.module) != top_package(code.module) or not code.node:
+        is_said = step.patch.imported == "original" and step.patch.traits.replaces
+        if (
+            not (is_new_name or is_said)
+            or top_package(target.module) != top_package(code.module)
+            or not code.node
+        ):
             continue
         patches = active.get(code.key, [])
-        is_saved = step.holds is not False and bool(patches) and step.number < patches[0].number
+        is_saved = step.holds is not False and bool(patches) and (is_said or step.number < patches[0].number)
+        if not (is_new_name or is_saved):
+            continue
         path = (original_name(code),) if is_saved else code.path
         plan.steps[place] = dataclasses.replace(step, reference=ImportPath(code.source, path))
         if is_saved:

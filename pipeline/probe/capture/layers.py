@@ -39,7 +39,9 @@ class LayerWriter:
         self._glue_name = glue_name
         self._saving = [change for change in changes if can_save(change)]
         rebound = {change.place for change in changes if change.original is not MISSING}
+        self._rebound = rebound
         self._directory = NameDirectory(observer.snapshots, rebound)
+        self._before_patching = NameDirectory(observer.snapshots, ())
 
     def values(self, change: ObservedChange) -> list[object]:
         """List the original, and then each piece of code that the place was given and not relieved of."""
@@ -110,13 +112,26 @@ class LayerWriter:
             try:
                 recipe = self._recipe(value, [earlier])
             except Inexpressible:
-                if below == 0:
+                if below == 0 and not self._around_other_original(value):
                     raise
                 continue
             savers = self._savers(value, earlier)
             if savers or uses_original(recipe):
                 return Layer(recipe, below, savers)
-        return Layer(self._recipe(value, []), None)
+        return Layer(self._around_other_original(value) or self._recipe(value, []), None)
+
+    def _around_other_original(self, value: object) -> Recipe | None:
+        """Find a recipe that is another target's original, perhaps in wrappers, which a record can name."""
+        try:
+            recipe = RecipeFinder(self._observer, self._before_patching, [], self._owners).of(value)
+        except Inexpressible:
+            return None
+        self._directory.functions |= self._before_patching.functions
+        inner = recipe
+        while isinstance(inner, CallRecipe) and self._is_plain_wrapper(inner):
+            inner = inner.arguments[0]
+        rebound = [part for part in parts_of(recipe) if str(part) in self._rebound]
+        return recipe if rebound == [inner] else None
 
     def _recipe(self, value: object, originals: list[object]) -> Recipe:
         return RecipeFinder(self._observer, self._directory, originals, self._owners).of(value)
@@ -165,6 +180,8 @@ class LayerWriter:
 
     def _imported(self, change: ObservedChange, patch: ImportableName) -> Literal["patch", "original"] | None:
         """Say what the patcher left the target's name meaning in a patch's module, if that imports it."""
+        if str(patch) in self._rebound:
+            return "original"
         home = self._observer.snapshots.modules.get(patch.module)
         if home is None or change.snapshot.kind != "module" or home is change.snapshot:
             return None

@@ -180,7 +180,7 @@ def _patch(site: MonkeySite, by_original: Mapping[int, MonkeySite], begun: set[i
 
 def _saves(site: MonkeySite, patch: AppliedPatch, other: MonkeySite) -> bool:
     """Say whether a patch that is another site's original means that original, and not its patches."""
-    if patch.record.patch.rpartition(".")[0] in other.patch_modules:
+    if patch.record.imported == "original" or patch.record.patch.rpartition(".")[0] in other.patch_modules:
         return True
     return site.original is MISSING and all(patch.index < later.index for later in other.patches)
 
