@@ -15,7 +15,7 @@ from .glue import SourceGlue, reads_at_once, statements_behind
 from .patch_names import UnnamedPatch, dotted_name_of
 from .values import ImportedName, TableItem, Value
 
-_METHOD_KINDS = ("staticmethod", "classmethod", "property")
+METHOD_KINDS = ("staticmethod", "classmethod", "property")
 
 
 @dataclass(frozen=True)
@@ -58,7 +58,7 @@ class AssignmentReader:
         since = None
         written = site
         match site:
-            case ast.Call(ast.Name(name), [function], []) if name in _METHOD_KINDS:
+            case ast.Call(ast.Name(name), [function], []) if name in METHOD_KINDS:
                 if self._library.is_decorated_with(target, name):
                     written = function
             case ast.Call(factory, [original], []) if self._reads_target(original, target, frame):

@@ -129,6 +129,14 @@ class Callers:
             found += [body for body in self._bodies[module] if body.fills_list]
         return found
 
+    def top_levels_calling(self, functions: Sequence[CodeBody]) -> list[CodeBody]:
+        """List the top levels that may call one of these functions, directly or not."""
+        found = list(functions)
+        for callee in found:
+            if callee.path:
+                found += [user for user in self._users(callee) if user not in found]
+        return [body for body in found if not body.path]
+
     def leading_to(self, starts: Sequence[CodeBody]) -> list[CodeBody]:
         """List the bodies that may reach one of `starts`. Those that none of the others uses come first."""
         found = set(starts)

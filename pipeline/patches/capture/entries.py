@@ -39,6 +39,12 @@ class EntryPoints:
         self._recorder = walker.recorder
         self._leads = leads
 
+    def walk_feature_list(self, modules: Sequence[Source]) -> Iterator[Problem]:
+        """Walk the module that lists the port's features. An adaptor may import it by a long way round."""
+        if len(modules) == 1:
+            self._walker.load_alone(modules[0])
+            yield Problem("its list of features was taken to be set before the adaptor runs", modules[0].label)
+
     def walk_patcher(self, name: str) -> bool:
         """Walk one module or function as the only entry point, and say whether it is in these sources."""
         body = next((body for body in self._leads if ".".join((body.module.name, *body.path)) == name), None)

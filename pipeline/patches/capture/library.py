@@ -3,9 +3,11 @@
 from __future__ import annotations
 
 from ...pysource import classes
+from ...pysource.bindings import assigned_value, dotted
 from ...pysource.definition import Definition, Missing
 from ...pysource.index import SourceIndex
-from ...pysource.source import SourceError
+from ...pysource.neighbours import modules_in
+from ...pysource.source import SourceError, top_package
 from ...pysource.tables import find_entry
 from ..patch import split_target
 
@@ -42,6 +44,24 @@ class Library:
             return False
         # Otherwise it is written in C, and is patched in the module that exposes it in any case.
         return found.kind != "opaque" or target.rpartition(".")[2] in owner.source.scope.names
+
+    def twins_of(self, target: str) -> list[str]:
+        """For a target such as `Norm = FusedNorm`, list the library's other globals that say the same."""
+        alias = self._definition(target)
+        if alias is None or alias.kind != "value" or len(alias.path) != 1:
+            return []
+        meanings = self._assigned_to(alias)
+        twins = []
+        for source in modules_in(self.index, top_package(alias.module)) if meanings else ():
+            if source is not alias.source and source.mentions(alias.qualname):
+                twin = self._definition(f"{source.name}.{alias.qualname}")
+                if twin and twin.source is source and meanings & self._assigned_to(twin):
+                    twins.append(twin.name)
+        return twins
+
+    def _assigned_to(self, alias: Definition) -> set[str]:
+        bindings = alias.source.scope.names.get(alias.qualname, [])
+        return {path[-1] for binding in bindings if (path := dotted(assigned_value(binding.node)))}
 
     def is_code(self, name: str) -> bool:
         """Say whether a name is sure to hold a function, a class or a module."""

@@ -12,7 +12,7 @@ from ..conditions.syntax import is_dotted_name
 from ..kinds import KindName
 from ..patch import Patch
 from . import guards
-from .assignments import AssignmentReader
+from .assignments import METHOD_KINDS, AssignmentReader
 from .calls import KEYWORDS, Registration
 from .expressions import Expressions
 from .frames import WalkFrame
@@ -258,6 +258,7 @@ class PatchRecorder:
         except UnnamedPatch:
             # The name of anything else, which decides whether it wraps, is known only at run time.
             is_defined_here = isinstance(written, ast.Lambda) or isinstance(value, FunctionValue | ClassValue)
+            is_defined_here |= isinstance(written, ast.Call) and ast.unparse(written.func) in METHOD_KINDS
             if not self._has_glue or not is_defined_here or getattr(value, "receiver", None):
                 raise
             copied = self._assignments.copy_of(target, written, frame)

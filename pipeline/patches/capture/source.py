@@ -71,7 +71,9 @@ def read_source(
     walker = Walker(port, flag_names, {body.node for body in leads}, writer)
     entries = EntryPoints(walker, leads)
     notes: list[Problem] = []
+    fillers = callers.top_levels_calling([body for body in leads if body.fills_list and body.path])
     try:
+        notes += entries.walk_feature_list([body.module for body in fillers if body.module.file in roots])
         if patcher is None or not entries.walk_patcher(patcher):
             notes += entries.walk_top_levels({body.module for body in leads if body.module.file in roots})
             notes += entries.walk_functions(_callable_by_the_user(walker, leads, roots, named))
@@ -150,7 +152,7 @@ def _findings(walker: Walker, starts: list[CodeBody], notes: list[Problem]) -> S
 
     left_out += _unreached_assignments(walker, starts)
     settled = settle(recorder.records)
-    left_out += settled.left_out
+    left_out += [*settled.left_out, *_twins(walker)]
     packages = {top_package(patch.target) for patch in settled.patches}
     if absent := sorted(
         name for name in packages if not (port.library.has_source(name) or is_standard(name))
@@ -164,6 +166,19 @@ def _findings(walker: Walker, starts: list[CodeBody], notes: list[Problem]) -> S
         calls=len(sites),
         calls_read=len(read),
     )
+
+
+def _twins(walker: Walker) -> Iterator[Problem]:
+    """MindSpeed also rebinds what only has the name and the value of its target, if it is loaded by then."""
+    named = {record.definition for record in walker.recorder.records}
+    for record in walker.recorder.records:
+        for twin in [] if record.assigned else walker.port.library.twins_of(record.patch.target):
+            if twin not in named:
+                named.add(twin)
+                message = (
+                    f"{twin}: it gets the patch of {record.patch.target} if its module is loaded by then"
+                )
+                yield Problem(message, record.patch.manifest, record.patch.line)
 
 
 def _unreached_assignments(walker: Walker, starts: list[CodeBody]) -> Iterator[Problem]:

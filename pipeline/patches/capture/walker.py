@@ -78,8 +78,14 @@ class Walker:
         frame = WalkFrame(Namespace(module, module.name))
         for package in with_parents(module.name)[:-1]:
             self._import(package, frame)
-        if module.tree not in self.entered:
-            self.load(module)
+        self.load(module)
+
+    def load_alone(self, module: Source) -> None:
+        """Import a module as if its packages were in the middle of their own import."""
+        packages = filter(None, map(self.port.if_open, with_parents(module.name)[:-1]))
+        self._active = [package.tree for package in packages]
+        self.load(module)
+        self._active = []
 
     def load(self, module: Source, guard: Guard = ()) -> None:
         """Walk a module's top level, in so far as no earlier import has."""
