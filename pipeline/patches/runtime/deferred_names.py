@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 from .holders import OwnReference, replace_everywhere
 from .import_state import in_progress, running_modules
-from .lazy_values import Action, Imported, LazyValue, is_compiling, outside_graph
+from .lazy_values import Action, Imported, LazyValue, already_loaded, is_compiling, outside_graph
 from .members import MISSING, function_of
 from .referents import bases_for, for_candidates, function_referent, peek_through
 
@@ -86,9 +86,18 @@ class DeferredName:
 
     def resolve(self) -> LazyValue:
         """Return the patched value, importing the patches if need be."""
+        if self._is_used_by_torch_itself():
+            return already_loaded(self.original)
         self.result.load()
         self._settle()
         return self.result
+
+    def _is_used_by_torch_itself(self) -> bool:
+        """A port needs torch, so `import torch` gets the original of its own names and of Python's."""
+        if self.result.loaded or self.deferral.eager or self.original is MISSING or not in_progress("torch"):
+            return False
+        package = self.name.partition(":")[0].partition(".")[0]
+        return package == "torch" or package in sys.stdlib_module_names
 
     def under(self, flags: object) -> object:
         """Return the patched value, which no flag changes."""

@@ -5,6 +5,7 @@ from __future__ import annotations
 import contextlib
 import re
 from dataclasses import dataclass, field
+from types import FunctionType
 from typing import Literal
 
 from ...formats.capture import CapturedPatch
@@ -40,8 +41,9 @@ class LayerWriter:
         self._saving = [change for change in changes if can_save(change)]
         rebound = {change.place for change in changes if change.original is not MISSING}
         self._rebound = rebound
-        self._directory = NameDirectory(observer.snapshots, rebound)
-        self._before_patching = NameDirectory(observer.snapshots, ())
+        received = _received_patches(observer, changes)
+        self._directory = NameDirectory(observer.snapshots, rebound | received)
+        self._before_patching = NameDirectory(observer.snapshots, received)
 
     def values(self, change: ObservedChange) -> list[object]:
         """List the original, and then each piece of code that the place was given and not relieved of."""
@@ -212,6 +214,22 @@ class LayerWriter:
         body = [*(saver.lines() for saver in savers), f"    return {spell(recipe, glue)}"]
         glue.definitions.append("\n".join([f"def {name}({ORIGINAL}):", *body]))
         return CapturedPatch(kind="wrap", patch=f"{self._glue_name}.{name}")
+
+
+def _received_patches(observer: PatcherObserver, changes: list[ObservedChange]) -> set[str]:
+    """Find the globals of a library that hold a port's function, as their modules were imported after it."""
+    patched_in = {
+        id(change.new): change.package
+        for change in changes
+        if type(change.new) is FunctionType
+        and str(change.new.__globals__.get("__name__")).partition(".")[0] != change.package
+    }
+    return {
+        snapshot.place_of(key)
+        for name, snapshot in observer.snapshots.modules.items()
+        for key, value in snapshot.entries.items()
+        if patched_in.get(id(value)) == name.partition(".")[0] and not observer.is_port(name)
+    }
 
 
 def names_in(layers: list[Layer]) -> set[ImportableName]:

@@ -148,6 +148,9 @@ class BindingWalk:
             return True
         if their_holder.kind not in ("module", "class"):
             return self._is_setting(pair)
+        if self._baked.was(*pair.our_slot) is not None and self._reference.was(*pair.their_slot) is None:
+            # No record sets it, so it is a cache that some code has filled, such as `flags_from`.
+            return False
         home = top_package(their_holder.label)
         if home in self._port:
             return step[1:] in self._read_by_patches
