@@ -65,6 +65,7 @@ class ClassUseFinder:
     def __init__(self, plan: Plan) -> None:
         self._index = plan.index
         self._sites = [site for site in plan.sites.values() if _is_class(plan.index, site)]
+        self._abstract_bases = functools.cache(functools.partial(_abstract_bases, plan.index))
         self._found: dict[tuple[PatchSite, Source], list[ClassUse]] = {}
 
     def in_function(self, source: Source, function: ast.stmt | None) -> ClassUse | None:
@@ -103,7 +104,8 @@ class ClassUseFinder:
             self._found[site, source] = []
             # A file that cannot be read cannot be imported either.
             with suppress(SourceError):
-                self._found[site, source] = list(_ModuleSearch(self._index, site, source).find())
+                search = _ModuleSearch(self._index, site, source, self._abstract_bases(site))
+                self._found[site, source] = list(search.find())
         return self._found[site, source]
 
 
@@ -112,12 +114,21 @@ def _candidates(index: SourceIndex, site: PatchSite) -> list[Definition]:
     return [cls for cls in map(index.through_aliases, found) if classes.class_node(cls)]
 
 
+def _abstract_bases(index: SourceIndex, site: PatchSite) -> dict[str, Definition]:
+    ancestries = (classes.ancestry(index, cls) for cls in _candidates(index, site))
+    bases = (base for ancestry in ancestries for base in ancestry.classes)
+    return {base.path[-1]: base for base in bases if _is_abstract(index, base)}
+
+
 def _is_class(index: SourceIndex, site: PatchSite) -> bool:
     return not site.entry and bool(_candidates(index, site))
 
 
 class _ModuleSearch:
-    def __init__(self, index: SourceIndex, site: PatchSite, source: Source) -> None:
+    def __init__(
+        self, index: SourceIndex, site: PatchSite, source: Source, abstract_bases: dict[str, Definition]
+    ) -> None:
+        self.abstract_bases = abstract_bases
         self.index = index
         self.site = site
         self.source = source
@@ -133,7 +144,7 @@ class _ModuleSearch:
         """Parsing costs far more than a look at the text."""
         data = self.source.data
         name = self.site.target.path[-1]
-        if self.source.mentions("issubclass(") and any(map(self.source.mentions, self._abstract_bases())):
+        if self.source.mentions("issubclass(") and any(map(self.source.mentions, self.abstract_bases)):
             self.names |= self._aliases(name)
             return True
         if not self.source.mentions(name):
@@ -147,12 +158,9 @@ class _ModuleSearch:
     def _aliases(self, name: str) -> set[str]:
         return {alias.decode() for alias in re.findall(name.encode() + rb" as (\w+)", self.source.data)}
 
-    def _abstract_bases(self) -> dict[str, Definition]:
-        ancestries = (classes.ancestry(self.index, cls) for cls in _candidates(self.index, self.site))
-        bases = (base for ancestry in ancestries for base in ancestry.classes)
-        return {base.path[-1]: base for base in bases if self._is_abstract(base)}
-
     def _in_statement(self, statement: ast.stmt, within: ast.stmt) -> Iterator[ClassUse]:
+        if not self._may_hold_use(statement):
+            return
         if isinstance(statement, Function):
             within = statement
         nodes: list[ast.AST] = list(ast.iter_child_nodes(statement))
@@ -161,6 +169,12 @@ class _ModuleSearch:
                 yield from self._in_statement(node, within)
             else:
                 yield from self._at(node, statement, within)
+
+    def _may_hold_use(self, statement: ast.stmt) -> bool:
+        # Decorators stand above a statement's first line.
+        if getattr(statement, "decorator_list", None):
+            return True
+        return any(self.source.spells(statement, word) for word in (*self.names, "issubclass"))
 
     def _at(self, node: ast.AST, statement: ast.stmt, within: ast.stmt) -> Iterator[ClassUse]:
         use = functools.partial(ClassUse, self.source, statement, within, around=node)
@@ -203,7 +217,7 @@ class _ModuleSearch:
         return None
 
     def _names_abstract_base(self, node: ast.expr) -> bool:
-        base = self._abstract_bases().get("".join(dotted(node)[-1:]))
+        base = self.abstract_bases.get("".join(dotted(node)[-1:]))
         meant = self.index.expression(self.source, node) if base else None
         # The class's own proxy answers `issubclass` for anything.
         return meant is not None and base is not None and meant.key == base.key != self.site.target.key
@@ -212,15 +226,18 @@ class _ModuleSearch:
         meant = self.index.expression(self.source, node)
         if meant is None:
             return False
-        return meant.module in _ABSTRACT_MODULES or self._is_abstract(self.index.through_aliases(meant))
+        return meant.module in _ABSTRACT_MODULES or _is_abstract(
+            self.index, self.index.through_aliases(meant)
+        )
 
-    def _is_abstract(self, cls: Definition) -> bool:
-        for ancestor in classes.ancestry(self.index, cls).classes:
-            if node := classes.class_node(ancestor):
-                written = [*node.bases, *(keyword.value for keyword in node.keywords)]
-                if any(_ABSTRACT_BASES.intersection(dotted(base)[-1:]) for base in written):
-                    return True
-        return False
+
+def _is_abstract(index: SourceIndex, cls: Definition) -> bool:
+    for ancestor in classes.ancestry(index, cls).classes:
+        if node := classes.class_node(ancestor):
+            written = [*node.bases, *(keyword.value for keyword in node.keywords)]
+            if any(_ABSTRACT_BASES.intersection(dotted(base)[-1:]) for base in written):
+                return True
+    return False
 
 
 def _real_classes_in(node: ast.AST) -> tuple[list[ast.expr], str]:

@@ -101,19 +101,24 @@ class ImportGraph:
         return self._users[top].get(name, [])
 
     def closure(
-        self, starts: Iterable[str], stop: Collection[str] = (), *, certain: bool = False
+        self,
+        starts: Iterable[str],
+        stop: Collection[str] = (),
+        *,
+        certain: bool = False,
+        in_foundation: bool = True,
     ) -> ImportClosure:
         """Return what importing `starts` runs, without entering `stop`.
 
         It includes what baked code will import, and ends at the first doubt. With `certain`, it follows
-        written imports alone, for as long as it may.
+        written imports alone, for as long as it may. Without `in_foundation`, torch and Python are not read.
         """
         closure = ImportClosure({name: None for name in starts if self.follows(name)})
         queue = deque(closure.importers)
         files_left = _MOST_FILES_FOR_PROOF if certain else _MOST_FILES
         while queue:
             name = queue.popleft()
-            if name in stop:
+            if name in stop or (not in_foundation and is_foundation(name)):
                 continue
             needs = self.imports(name)
             closure.entered.append(name)

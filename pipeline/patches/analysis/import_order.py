@@ -4,15 +4,15 @@ from __future__ import annotations
 
 import ast
 import re
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass, field
 
 from ...pysource import classes
 from ...pysource.bindings import position
 from ...pysource.importtime import import_time
-from ...pysource.source import Source, SourceError, with_parents
+from ...pysource.source import Source, SourceError, is_foundation, with_parents
 from ..planner.plan import ImportPath, PatchSite
-from .import_graph import ModuleNeeds
+from .import_graph import ImportClosure, ModuleNeeds
 from .schedule import BindTime, ImportScheduler
 from .uses import ImportTimeUse, uses_of
 
@@ -50,6 +50,7 @@ class ImportOrderSolver:
         self._home = site.target.source
         self._originals = originals
         self._order = ImportOrder()
+        self._uses_in: dict[Source, list[ImportTimeUse]] = {}
 
     def solve(
         self,
@@ -80,9 +81,24 @@ class ImportOrderSolver:
         needs = ModuleNeeds()
         for statement in import_time(reference.source).imports:
             self._graph.add_statement(needs, reference.source, statement)
-        sources = [self._home, *self._graph.users_in_package(self._home, self._site.target.path[0])]
-        sources += filter(None, map(self._index.find, needs.modules))
-        return [use for use in uses_of(self._index, self._site, sources) if not self._means_original(use)]
+        sources = list(filter(None, map(self._index.find, needs.modules)))
+        if not is_foundation(self._home.name) or self._site.target.kind == "class":
+            sources[:0] = [self._home, *self._graph.users_in_package(self._home, self._site.target.path[0])]
+        elif is_foundation(reference.source.name):
+            sources.insert(0, self._home)
+        else:
+            # torch is too large to search. Its own import gets the original of a function that waits.
+            sources = [source for source in sources if not is_foundation(source.name)]
+        uses = []
+        for source in dict.fromkeys(sources):
+            if source not in self._uses_in:
+                self._uses_in[source] = uses_of(self._index, self._site, [source])
+            uses += self._uses_in[source]
+        return [use for use in uses if not self._means_original(use)]
+
+    def _closure(self, starts: Iterable[str], stop: Collection[str] = ()) -> ImportClosure:
+        """Follow written imports, but not through torch unless the target is there."""
+        return self._graph.closure(starts, stop, certain=True, in_foundation=is_foundation(self._home.name))
 
     def _means_original(self, use: ImportTimeUse) -> bool:
         return any(node in self._originals for node in ast.walk(use.read.node))
@@ -100,14 +116,14 @@ class ImportOrderSolver:
         if subclasses == uses and not need_real_base and not self._bind_time_for(uses[0], reference).eager:
             return
 
-        closure = self._graph.closure([module], with_parents(module)[:-1], certain=True)
+        closure = self._closure([module], with_parents(module)[:-1])
         uses = [
             use for use in uses if use.source.name in closure.importers and use.source is not reference.source
         ]
         if not uses:
             return
         # If the target's module starts first, only the uses that the patch's own import runs come too early.
-        run_by_patch = self._graph.closure([module], with_parents(self._home.name), certain=True).entered
+        run_by_patch = self._closure([module], with_parents(self._home.name)).entered
         circular = [use for use in uses if use.source.name in run_by_patch]
         others = [use for use in uses if use not in circular]
         can_serve_others = all(self._can_import_for(use, reference) for use in others)
@@ -140,13 +156,13 @@ class ImportOrderSolver:
         package = self._index.find(parents[-1])
         if package is None or package.replaces_itself or len(package.folders) > 1:
             return False
-        from_package = self._graph.closure(parents, {patch_module.name}, certain=True)
+        from_package = self._closure(parents, {patch_module.name})
         imports_patch = patch_module.name in from_package.importers
         if self._home.name in from_package.importers and not imports_patch:
             return True
 
         # The new import must close no cycle of its own.
-        from_home = self._graph.closure(with_parents(self._home.name), certain=True)
+        from_home = self._closure(with_parents(self._home.name))
         importers = [name for name in from_home.entered if package.name in self._graph.imports(name).modules]
         if not from_home.complete or any(package.name not in with_parents(name) for name in importers):
             return False

@@ -39,9 +39,16 @@ def uses_of(index: SourceIndex, site: PatchSite, sources: Iterable[Source]) -> l
     for source in dict.fromkeys(sources):
         # A file that cannot be parsed cannot be imported either, so it uses nothing.
         with suppress(SourceError):
-            if source is site.target.source or site.target.path[0] in source.outer_words:
+            if source is site.target.source or _may_use(site, source):
                 uses += _UseFinder(index, site, source).find()
     return uses
+
+
+def _may_use(site: PatchSite, source: Source) -> bool:
+    """A look at the text spares parsing most modules."""
+    first, *members = site.target.path
+    is_named = not members or members[-1] in _CONSTRUCTORS or site.entry or source.mentions(members[-1])
+    return bool(is_named) and first in source.outer_words
 
 
 class _UseFinder:

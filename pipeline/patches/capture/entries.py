@@ -43,7 +43,9 @@ class EntryPoints:
         """Walk the module that lists the port's features. An adaptor may import it by a long way round."""
         if len(modules) == 1:
             self._walker.load_alone(modules[0])
-            yield Problem("its list of features was taken to be set before the adaptor runs", modules[0].label)
+            yield Problem(
+                "its list of features was taken to be set before the adaptor runs", modules[0].label
+            )
 
     def walk_patcher(self, name: str) -> bool:
         """Walk one module or function as the only entry point, and say whether it is in these sources."""
