@@ -128,3 +128,5 @@ class ControlRequest(Request[list[str]]):
 
     patcher: Patcher
     libraries: list[str]
+    bars_patcher: bool = False
+    """Whether a module that would import the patcher fails instead, since that import may patch."""

@@ -141,7 +141,7 @@ def observe_patcher(ask: AskProbe, patcher: Patcher, index: SourceIndex, *, glue
 def _own_changes(ask: AskProbe, patcher: Patcher, glue: str) -> PatcherChanges:
     """Find the changes, less what packages do to each other as they are imported, whoever imports them."""
     changes = ask(ChangesRequest(patcher=patcher, glue=glue))
-    routine = set(ask(ControlRequest(patcher=patcher, libraries=changes.libraries)))
+    routine = set(ask(ControlRequest(patcher=patcher, libraries=changes.libraries, bars_patcher=True)))
     own = {place for signature, place in changes.signatures if signature not in routine}
     for target in changes.targets:
         if not own.issuperset([*target.places, *target.savers]):

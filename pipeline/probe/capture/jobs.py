@@ -74,6 +74,8 @@ def changed(request: ChangesRequest) -> PatcherChanges:
 def control(request: ControlRequest) -> list[str]:
     """Job: list the signatures of what importing the watched modules changes, with no patching function."""
     prepare(request.patcher)
+    if request.bars_patcher:
+        sys.modules.setdefault(request.patcher.call, None)  # type: ignore[arg-type]
     observer = PatcherObserver(request.patcher.watch, "")
     with observer.running():
         for name in request.libraries:

@@ -74,6 +74,8 @@ class BindingWalk:
                 continue
             if found.kind == "late" and not found.path and self._must_hold_original(pair):
                 found = dataclasses.replace(found, kind="different")
+            elif found.kind == "different" and self._has_moved_to_replacement(pair):
+                found = dataclasses.replace(found, kind="late")
             if found.kind == "late" and step.startswith((".__bases__[", ".__class__")):
                 late_holders.add(holder)
             elif holder in late_holders and not self._is_patched(pair):
@@ -176,6 +178,14 @@ class BindingWalk:
         if self._is_patched(pair) and found.theirs not in self._reference.successors:
             return False
         return self._reference.has_patched_subclass_hook(pair.their_slot[0])
+
+    def _has_moved_to_replacement(self, pair: NamedPair) -> bool:
+        """Say whether a member was patched before its class was replaced. Baking patches the new class."""
+        holder, step = pair.their_slot
+        if self._reference.was(holder, step) is None or self._baked.was(*pair.our_slot) not in (None, ABSENT):
+            return False
+        heirs = self._reference.successors.get(holder, ())
+        return any(self._reference.targets.get((heir, step)) == pair.theirs for heir in heirs)
 
     def _is_patched(self, pair: NamedPair) -> bool:
         return self._reference.was(*pair.their_slot) is not None or pair.our_slot in self._baked.targets
