@@ -150,6 +150,7 @@ class ReferenceRequest(Request[BindingSnapshot]):
     """Run the patcher on the original source, and describe the modules that it concerns."""
 
     job: ClassVar[str] = "bindings.jobs.reference"
+    starts_bare: ClassVar[bool] = True
 
     question: BindingQuestion
 
@@ -159,6 +160,7 @@ class BakedRequest(Request[BindingSnapshot]):
     """Import baked source, and describe the same modules with each routed name resolved."""
 
     job: ClassVar[str] = "bindings.jobs.baked"
+    starts_bare: ClassVar[bool] = True
 
     question: BindingQuestion
     flags: dict[str, str]

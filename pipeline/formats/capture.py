@@ -9,6 +9,9 @@ from typing import ClassVar, Literal
 
 from .request import Request
 
+HOME = "home_module"
+"""The name by which a function's copy in a glue module knows the module that it was copied from."""
+
 
 @dataclass(frozen=True, kw_only=True)
 class Patcher:

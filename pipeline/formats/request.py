@@ -14,6 +14,8 @@ class Request(Generic[Answer]):
 
     job: ClassVar[str]
     """`module.function`, below the probe's package."""
+    starts_bare: ClassVar[bool] = False
+    """Whether the job must see every import itself, torch's included."""
 
 
 @dataclass(kw_only=True)

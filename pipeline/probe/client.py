@@ -129,6 +129,7 @@ class Probe:
         overlay: Path | None = None,
         substitutes: Mapping[Path, Path] | None = None,
         preload: Sequence[str] = (),
+        starts_bare: bool = False,
         timeout: float | None = None,
         bytecode: Path | None = None,
         log: Callable[[str], None] | None = None,
@@ -136,6 +137,7 @@ class Probe:
         """Run `module.function` of this package, or a project's `module:function`, and return its answer.
 
         `preload` names modules that the job is certain to import, and that do no harm imported early.
+        With `starts_bare`, nothing is imported for it, not even torch.
         """
         order = JobOrder(
             job=job,
@@ -150,7 +152,9 @@ class Probe:
         )
         store = str(bytecode) if bytecode else None
         layers: _Layers = (_TORCH,)
-        if preload and not is_shadowed((name.partition(".")[0] for name in preload), order.roots):
+        if starts_bare:
+            layers = ()
+        elif preload and not is_shadowed((name.partition(".")[0] for name in preload), order.roots):
             layers += (tuple(preload),)
         with tempfile.TemporaryFile() as output, _answer_file() as answer:
             try:

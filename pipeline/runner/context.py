@@ -68,9 +68,13 @@ class CheckedContext:
         return list(dict.fromkeys([*self.project.source_roots(), *map(Path, self.python.path)]))
 
     def ask(self, request: Request[T], *, overlay: Path | None = None) -> T:
-        return restore(answer_type(type(request)), self.probe(request.job, dump(request), overlay=overlay))
+        answer = self._call(request.job, dump(request), overlay, starts_bare=request.starts_bare)
+        return restore(answer_type(type(request)), answer)
 
     def probe(self, job: str, request: Mapping[str, Any], *, overlay: Path | None = None) -> Any:
+        return self._call(job, request, overlay, starts_bare=False)
+
+    def _call(self, job: str, request: Mapping[str, Any], overlay: Path | None, *, starts_bare: bool) -> Any:
         from ..patches.deployment.journal import originals
 
         config = self._state.config
@@ -86,6 +90,7 @@ class CheckedContext:
             overlay=overlay,
             substitutes={path: saved for path, saved in originals(self.project.root).items() if saved},
             preload=preload,
+            starts_bare=starts_bare,
             timeout=config.probe.timeout,
             bytecode=self._state.cache.store.folder / "bytecode" if config.cache else None,
             log=self._state.log,

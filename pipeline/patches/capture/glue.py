@@ -11,6 +11,7 @@ from dataclasses import dataclass, field
 from types import CodeType
 
 from ...errors import InputError
+from ...formats.capture import HOME
 from ...probe.capture.function_copies import ThroughModule, codes_in, global_names
 from ...pysource.bindings import STAR, Binding, Function, Scope, child_blocks, parameters
 from ...pysource.importtime import postpones_annotations
@@ -130,7 +131,7 @@ class SourceGlue:
         taken = set().union(*map(_names_in, body), module.scope.names)
         parameter = _fresh(_ORIGINAL, taken)
         body = copy.deepcopy(body, {id(node): ast.Name(parameter, ast.Load()) for node in originals})
-        body[:0] = [ast.parse(f"{ThroughModule.HOME}.{name} = {parameter}").body[0] for name in savers]
+        body[:0] = [ast.parse(f"{HOME}.{name} = {parameter}").body[0] for name in savers]
         is_wrapper = bool(originals or savers)
         stem = re.sub(r"\W+", "_", wish).strip("_").lower()
         name = _fresh(f"wrap_{stem}" if is_wrapper else stem, {*taken, *file.definitions})
@@ -154,7 +155,7 @@ class SourceGlue:
             head = [f'"""Patches of {module.name} that had no name to import them by."""']
             if postpones_annotations(module):
                 head.append("from __future__ import annotations")
-            imports = [f"import {module.name} as {ThroughModule.HOME}"] * (ThroughModule.HOME in words)
+            imports = [f"import {module.name} as {HOME}"] * (HOME in words)
             if names := sorted(file.imported & words):
                 imports.append(f"from {module.name} import {', '.join(names)}")
             if imports:
@@ -188,7 +189,7 @@ def _with_globals_of(module: Source, factory: ast.Module, savers: Sequence[str],
     local = {name for inner in codes_in(code) for name in (*inner.co_varnames, *inner.co_cellvars)}
     assigned = global_names(code, _USES[2:])
     variables = set()
-    for name in sorted(global_names(code, _USES) - {ThroughModule.HOME}):
+    for name in sorted(global_names(code, _USES) - {HOME}):
         bindings = module.scope.names.get(name, [])
         is_fixed = len(bindings) == 1 and bindings[0].kind != "value" and not bindings[0].is_nested
         if is_fixed and name not in (*savers, *assigned):

@@ -9,7 +9,7 @@ from fnmatch import fnmatchcase
 
 from ...pysource.aliases import callee_name
 from ...pysource.bindings import defaults_by_name, parameters, positional_names
-from ...pysource.source import Source, top_package, with_parents
+from ...pysource.source import Source, with_parents
 from . import guards
 from .calls import arguments_of
 from .expressions import Expressions
@@ -17,6 +17,7 @@ from .features import SWITCH, feature_switch, initialise_feature
 from .frames import WalkFrame
 from .glue import SourceGlue
 from .guards import Guard
+from .known_calls import RECORD_TYPES, KnownCalls
 from .literals import flag_or_default, items_method, method_of_variable, text_method
 from .lookup import ValueLookup
 from .port import Port
@@ -44,7 +45,6 @@ FLAG_NAMES = ("args", "*_args", "flags", "*parse_known_args")
 
 _APPLY = "apply_patches"
 _DEEPEST = 25
-_RECORD_TYPES = ("argparse.Namespace", "types.SimpleNamespace")
 
 _Keywords = dict[str, Value]
 
@@ -64,6 +64,7 @@ class Walker:
         self.entered: set[ast.AST] = set()
         self.methods_of_lists: set[str] = set()
         """The names of the methods that a loop has called on its objects."""
+        self._known_calls = KnownCalls(self.expressions, self.statements, self.recorder, self._import)
         self._flag_names = flag_names
         self._followed = followed
         self._active: list[ast.AST] = []
@@ -172,7 +173,7 @@ class Walker:
         if not self._gets_flags(node.func, frame):
             return self._plain_call(node, frame)
         getter = self.lookup.definition(self.expressions.value(node.func, frame))
-        if isinstance(getter, ImportedName) and getter.dotted in _RECORD_TYPES:
+        if isinstance(getter, ImportedName) and getter.dotted in RECORD_TYPES:
             return self._plain_call(node, frame)
         if isinstance(getter, FunctionValue) and getter.node in self._followed:
             self._plain_call(node, frame)
@@ -251,7 +252,7 @@ class Walker:
                 return self.instantiate(defined, given, named, frame)
             return frame.unknown(node)
         if isinstance(defined, ImportedName):
-            if result := self._well_known(defined.dotted, node, given, named, frame):
+            if result := self._known_calls.result(defined.dotted, node, given, named, frame):
                 return result
         elif isinstance(defined, FunctionValue) and self._follows(defined):
             result = self.enter(defined, given, named, frame)
@@ -275,53 +276,6 @@ class Walker:
         if any(base.members.module in self.port.adaptors for base in classes):
             return True
         return any(statement in self._followed for base in classes for statement in base.node.body)
-
-    def _well_known(
-        self, dotted: str, node: ast.Call, given: list[Value], named: _Keywords, frame: WalkFrame
-    ) -> Value | None:
-        match dotted, given:
-            case "builtins.setattr", [owner, Constant(value=str(name)), value]:
-                self.statements.set_attribute(owner, name, value, node.args[2], frame)
-                return Constant(None)
-            case "builtins.setattr", [ImportedName(), _, _]:
-                self.recorder.computed_name(node, frame)
-            case "builtins.delattr", [ImportedName(owner_name), Constant(value=str(name))]:
-                self.recorder.deletion(ImportedName(f"{owner_name}.{name}"), frame)
-            case "builtins.getattr", [owner, Constant(value=str(name)), *default]:
-                is_there = self._has_attribute(owner, name) if default else True
-                if is_there or isinstance(owner, Instance):
-                    return self.expressions.attribute(owner, name)
-                if is_there is False:
-                    return default[0]
-            case "builtins.hasattr", [owner, Constant(value=str(name))]:
-                if (is_there := self._has_attribute(owner, name)) is not None:
-                    return Constant(is_there)
-            case "builtins.isinstance", [ImportedName(name), ClassValue()]:
-                # Only a patch can have put an object of the adaptor's own class into a library.
-                is_own = top_package(name) == top_package(frame.namespace.module.name)
-                if not is_own and not self.recorder.has_patched(name):
-                    return Constant(False)
-            case "sys.modules.get", _:
-                # What is loaded by then is no question for a condition, which is asked much later.
-                return frame.unknown(node)
-            case "importlib.import_module", [Constant(value=str(name))] if not name.startswith("."):
-                self._import(name, frame)
-                return ImportedName(name)
-            case "builtins.bool" | "builtins.list" | "builtins.tuple", [Items() | FlagsObject() as same]:
-                return same
-            case "collections.namedtuple", _:
-                return ImportedName(_RECORD_TYPES[0])
-            case _, [] if dotted in _RECORD_TYPES:
-                return Instance(None, named, frame.guard)
-        return None
-
-    def _has_attribute(self, owner: Value, name: str) -> bool | None:
-        """Ask the library's source. A port that guards against patching twice asks before its first time."""
-        if not isinstance(owner, ImportedName) or not self.port.library.is_code(owner.dotted):
-            return None
-        if self.recorder.has_patched(owner.dotted) or self.recorder.has_patched(f"{owner.dotted}.{name}"):
-            return None
-        return self.port.library.has_attribute(owner.dotted, name)
 
 
 def _result(ways: list[tuple[ast.expr, Value]]) -> Value:

@@ -160,11 +160,22 @@ class ValueGraph:
         for name, part in attributes.items():
             if slots.is_binding(name, part):
                 yield f".{name}", part
+        if issubclass(type(holder), set | frozenset):
+            yield from self._members(list(entries))
+            return
         for key, part in entries.items():
             step = self.step(key, is_entry=True)
             yield step, part
             if key is not part and slots.is_code(key):
                 yield f".keys(){step}", key
+
+    def _members(self, members: list[object]) -> Iterator[tuple[str, object]]:
+        """A set has no order by which to pair the members that read the same, so those are only counted."""
+        by_step: dict[str, list[object]] = {}
+        for member in members:
+            by_step.setdefault(self.step(member, is_entry=True), []).append(member)
+        for step, alike in by_step.items():
+            yield step, alike[0] if len(alike) == 1 else len(alike)
 
     def _add_globals(self, function: FunctionType, code: FunctionCode) -> None:
         names = sorted({name for inner in _codes(function.__code__) for name in inner.co_names})

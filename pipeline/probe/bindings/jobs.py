@@ -107,6 +107,8 @@ class _Side:
             self._targets = [self._slot(target.text) for target in self._question.targets]
         wanted = set(candidates)
         changes = [change for change in self.ledger.changes() if change.module in wanted]
+        # What happens inside a proxy is baked source's own business.
+        changes = [change for change in changes if self._resolve(change.holder) is change.holder]
         registrations = [change for change in changes if self.filter.is_registration(change)]
         changes = [change for change in changes if self.filter.counts(change, self._resolve)]
         self.changes += changes

@@ -54,9 +54,8 @@ class ChangeLedger:
         """The modules imported while it was watching, in the order in which their imports began."""
         self._suppliers = suppliers
         self._seen: set[int] = set()
-        self._made_by_libraries = set(sys.modules)
-        for name, module in list(sys.modules.items()):
-            self._note(name, module)
+        self._made_by_libraries: set[str] = set()
+        self._note_as_they_are(list(sys.modules))
 
     @contextmanager
     def watching(self) -> Iterator[None]:
@@ -65,8 +64,21 @@ class ChangeLedger:
         machinery: Any = importlib.import_module("importlib._bootstrap")
         load = machinery._load_unlocked
 
+        def load_torch(spec: ModuleSpec) -> ModuleType:
+            # What torch and its libraries do to each other as it loads is nobody's patch.
+            before = set(sys.modules)
+            machinery._load_unlocked = load
+            try:
+                module: ModuleType = load(spec)
+            finally:
+                machinery._load_unlocked = load_and_note
+            self._note_as_they_are([name for name in sys.modules if name not in before])
+            return module
+
         def load_and_note(spec: ModuleSpec) -> ModuleType:
             self.loaded.append(spec.name)
+            if spec.name == "torch":
+                return load_torch(spec)
             count = len(sys.modules)
             try:
                 module: ModuleType = load(spec)
@@ -112,6 +124,11 @@ class ChangeLedger:
         for name, record in list(self.records.items()):
             if not slots.is_standard(name) and not identities.isdisjoint(map(id, _held(record))):
                 yield name
+
+    def _note_as_they_are(self, names: list[str]) -> None:
+        self._made_by_libraries.update(names)
+        for name in names:
+            self._note(name, sys.modules[name])
 
     def _note(self, name: str, module: object) -> None:
         record = self.records[name] = _ModuleRecord(module)

@@ -249,8 +249,6 @@ def key_text(key: object) -> str:
         return " around ".join(name_of(layer) for layer in layers(key, 2) if kind_of(layer) == kind)
     if kind in ("function", "class"):
         return name_of(key)
-    if type(key) is types.MethodWrapperType:
-        return f"{key_text(key.__self__)}.{key.__name__}"
     if type(key) is tuple:
         return f"({', '.join(map(key_text, key))}{',' if len(key) == 1 else ''})"
     if kind in ("object", "callable"):

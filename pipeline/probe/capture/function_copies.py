@@ -11,6 +11,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from types import CodeType, FunctionType, ModuleType
 
+from ...formats.capture import HOME
 from .names import Inexpressible
 
 _Definition = ast.FunctionDef | ast.AsyncFunctionDef | ast.Lambda
@@ -42,11 +43,24 @@ def copy_of(function: FunctionType) -> FunctionCopy:
     if isinstance(node, ast.Lambda):
         body = f"return {ast.unparse(node)}"
     else:
-        body = f"{ast.unparse(node)}\n\nreturn {node.name}"
+        marks = _own_attributes(function)
+        arguments |= {f"mark_{name}": value for name, value in marks.items()}
+        setting = "".join(f"{node.name}.{name} = mark_{name}\n" for name in marks)
+        body = f"{ast.unparse(node)}\n\n{setting}return {node.name}"
         # A function that calls itself finds the copy under that name.
         if arguments.get(node.name) is function:
             del arguments[node.name]
-    return FunctionCopy(_indent(body), arguments, ThroughModule.HOME if variables else None)
+    return FunctionCopy(_indent(body), arguments, HOME if variables else None)
+
+
+def _own_attributes(function: FunctionType) -> dict[str, object]:
+    """Give what was set on a function, less what `functools.wraps` has taken from the one it wraps."""
+    taken = getattr(vars(function).get("__wrapped__"), "__dict__", {})
+    return {
+        name: value
+        for name, value in vars(function).items()
+        if name != "__wrapped__" and name.isidentifier() and not (name in taken and taken[name] is value)
+    }
 
 
 def _globals_read(function: FunctionType) -> tuple[dict[str, object], set[str]]:
@@ -186,8 +200,6 @@ def _take_defaults(node: _Definition, function: FunctionType) -> dict[str, objec
 class ThroughModule(ast.NodeTransformer):
     """Makes a copy use the global variables of the real function's module, and import as from there."""
 
-    HOME = "home_module"
-
     def __init__(self, names: set[str], package: str | None) -> None:
         self.names = names
         self.package = package
@@ -195,7 +207,7 @@ class ThroughModule(ast.NodeTransformer):
     def visit_Name(self, node: ast.Name) -> ast.expr:
         if node.id not in self.names:
             return node
-        return ast.Attribute(ast.Name(self.HOME, ast.Load()), node.id, node.ctx)
+        return ast.Attribute(ast.Name(HOME, ast.Load()), node.id, node.ctx)
 
     def visit_Global(self, node: ast.Global) -> ast.stmt:
         return ast.Pass()

@@ -9,7 +9,7 @@ from collections.abc import Mapping
 
 from markupsafe import Markup
 
-from ...formats.patches import PatchEntry, PatchesDocument
+from ...formats.patches import BindingDifference, BindingsCheck, PatchEntry, PatchesDocument
 from ...wording import count
 from ..changes import FactChanges, Facts, compare_facts, not_compared, numbered, why_absent
 from ..folders import CHANGES, Run
@@ -34,12 +34,15 @@ def section(run: Run) -> Section | None:
     patches = sorted(run.patches.patches, key=lambda patch: patch.status != "failed")
     rows = [_row(patch, anchors) for patch in patches]
     grid = table("patches.cards", ["Target and patch", "Status", "Notes", "Where"], rows)
-    body = [searchable(grid, "patches", "Search by target, patch, status or file"), _diffs(diffs, anchors)]
+    body: list[Content] = [searchable(grid, "patches", "Search by target, patch, status or file")]
+    if run.patches.bindings:
+        body.append(_bindings(run.patches.bindings))
+    body.append(_diffs(diffs, anchors))
     return Section("Patches", body, len(patches))
 
 
 def diff(a: Run, b: Run) -> FactChanges:
-    """Compare each patch's status and condition, whether the model runs it, and the order of wrappers."""
+    """Compare each patch's status and condition, the order of wrappers, and what differs from the patcher."""
     if not (a.patches and b.patches):
         return not_compared(why_absent("merge_patches", a, b, a.patches, b.patches))
     return compare_facts(_facts(a.patches), _facts(b.patches))
@@ -60,7 +63,28 @@ def _facts(document: PatchesDocument) -> Facts:
             wrappers[patch.target] += 1
             facts["wrapper_number"] = wrappers[patch.target]
         entries.append((f"{patch.target} {_verb(patch)} {patch.patch}", facts))
+    for difference in document.bindings.differences if document.bindings else ():
+        facts = {"kind": difference.kind, "patcher": difference.patcher, "baked": difference.baked}
+        entries.append((f"{difference.name} unlike under the patcher", facts))
     return numbered(entries)
+
+
+def _bindings(check: BindingsCheck) -> Content:
+    listed = sorted([*check.differences, *check.unresolved], key=lambda difference: difference.accepted)
+    compared = f"{count(check.compared, 'binding')} compared with the patcher's"
+    if not listed:
+        return note(f"{compared}, and none differs.")
+    grid = table("bindings.cards", ["Name", "Kind", "Patcher", "Baked"], list(map(_difference_row, listed)))
+    is_failing = not all(difference.accepted for difference in check.differences)
+    return folded(f"{compared}: {count(len(listed), 'exception')}", [grid], is_open=is_failing)
+
+
+def _difference_row(difference: BindingDifference) -> Markup:
+    lines = [tag("div", difference.name), *(tag("div.note", record) for record in difference.records)]
+    if difference.also:
+        lines.append(tag("div.note", f"and {count(len(difference.also), 'other name')}"))
+    kind = f"{difference.kind}, accepted" if difference.accepted else difference.kind
+    return row(tag("div.lines", lines), kind, difference.patcher, difference.baked)
 
 
 def _verb(patch: PatchEntry) -> str:

@@ -545,3 +545,123 @@ def test_an_unparsable_module_that_an_adaptor_calls_into_is_listed(read):
         {"lib/more.py": "def adapt():\n    pm.register_patch("},
     )
     assert [(problem.file, problem.line) for problem in found.left_out] == [("lib/more.py", 2)]
+
+
+ASSIGNS = "import lib.core\nfrom port.fixes import a, b\n"
+UNSURE = {
+    "restored in finally": (
+        "def quietly():\n    saved = lib.core.f\n    lib.core.f = a\n"
+        "    try:\n        return 1\n    finally:\n        lib.core.f = saved",
+        "temporary",
+    ),
+    "deleted again": ("lib.core.new = a\ndel lib.core.new", "temporary"),
+    "set on entering": ("class Scope:\n    def __enter__(self):\n        lib.core.f = a", "temporary"),
+    "after an absent import": (
+        "try:\n    import npu\n    lib.core.f = a\nexcept ImportError:\n    pass",
+        "`try`",
+    ),
+    "asks its own target": ("if b(lib.core.f):\n    lib.core.f = a", "what the target holds"),
+    "on a loaded module": ("import sys\nsys.modules.get('lib.core').f = a", "found at run time"),
+    "closes over a parameter": (
+        "def put(size):\n    lib.core.f = lambda: size\nput(3)",
+        "the parameter `size`",
+    ),
+    "closes over a branch": (
+        "def put():\n    size = 1\n    if b():\n        size = 2\n    lib.core.f = lambda: size\nput()",
+        "sets in a branch",
+    ),
+}
+
+
+@pytest.mark.parametrize("name", UNSURE)
+def test_an_assignment_that_would_take_a_guess_is_left_out(read, name):
+    text, reason = UNSURE[name]
+    found = read("", {"port/adaptor.py": ASSIGNS + text}, glue="glue")
+    assert (found.patches, found.glue_files) == ([], {})
+    assert [reason in str(problem) for problem in found.left_out] == [True]
+
+
+def test_the_order_of_two_adaptors_is_not_guessed(read):
+    wraps = ASSIGNS + "lib.core.f = {0}(lib.core.f)"
+    more = {"port/adaptor.py": wraps.format("a"), "port/other.py": wraps.format("b")}
+    (problem,) = read("", more).left_out
+    assert (problem.file, "before or after" in problem.message) == ("port/other.py", True)
+    found = read("", {**more, "port/__init__.py": "from . import other, adaptor"})
+    assert summary(found) == [("f", "b", None), ("f", "a", None)]
+
+
+def test_a_conditional_replacement_takes_an_assigned_wrapper_off(read):
+    adaptor = ASSIGNS + "lib.core.f = a(lib.core.f)\nif get_args().x:\n    lib.core.f = b"
+    assert summary(read("", {"port/adaptor.py": adaptor})) == [
+        ("f", "a", "not flags.x"),
+        ("f", "b", "flags.x"),
+    ]
+
+
+KIT = {
+    "kit/__init__.py": "",
+    "kit/base.py": """
+        class Feature:
+            def is_need_apply(self, args):
+                return True
+        class Runner:
+            features = []
+            @classmethod
+            def use(cls, features):
+                cls.features[:] = features
+            @classmethod
+            def run(cls, args):
+                for feature in cls.features:
+                    if feature.is_need_apply(args):
+                        feature.register_patches(pm, args)
+        """,
+    "kit/shared.py": """
+        from kit.base import Feature
+        def shared_wrapper(function): ...
+        class Shared(Feature):
+            def register_patches(self, pm, args):
+                pm.register_patch('lib.core.f', shared_wrapper)
+        class NotBorrowed(Feature):
+            def register_patches(self, pm, args):
+                pm.register_patch('lib.core.g', shared_wrapper)
+        """,
+    "port/own.py": """
+        from kit.base import Feature
+        from port.fixes import a, timing_wrapper
+        class Own(Feature):
+            def is_need_apply(self, args):
+                return args.position == 'slopes' and super().is_need_apply(args)
+            def register_patches(self, pm, args):
+                pm.register_patch('lib.core.f', timing_wrapper)
+        class Unlisted(Feature):
+            def register_patches(self, pm, args):
+                pm.register_patch('lib.core.g', a)
+        """,
+}
+
+
+@pytest.mark.parametrize("order", [1, -1])
+def test_features_apply_in_the_order_of_their_list_and_by_their_own_switch(read, order):
+    listed = ", ".join(["Own()", "Shared()"][::order])
+    imports = "from kit.base import Runner\nfrom kit.shared import Shared\nfrom .own import Own"
+    adaptor = f"{imports}\nRunner.use([{listed}])"
+    found = read(adaptor, KIT)
+    expected = [
+        ("f", "timing_wrapper", "flags.position == 'slopes'"),
+        ("f", "kit.shared.shared_wrapper", None),
+    ]
+    assert summary(found) == expected[::order]
+    assert [(problem.file, "never runs" in problem.message) for problem in found.left_out] == [
+        ("port/own.py", True)
+    ]
+
+
+def test_a_method_that_is_not_worked_out_decides_nothing(read):
+    adaptor = "if {'a'}.issubset(load()):\n    pm.register_patch('lib.core.f', a)"
+    assert ["it depends on" in problem.message for problem in read(adaptor).left_out] == [True]
+
+
+def test_an_alias_that_the_manager_rebinds_too_is_named(read):
+    alias = "from .core import C\nNorm = C"
+    found = read("pm.register_patch('lib.one.Norm', a)", {"lib/one.py": alias, "lib/two.py": alias})
+    assert [problem.message.partition(":")[0] for problem in found.left_out] == ["lib.two.Norm"]

@@ -14,6 +14,7 @@ from pathlib import Path
 from .... import files
 from ....errors import InputError
 from ....formats.bindings import FunctionCode
+from ....formats.capture import HOME
 from ....pysource.source import parse_quietly
 from ...results import Baked
 from .snapshots import GENERATED
@@ -31,13 +32,18 @@ class FunctionTexts:
         self._retired = {place for record in baked.records for place in record.retired}
         self._functions: dict[str, dict[int, list[_Function]]] = {}
 
-    def shared_globals(self, original: FunctionCode, copy: FunctionCode) -> list[tuple[str, str]] | None:
-        """Pair the globals that two functions must agree in; `None` if their text differs."""
+    def shared_globals(
+        self, original: FunctionCode, copy: FunctionCode, homes: Sequence[str]
+    ) -> list[tuple[str, str]] | None:
+        """Pair the globals that two functions must agree in; `None` if their text differs.
+
+        `homes` are the copy's names for the original's module.
+        """
         theirs = self._find(original)
         ours = self._find(copy)
         if theirs is None or ours is None:
             return None
-        matcher = _CopyMatcher(original, copy, self._retired_lines(original.file))
+        matcher = _CopyMatcher(original, copy, self._retired_lines(original.file), homes)
         if not matcher.match(theirs, ours):
             return None
         names = sorted(set(_globals_of(theirs)) & matcher.unchanged | set(matcher.renamed))
@@ -72,7 +78,9 @@ class FunctionTexts:
 class _CopyMatcher:
     """Compares two functions node by node, and notes where the copy gets each name from."""
 
-    def __init__(self, original: FunctionCode, copy: FunctionCode, retired: set[int]) -> None:
+    def __init__(
+        self, original: FunctionCode, copy: FunctionCode, retired: set[int], homes: Sequence[str]
+    ) -> None:
         self.borrowed: set[str] = set()
         """The names that the copy's first lines take from the original's module."""
         self.renamed: dict[str, str] = {}
@@ -81,7 +89,7 @@ class _CopyMatcher:
         self._original = original
         self._copy = copy
         self._retired = retired
-        self._own_module = {f"{GENERATED}_{original.home.replace('.', '_')}"}
+        self._own_module = {f"{GENERATED}_{original.home.replace('.', '_')}", *homes}
 
     def match(self, theirs: _Function, ours: _Function) -> bool:
         """Say whether the parameters and the body are the same. Defaults are compared as live values."""
@@ -122,6 +130,8 @@ class _CopyMatcher:
             case list(their_items), list(our_items):
                 return len(their_items) == len(our_items) and all(map(self._same, their_items, our_items))
             case ast.stmt(lineno=line), ast.Pass() if line in self._retired:
+                return True
+            case ast.Global(), ast.Pass() if HOME in self._own_module:
                 return True
             case ast.Name(id=name), ast.Name(id=other) if name == other:
                 self.unchanged.add(name)

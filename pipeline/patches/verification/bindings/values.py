@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from typing import Literal
 
 from ....formats.bindings import ABSENT, LOAD_FAILURE
+from ....formats.capture import HOME
 from .copies import FunctionTexts
 from .snapshots import SnapshotView
 
@@ -104,7 +105,10 @@ class ValueComparer:
             shared = self._shared_globals(theirs, ours)
             if shared is None:
                 return None
-            return [*self._parts(theirs, ours), *shared]
+            # Glue gives a copy as closure variables what its original reads as globals.
+            passed = {f"({step[1:-1]})" for step, part, _ in shared if part != ABSENT} | {f"({HOME})"}
+            parts = [part for part in self._parts(theirs, ours) if part[1] != ABSENT or part[0] not in passed]
+            return [*parts, *shared]
         if first.kind in ("object", "callable") and None not in (first.parts, second.parts):
             return list(self._parts(theirs, ours))
         if first.label != second.label:
@@ -147,14 +151,19 @@ class ValueComparer:
             return []
         if original.reads is None or copy.reads is None:
             return None
-        names = self._texts.shared_globals(original, copy)
+        seen = dict(copy.reads)
+        for step, part in self._baked.parts(ours).items():
+            if step.startswith("(") and step not in self._reference.parts(theirs):
+                seen[step[1:-1]] = part
+        home = self._baked[seen.get(HOME, ABSENT)]
+        is_at_home = (home.kind, home.label) == ("module", original.home)
+        names = self._texts.shared_globals(original, copy, [HOME] * is_at_home)
         if names is None:
             return None
         if original.home == copy.home:
             names = [(name, other) for name, other in names if name != other]
         return [
-            (f"<{name}>", original.reads.get(name, ABSENT), copy.reads.get(other, ABSENT))
-            for name, other in names
+            (f"<{name}>", original.reads.get(name, ABSENT), seen.get(other, ABSENT)) for name, other in names
         ]
 
 
