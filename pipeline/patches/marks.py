@@ -25,6 +25,9 @@ DROPPED = PREFIX + "the original value is replaced below, and computing it would
 SUPPORT = PREFIX + "run-time support for the patches below."
 SUPER = PREFIX + "`super` needs the real class, and this one follows a flag."
 REAL_CLASS = PREFIX + "below, a use that takes only a real class is given the one that its proxy means."
+DECORATOR = (
+    PREFIX + "below, a decorator gets the original if that is an object which no function can stand for."
+)
 RETIRED = PREFIX + "retired, since the build has decided it:"
 
 _FIXED_MARKS = (
@@ -40,6 +43,7 @@ _FIXED_MARKS = (
     SUPPORT,
     SUPER,
     REAL_CLASS,
+    DECORATOR,
     RETIRED,
 )
 _VERBS = (CREATED, *(kind.verb for kind in KINDS.values()))

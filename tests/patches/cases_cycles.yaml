@@ -813,3 +813,27 @@
   - {target: lib.core.E, replace: port.fixes.E2}
   probe: core.CAUGHT[0] is fixes.E2
   expect: true
+
+- name: subclass_that_shares_a_mixin_with_the_replacement_keeps_the_original
+  core: "class K:\n    def v(self):\n        return 'orig'\n"
+  files:
+    port/custom.py: |
+      from lib.core import K
+      class Mixin:
+          def v(self):
+              return "mixin+" + super().v()
+      class Custom(Mixin, K):
+          pass
+  fixes: |
+    import importlib
+    from lib.core import K
+    from port.custom import Mixin
+    importlib.import_module("lib.core")
+    class Slopes(Mixin):
+        pass
+    class K2(Slopes, K):
+        pass
+  patches:
+  - {target: lib.core.K, replace: port.fixes.K2}
+  probe: '[core.K().v(), sys.modules["port.custom"].Custom().v(), core.K.__name__]'
+  expect: [mixin+orig, mixin+orig, K2]

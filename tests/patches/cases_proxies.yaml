@@ -406,3 +406,39 @@
   - {target: "lib.core.TABLE['b']", replace: port.fixes.g, when: flags.fast}
   probe: '[core.TABLE["a"](1), core.TABLE["b"](1), core.COPY["a"] is fixes.g, core.plain(1)]'
   expect: [new, new, true, orig]
+
+- name: decorator_is_handed_the_object_that_another_has_made
+  files:
+    hub.py: |
+      def swappable(function):
+          class Layer:
+              layer_name = function.__name__
+              def __call__(self):
+                  return function()
+          return Layer()
+      def marked(function):
+          function.layer_name = function.__name__
+          return function
+      def uses(*layers):
+          def decorate(cls):
+              cls.layers = {layer.layer_name: layer for layer in layers}
+              return cls
+          return decorate
+  core: |
+    from hub import marked, swappable, uses
+    @swappable
+    def rope():
+        return "orig"
+    @marked
+    def norm():
+        return "orig"
+    @uses(rope, norm)
+    class K:
+        def v(self):
+            return rope()
+  fixes: "def g():\n    return 'new'\ndef h():\n    return 'new'\n"
+  patches:
+  - {target: lib.core.rope, replace: port.fixes.g, when: flags.fast}
+  - {target: lib.core.norm, replace: port.fixes.h}
+  probe: '[core.K().v(), type(core.K.layers["rope"])()(), core.K.layers["norm"]()]'
+  expect: [new, orig, new]

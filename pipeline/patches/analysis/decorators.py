@@ -4,8 +4,9 @@ from __future__ import annotations
 
 import ast
 
-from ...pysource.bindings import Function, assigned_value, dotted, positional_names
+from ...pysource.bindings import Function, all_statements, assigned_value, dotted, positional_names
 from ...pysource.definition import Definition
+from ...pysource.importtime import import_time
 from ...pysource.index import SourceIndex
 from ...pysource.source import Source, is_foundation
 
@@ -28,6 +29,22 @@ def may_be_marked(index: SourceIndex, target: Definition) -> bool:
         takes_function = any(_is_function(index, target, argument) for argument in value.args)
         return takes_function and not _is_plain(index, target.source, value.func, target.node)
     return not has_plain_decorators(index, target.source, target.node)
+
+
+def decorator_arguments(index: SourceIndex, target: Definition) -> dict[ast.Name, ast.stmt]:
+    """Find where a decorated function's module hands it to a decorator, with the top-level statement."""
+    if not target.function or len(target.path) > 1 or not may_be_marked(index, target):
+        return {}
+    found = {}
+    for read in import_time(target.source).reads:
+        if read.path != target.path or read.role != "mention" or read.node.lineno < target.function.lineno:
+            continue
+        statement = target.source.top_level(read.statement)
+        definitions = (statement, *all_statements(statement))
+        decorators = (node for inner in definitions for node in getattr(inner, "decorator_list", ()))
+        if isinstance(read.node, ast.Name) and any(read.node in ast.walk(node) for node in decorators):
+            found[read.node] = statement
+    return found
 
 
 def has_plain_decorators(index: SourceIndex, source: Source, node: ast.stmt | None) -> bool:

@@ -34,6 +34,14 @@ class Library:
             name = found.name
         return name + "".join(f"[{key!r}]" for key in keys)
 
+    def respelt(self, target: str) -> str:
+        """Name a target by its own package, where it was reached as `lib.user.nn.functional.f`."""
+        owner_name, _, name = target.rpartition(".")
+        owner = self._definition(owner_name) if "[" not in target else None
+        if owner is None or owner.kind == "opaque" or top_package(owner.module) == top_package(target):
+            return target
+        return f"{owner.name}.{name}"
+
     def is_importers_name(self, target: str) -> bool:
         """Say whether a target is a module's name for something that another module defines."""
         owner = self._definition(target.rpartition(".")[0]) if "[" not in target else None

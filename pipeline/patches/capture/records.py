@@ -86,6 +86,7 @@ class PatchRecorder:
         """Record `module.name = patch`, or the same for a member or an entry, if an adaptor does it."""
         if not self._in_adaptor(frame) or not self._is_new(site, frame):
             return
+        target = self._library.respelt(target)
         if self._assignments.is_target(value, target) and not self._gives_importer_the_patch(value, target):
             self._undo(target, frame)
             return

@@ -182,7 +182,7 @@ def _twins(walker: Walker) -> Iterator[Problem]:
 
 
 def _unreached_assignments(walker: Walker, starts: list[CodeBody]) -> Iterator[Problem]:
-    """Name each statement that sets an attribute of something imported, and that no walk has come to."""
+    """Name each body that sets attributes of something imported, and that no walk has come to."""
     for body in starts:
         if body.node in walker.entered or not body.assigns:
             continue
@@ -195,11 +195,15 @@ def _unreached_assignments(walker: Walker, starts: list[CodeBody]) -> Iterator[P
         imported = {name.rpartition(".")[2] for name in body.imports} | {
             name for name, bindings in body.module.scope.names.items() if bindings[-1].kind == "import"
         }
-        for statement in statements:
-            for path, value in assigned_attributes(statement):
-                if path[0] in imported and not isinstance(value, ast.Constant):
-                    message = f"the assignment to {'.'.join(path)}: {_NEVER_RUNS}"
-                    yield Problem(message, body.module.label, statement.lineno)
+        assigned = [
+            (".".join(path), statement.lineno)
+            for statement in statements
+            for path, value in assigned_attributes(statement)
+            if path[0] in imported and not isinstance(value, ast.Constant)
+        ]
+        if assigned:
+            names = listing(dict.fromkeys(name for name, _ in assigned), 5)
+            yield Problem(f"the assignment to {names}: {_NEVER_RUNS}", body.module.label, assigned[0][1])
 
 
 def _is_manager(body: CodeBody, port: Port) -> bool:

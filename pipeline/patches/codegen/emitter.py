@@ -10,6 +10,7 @@ from dataclasses import dataclass
 from ...pysource.source import Source
 from ...pysource.tables import FOREIGN_TABLE
 from .. import marks
+from ..analysis.decorators import decorator_arguments
 from ..analysis.generated_names import alias_of, module_import
 from ..analysis.import_order import EarlyImport
 from ..analysis.inliner.text import InlinedPatch
@@ -111,13 +112,19 @@ class Emitter:
         name = original_name(site.target)
         has_proxy = site.routed or bool(strategy.bind_time.after)
         supers = supers_in_original(site) if has_proxy or saved else []
-        if not saved and not supers:
+        handed_on = decorator_arguments(self._plan.index, site.target)
+        if not saved and not supers and not handed_on:
             return
         editor = self._editor(home, site.steps)
         assignment = _if_defined(site, [f"{name} = {_reading(site)}"])
         editor.insert_block_after(site.statement, [marks.KEEP, *assignment])
         for node in supers:
             editor.replace(node, name)
+        for argument, statement in handed_on.items():
+            if argument not in saved.expressions:
+                editor.insert_before(statement, [marks.DECORATOR, statements.runtime_import(home)])
+                editor.replace(argument, f"{RUNTIME}.for_decorator({argument.id}, {name})")
+                self._require_runtime(home)
 
         for saved_import in saved.imports:
             lines = [marks.SAVED, f"from {home.name} import {name} as {saved_import.name}"]

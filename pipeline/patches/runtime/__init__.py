@@ -4,7 +4,7 @@ torchkiln copies this package into the overlay as `_kiln`. It needs only the sta
 Files that earlier releases baked may run on this copy, so its names and their arguments are never taken away.
 """
 
-from .attributes import with_marks
+from .attributes import for_decorator, with_marks
 from .flags import Flags, value_of
 from .inspection import Choice, Undecided, chosen, left_behind, resolve, site_names
 from .lazy_values import Imported
@@ -21,6 +21,7 @@ __all__ = [
     "Undecided",
     "Wrap",
     "chosen",
+    "for_decorator",
     "imported",
     "left_behind",
     "patch",

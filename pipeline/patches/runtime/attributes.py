@@ -43,6 +43,16 @@ def marks_of(original: object, class_body: Collection[str] | None = None) -> dic
     return marks | {name: getattr(original, name) for name, mark in marks.items() if mark is MISSING}
 
 
+def for_decorator(patched: object, original: object) -> object:
+    """Return what a decorator gets as its argument: the patch, unless it needs the original's own type.
+
+    That is so where the original's decorator has made an object of it, and the patch is a mere function.
+    """
+    is_made_object = "<locals>" in type(original).__qualname__ and referent_of(original) is None
+    is_function = type(patched) is types.FunctionType or referent_of(patched) is not None
+    return original if is_made_object and is_function else patched
+
+
 def with_marks(patched: Any, original: object, class_body: Collection[str] | None = None) -> Any:
     """Give a patch the original's marks that it lacks, and return it.
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 import sys
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
@@ -141,7 +142,11 @@ class DeferredName:
         subclasses: list[type] = temporary_base.__subclasses__()
         for subclass in subclasses:
             bases = [base for base in subclass.__bases__ if base is not temporary_base]
-            subclass.__bases__ = tuple(_swapped(base, self.original, real_base) for base in bases)
+            earlier = itertools.takewhile(lambda base: base is not self.original, bases)
+            # If the replacement extends a base that the subclass lists first, no order could hold both.
+            if not any(base in real_base.__mro__ for base in earlier):
+                bases = [_swapped(base, self.original, real_base) for base in bases]
+            subclass.__bases__ = tuple(bases)
 
 
 class _DeferredMember:
@@ -154,6 +159,8 @@ class _DeferredMember:
     def __get__(self, instance: object, owner: type) -> object:
         self.deferred.result.load()
         (real_base,) = self.deferred.bases()
+        if real_base not in owner.__mro__:
+            real_base = self.deferred.original
         for base in owner.__mro__[owner.__mro__.index(real_base) :]:
             if self.name in vars(base):
                 member = vars(base)[self.name]

@@ -100,7 +100,7 @@ class ChangeLedger:
         found = []
         for name, module in list(sys.modules.items()):
             if name in self.records:
-                by_hand = module is not self.records[name].module or _is_filled_stub(module)
+                by_hand = not _is_same_module(module, self.records[name].module) or _is_filled_stub(module)
             else:
                 by_hand = name not in self._made_by_libraries
             if by_hand and not slots.is_probe(name):
@@ -154,6 +154,14 @@ class ChangeLedger:
                 else:
                     continue
                 self._seen.add(id(value))
+
+
+def _is_same_module(now: object, before: object) -> bool:
+    """A library may load one of its own files again, as transformers does with its package."""
+    if now is before:
+        return True
+    files = [slots.contents(module).attributes.get("__file__") for module in (now, before)]
+    return files[0] is not None and files[0] == files[1]
 
 
 def _is_filled_stub(module: object) -> bool:

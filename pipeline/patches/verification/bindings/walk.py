@@ -144,6 +144,8 @@ class BindingWalk:
             is_submodule = pair.name in (self._reference[pair.theirs].label, self._baked[pair.ours].label)
             if is_submodule and "module" in (self._reference[pair.theirs].kind, self._baked[pair.ours].kind):
                 return False
+            if pair.theirs == ABSENT and self._is_mark(pair):
+                return False
             if step in (*(their_holder.registered or ()), *(our_holder.registered or ())):
                 return False
         if self._reference.is_code(pair.theirs) or self._baked.is_code(pair.ours):
@@ -157,6 +159,13 @@ class BindingWalk:
         if home in self._port:
             return step[1:] in self._read_by_patches
         return not is_standard(home)
+
+    def _is_mark(self, pair: NamedPair) -> bool:
+        """Say whether baking has given a replacement what a decorator had set on its original."""
+        holder, step = pair.their_slot
+        originals = [old for old, new in self._reference.successors.items() if holder in new]
+        marks = (self._reference.parts(original).get(step) for original in originals)
+        return any(mark is not None and self._values.compare(mark, pair.ours) is None for mark in marks)
 
     def _is_setting(self, pair: NamedPair) -> bool:
         """Say whether data in a table or an object counts. Most of it is caches, clocks and addresses."""
