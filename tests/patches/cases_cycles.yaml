@@ -837,3 +837,17 @@
   - {target: lib.core.K, replace: port.fixes.K2}
   probe: '[core.K().v(), sys.modules["port.custom"].Custom().v(), core.K.__name__]'
   expect: [mixin+orig, mixin+orig, K2]
+
+- name: factory_imports_a_module_that_imports_the_target
+  core: "def f():\n    return 'orig'\ndef later():\n    return 'later'\n"
+  files:
+    port/words.py: "from lib.core import later\ndef word():\n    return later()\n"
+  fixes: |
+    def a(fn):
+        from port.words import word
+        return lambda: f"{word()}({fn()})"
+  patches:
+  - {target: lib.core.f, wrap: port.fixes.a}
+  orders: [[lib.core], [port.fixes, lib.core], [port.words, lib.core], [port.fixes, port.words, lib.core]]
+  probe: core.f()
+  expect: later(orig)

@@ -3,13 +3,15 @@
 from __future__ import annotations
 
 import ast
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass, field
 
+from ...pysource.bindings import STAR, Scope
 from ...pysource.definition import Key
 from ...pysource.importtime import reads_in
+from ...pysource.index import SourceIndex
 from ...pysource.source import Source, SourceError
-from ..planner.plan import PatchSite, Plan, PlanStep
+from ..planner.plan import ImportPath, PatchSite, Plan, PlanStep
 from .class_uses import ClassUse, ClassUseFinder
 from .decorators import may_be_marked
 from .import_graph import ImportGraph
@@ -108,6 +110,7 @@ class StrategyChooser:
                 strategy.not_inlined = reason.args[0]
 
         unconditional = [step.reference for step in strategy.bound if not step.condition]
+        unconditional += _imported_by_factories(self._plan.index, strategy.bound)
         is_data = holds_data(self._plan.index, site)
         bind_time = self._scheduler.bind_time(
             site.target.source, site.statement, unconditional, may_wait=not is_data
@@ -146,3 +149,17 @@ class StrategyChooser:
             )
             imports_at_site = not bind_time.after
         return write_inlined(site, proof, imports_at_site=imports_at_site)
+
+
+def _imported_by_factories(index: SourceIndex, steps: list[PlanStep]) -> Iterator[ImportPath]:
+    """A factory runs as its wrapper is bound, and so do the imports in its own body."""
+    for step in steps:
+        factory = index.through_aliases(step.code)
+        if step.condition or step.patch.traits.replaces or not factory.function:
+            continue
+        for bindings in Scope(factory.function.body, factory.source.package).names.values():
+            for binding in (binding for binding in bindings if binding.kind == "import"):
+                module = index.find(binding.imported_name)
+                source = module or index.find(binding.module)
+                if source and source.file:
+                    yield ImportPath(source, (STAR if module else binding.attribute or STAR,))

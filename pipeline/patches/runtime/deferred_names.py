@@ -81,7 +81,8 @@ class DeferredName:
 
     def bind_if_safe(self) -> None:
         """Bind the name now, unless importing its patches might still meet an unfinished module."""
-        already_imported = all(imported.module in sys.modules for imported in self.code)
+        needed = [*(imported.module for imported in self.code), *self.deferral.after]
+        already_imported = all(module in sys.modules for module in needed)
         if (self.deferral.eager or already_imported) and not any(map(in_progress, self.deferral.after)):
             self.result.load()
 

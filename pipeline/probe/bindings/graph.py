@@ -157,8 +157,10 @@ class ValueGraph:
         if kind in ("object", "callable"):
             yield ".__class__", type(holder)
         attributes, entries = slots.contents(holder)
+        # torch marks a wrapper with its own address, or that of what it wraps.
+        addresses = {id(holder), *map(id, attributes.values())}
         for name, part in attributes.items():
-            if slots.is_binding(name, part):
+            if slots.is_binding(name, part) and not (type(part) is int and part in addresses):
                 yield f".{name}", part
         if issubclass(type(holder), set | frozenset):
             yield from self._members(list(entries))

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import contextlib
 import functools
-import sys
 from collections.abc import Callable, Iterable
 from types import FunctionType
 
@@ -98,7 +97,7 @@ class _Side:
             for name in names:
                 # Then the name is missing, and that is reported.
                 with contextlib.suppress(Exception):
-                    getattr(sys.modules[module], name)
+                    getattr(self.ledger.records[module].module, name)
 
     def describe(self, modules: Iterable[str]) -> None:
         """Describe those of these modules that the patches concern."""

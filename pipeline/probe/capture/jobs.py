@@ -56,8 +56,13 @@ def changed(request: ChangesRequest) -> PatcherChanges:
     sorter.sort()
     planted = [place for place in observer.planted_modules() if place not in ignored]
     signatures = [(change.signature, change.place) for change in changes]
+    # A package that registers patches for another is a port too, whose import may apply them.
+    patched = {change.package for change in changes if patches_elsewhere(change)} - {"torch"}
+    calls = [call for call in observer.registrations if _top(call.target) in patched]
+    ports = {_top(call.module) for call in calls if _top(call.module) != _top(call.target)}
+    watched = filter(observer.is_watched, observer.imported)
     return PatcherChanges(
-        libraries=[name for name in observer.imported if observer.is_watched(name) and name not in port],
+        libraries=[name for name in watched if name not in port and _top(name) not in ports],
         signatures=signatures + [(place, place) for place in planted],
         on_import=observer.on_import,
         targets=sorter.targets,
@@ -94,3 +99,7 @@ def _port_modules(observer: PatcherObserver, changes: list[ObservedChange]) -> s
             if home and observer.is_port(home):
                 modules.add(home)
     return modules
+
+
+def _top(dotted: str) -> str:
+    return dotted.partition(".")[0]

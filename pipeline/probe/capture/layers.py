@@ -211,7 +211,12 @@ class LayerWriter:
         self, wish: str, recipe: Recipe, glue: GlueModule, savers: list[Saver]
     ) -> CapturedPatch:
         name = glue.fresh(f"wrap_{wish}")
-        body = [*(saver.lines() for saver in savers), f"    return {spell(recipe, glue)}"]
+        # It imports for itself, or the first use of any glued patch would load what all of them need.
+        at_top, glue.imports = glue.imports, set()
+        result = spell(recipe, glue)
+        body = [f"    {line}" for line in glue.import_lines()]
+        glue.imports = at_top
+        body += [*(saver.lines() for saver in savers), f"    return {result}"]
         glue.definitions.append("\n".join([f"def {name}({ORIGINAL}):", *body]))
         return CapturedPatch(kind="wrap", patch=f"{self._glue_name}.{name}")
 
