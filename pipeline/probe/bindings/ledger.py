@@ -37,8 +37,8 @@ class SlotChange(NamedTuple):
 @dataclass
 class _ModuleRecord:
     module: object
-    holders: list[tuple[object, Contents]] = field(default_factory=list)
-    """The module itself, and the classes, tables and objects that were first seen in it."""
+    holders: list[tuple[object, int, Contents]] = field(default_factory=list)
+    """The module itself, and the classes, tables and objects that were first seen in it, with their `id`."""
     functions: list[tuple[FunctionType, object, object]] = field(default_factory=list)
     """Each with its code and its defaults."""
 
@@ -110,7 +110,10 @@ class ChangeLedger:
     def changes(self) -> Iterator[SlotChange]:
         """Yield each attribute and entry that has been set, replaced or deleted since it was noted."""
         for name, record in list(self.records.items()):
-            for holder, before in record.holders:
+            for holder, identity, before in record.holders:
+                if id(holder) != identity:
+                    # Baked source puts the real object wherever its proxy was held, and so here too.
+                    continue
                 now = slots.contents(holder)
                 for is_entry, old, new in zip((False, True), before, now, strict=True):
                     if len(old) != len(new) or not all(map(operator.is_, old.values(), new.values())):
@@ -139,7 +142,7 @@ class ChangeLedger:
         self._seen.add(id(module))
         for holder, depth in pending:
             held = slots.contents(holder)
-            record.holders.append((holder, held))
+            record.holders.append((holder, id(holder), held))
             for key, value in itertools.chain(held.attributes.items(), held.entries.items()):
                 kind = slots.kind_of(value)
                 if kind == "data" or id(value) in self._seen:
@@ -189,7 +192,7 @@ def _differences(
 
 
 def _held(record: _ModuleRecord) -> Iterator[object]:
-    for holder, _ in record.holders:
+    for holder, _, _ in record.holders:
         yield type(holder)
         if isinstance(holder, type):
             yield from holder.__bases__
