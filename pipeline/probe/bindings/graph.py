@@ -152,7 +152,7 @@ class ValueGraph:
         if kind in ("adapter", "builtin"):
             return
         if kind == "class":
-            for place, base in enumerate(vars(type)["__bases__"].__get__(holder)):
+            for place, base in enumerate(slots.bases_of(holder)):
                 yield f".__bases__[{place}]", base
         if kind in ("object", "callable"):
             yield ".__class__", type(holder)

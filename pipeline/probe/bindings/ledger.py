@@ -41,6 +41,8 @@ class _ModuleRecord:
     """The module itself, and the classes, tables and objects that were first seen in it, with their `id`."""
     functions: list[tuple[FunctionType, object, object]] = field(default_factory=list)
     """Each with its code and its defaults."""
+    classes: list[tuple[type, tuple[type, ...]]] = field(default_factory=list)
+    """Each with its bases."""
 
 
 class ChangeLedger:
@@ -121,6 +123,9 @@ class ChangeLedger:
             for function, code, defaults in record.functions:
                 if function.__code__ is not code or function.__defaults__ is not defaults:
                     yield SlotChange(name, function, "__code__", False, function, function)
+            for cls, bases in record.classes:
+                if slots.bases_of(cls) is not bases:
+                    yield SlotChange(name, cls, "__bases__", False, cls, cls)
 
     def holders_of(self, identities: set[int]) -> Iterator[str]:
         """Name the modules that hold one of these objects: as it is, as a base, or inside a function."""
@@ -151,6 +156,8 @@ class ChangeLedger:
                     assert isinstance(value, FunctionType)
                     record.functions.append((value, value.__code__, value.__defaults__))
                 elif kind == "class" and vars(type)["__flags__"].__get__(value) & _HEAP_TYPE:
+                    assert isinstance(value, type)
+                    record.classes.append((value, slots.bases_of(value)))
                     pending.append((value, depth))
                 elif kind in ("table", "object", "callable") and not _is_python_name(key, held):
                     pending += [(value, depth - 1)] * (depth > 0)

@@ -168,6 +168,12 @@ def _attributes(holder: object) -> dict[str, object]:
     return found
 
 
+def bases_of(cls: object) -> tuple[type, ...]:
+    """Give a class's bases, whatever its metaclass would answer."""
+    bases: tuple[type, ...] = vars(type)["__bases__"].__get__(cls)
+    return bases
+
+
 def member(cls: Any, name: object, *, skipped: int = 0) -> object:
     """Give a member as the first class in the resolution order holds it, after `skipped` of them."""
     for base in vars(type)["__mro__"].__get__(cls)[skipped:]:

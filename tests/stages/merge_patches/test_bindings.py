@@ -96,6 +96,11 @@ WRONG = {
         [replace("act", "fast")],
         "lib.core.TABLE['a']",
     ),
+    "the bases of a class in another module": (
+        "import lib.user\ncore.act = fixes.fast\nlib.user.Own.__bases__ = (core.Config,)",
+        [replace("act", "fast")],
+        "lib.user.Own.__bases__[0]",
+    ),
     "a constant": ("core.act = fixes.fast\ncore.LIMIT = 2", [replace("act", "fast")], "lib.core.LIMIT"),
     "a class's setting": (
         "core.act = fixes.fast\ncore.Config.size = 2",
@@ -108,7 +113,8 @@ WRONG = {
 @pytest.mark.parametrize("name", WRONG)
 def test_a_wrong_manifest_fails_by_name(project, name):
     adaptor, patches, where = WRONG[name]
-    done = check(project, adaptor, patches, code=1)
+    user = "class Base: pass\nclass Own(Base): pass"
+    done = check(project, adaptor, patches, code=1, more={"lib/user.py": user})
     assert differences(done) == [("different", where)]
     assert where in done.text
 
