@@ -193,6 +193,9 @@ def _by_running(
     name = function_name(call)
     manifest = _manifest_path(arguments, name.partition(".")[0])
     glue = _new_file(Path.cwd() / f"{glue_name(manifest.stem)}.py", arguments)
+    if files.is_dir(glue.with_suffix("")):
+        fix = "Remove it, or choose another name with `-o`."
+        raise InputError(Problem(f"would hide {glue.name}", files.show(glue.with_suffix("")), fix=fix))
     with stage_context(overrides, "merge_patches") as (settings, context):
         console.busy(f"running {name}")
         capture = capture_and_bake(

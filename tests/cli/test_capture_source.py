@@ -151,6 +151,7 @@ def test_the_bake_does_what_the_port_does(project, name):
         assert baked.stdout == monkey_patched(project)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", PORTS)
 def test_a_capture_by_running_passes_the_same_check(project, name):
     port = PORTS[name]
@@ -179,3 +180,26 @@ def test_keyword_parameters_are_flags(project):
             "patches"
         ]
         assert [patch["status"] != "inactive" for patch in patches] == [not flags, bool(flags)]
+
+
+def test_glue_is_neither_overwritten_nor_hidden(project):
+    capture(project, PORTS["chain"])
+    (project.root / "p.yaml").rename(project.root / "kept.yaml")
+    again = project.run("capture", "--from-source", "port", "variant=none", "-o", "p.yaml", code=2)
+    assert "p_glue: exists already" in again.text
+    running = project.run("capture", "port.fix", "variant=none", "-o", "p.yaml", "--force", code=2)
+    assert "would hide p_glue.py" in running.text
+
+
+@pytest.mark.slow
+def test_a_port_that_patches_its_own_package_on_import_is_not_taken_for_routine(project):
+    port = """
+        import lib.core, port.tools
+        def fast(x):
+            return x + 100
+        lib.core.f = port.tools.helper = fast
+        """
+    project.write({**LIBRARY, "port/__init__.py": "from . import fix", "port/tools.py": "def helper(x): ..."})
+    project.write({"port/fix.py": port})
+    project.run("capture", "port.fix", "variant=none", "-o", "p.yaml")
+    assert "target: lib.core.f" in (project.root / "p.yaml").read_text("utf-8")

@@ -167,3 +167,67 @@ def test_the_device_is_the_users_choice(trace):
     assert devices == ["meta"]
     with pytest.raises(BadInput, match=r"variant\.model\.device.*'gpu'"):
         trace(then(torch.sin), device="gpu")
+
+
+DEVICE = """
+import torch
+from torch.utils._pytree import tree_map
+from torch.utils.backend_registration import _setup_privateuseone_for_python_backend
+
+_setup_privateuseone_for_python_backend("toy")
+
+class OnDevice(torch.Tensor):
+    __torch_function__ = torch._C._disabled_torch_function_impl
+
+    def __new__(cls, held):
+        made = torch.Tensor._make_wrapper_subclass(cls, held.shape, dtype=held.dtype, device="toy:0")
+        made.held = held
+        return made
+
+    def __deepcopy__(self, memo):
+        return OnDevice(self.held.clone())
+
+    @classmethod
+    def __torch_dispatch__(cls, operator, types, args=(), kwargs=None):
+        kwargs = dict(kwargs or {})
+        stays = str(kwargs.pop("device", "toy")) != "cpu"
+        args, kwargs = tree_map(lambda x: x.held if type(x) is cls else x, (args, kwargs))
+        result = operator(*args, **kwargs)
+        return tree_map(lambda x: cls(x) if stays and isinstance(x, torch.Tensor) else x, result)
+
+class Double(torch.autograd.Function):
+    forward = staticmethod(lambda context, x: x * 2)
+
+    @staticmethod
+    def backward(context, gradient):
+        return gradient * 2
+
+class Net(torch.nn.Module):
+    def __init__(self):
+        super().__init__()
+        self.weight = torch.nn.Parameter(OnDevice(torch.ones(3)))
+
+    def forward(self, x):
+        return Double.apply(self.weight * x)
+
+def build():
+    return Net(), (OnDevice(torch.ones(3)),)
+"""
+
+
+@pytest.mark.slow
+def test_a_patch_in_a_devices_backward_pass_is_reached_and_is_an_origin(project):
+    project.write(
+        {
+            "net.py": DEVICE,
+            "port.py": "def backward(context, gradient):\n    return gradient.neg() * -2",
+            "patches.yaml": "patches: [{target: net.Double.backward, replace: port.backward}]",
+            "conf/variant/v.yaml": "{model: {factory: net.build, modes: [training]}, patches: patches.yaml}",
+        }
+    )
+    done = project.run("variant=v", "stages=[resolve_ops,merge_patches]")
+    (negation,) = (
+        use for use in done.json("resolve_ops/ops.json")["operators"] if use["name"] == "aten::neg"
+    )
+    assert {"kind": "patch", "name": "port.backward"} in negation["origins"]
+    assert [patch["reached"] for patch in done.json("merge_patches/patches.json")["patches"]] == [True]

@@ -42,11 +42,16 @@ class ValueGraph:
         self._objects: list[Any] = []
         self._numbers: dict[object, int] = {}
         self._depths: list[int] = []
+        self._interpreter_tables: set[int] = set()
+        """The `id` of each cache of the standard library, which a library's table may lead to."""
         self._kept: list[object] = []
         """Whatever has been given a number by its `id`."""
 
     def add_modules(self, modules: dict[str, object]) -> None:
         """Describe the globals of some modules, and the members of the classes that they hold."""
+        standard = (module for name, module in list(sys.modules.items()) if slots.is_standard(name))
+        held = (value for module in standard for value in slots.contents(module).attributes.values())
+        self._interpreter_tables = {id(value) for value in held if slots.kind_of(value) == "table"}
         self.modules |= {name: self.number(module) for name, module in modules.items()}
         for name in modules:
             depth = 0 if slots.is_standard(name) else DEPTH
@@ -109,7 +114,7 @@ class ValueGraph:
         pending = [(start, depth)]
         while pending:
             number, depth = pending.pop()
-            if number == ABSENT:
+            if number == ABSENT or id(self._objects[number]) in self._interpreter_tables:
                 continue
             value = self.values[number]
             if value.kind == "class":

@@ -222,3 +222,23 @@ def test_the_model_is_compared_under_the_patcher_too(project):
     project.write({"adaptor.py": f"{HEAD}core.act = fixes.same_act\n{setting}"})
     done = bake(project, code=1)
     assert [model["status"] for model in document(done)["verification"]] == ["different"]
+
+
+@pytest.mark.slow
+def test_torchs_own_import_is_served_the_original_of_a_patch_that_needs_torch(project):
+    fixes = """
+        import torch.nn
+        LAYER = torch.nn.Linear
+        def counted(function):
+            return lambda *args, **kwargs: function(*args, **kwargs)
+        """
+    adaptor = """
+        import sys, torch, port.fixes
+        original = torch.utils._pytree._private_register_pytree_node
+        torch.utils._pytree._private_register_pytree_node = port.fixes.counted(original)
+        """
+    patches = [{"target": "torch.utils._pytree._private_register_pytree_node", "wrap": "port.fixes.counted"}]
+    write_project(project, patches, fixes=fixes, model=None, patcher="adaptor")
+    project.write({"adaptor.py": adaptor})
+    done = bake(project, "merge_patches.accept_late_misses=true")
+    assert {kind for kind, _ in differences(done)} <= {"late"}
