@@ -12,6 +12,7 @@ from ... import files
 from ...pysource.aliases import callee_name
 from ...pysource.bindings import STAR, DottedName, Function, import_bindings
 from ...pysource.source import Source
+from .calls import FILLING_METHODS
 from .port import Port
 
 
@@ -59,6 +60,8 @@ def bodies(module: Source, sites: Sequence[ast.Call]) -> list[CodeBody]:
 def _functions(node: ast.AST, path: DottedName, rest: list[ast.AST]) -> Iterator[tuple[DottedName, Function]]:
     """The outermost functions below a node. Every node outside them is added to `rest`."""
     for child in ast.iter_child_nodes(node):
+        for decorator in getattr(child, "decorator_list", ()):
+            rest.append(decorator if isinstance(decorator, ast.Call) else ast.Call(decorator, [], []))
         if isinstance(child, Function):
             yield (*path, child.name), child
         elif isinstance(child, ast.ClassDef):
@@ -74,7 +77,10 @@ def _described(body: CodeBody, nodes: list[ast.AST], sites: Sequence[ast.Call]) 
     assigned_owners = set()
     for node in nodes:
         if isinstance(node, ast.Call):
-            body.calls.add(_last_part(callee_name(node.func)))
+            callee = callee_name(node.func)
+            body.calls.add(_last_part(callee))
+            if callee.endswith(FILLING_METHODS) and callee.partition(".")[0] in body.module.scope.names:
+                assigned_owners.add(callee.partition(".")[0])
         elif isinstance(node, ast.Attribute) and isinstance(node.ctx, ast.Store):
             assigned_owners.add(callee_name(node).partition(".")[0])
         elif isinstance(node, ast.Subscript) and isinstance(node.ctx, ast.Store):

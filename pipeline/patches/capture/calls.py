@@ -13,6 +13,9 @@ from ...pysource.bindings import position
 SPELLINGS = ("register_patch", "*Adaptation.register")
 """Patterns for the end of the callee's dotted name. A bare `register` would match `atexit.register`."""
 
+FILLING_METHODS = (".update", ".setdefault", ".append", ".insert", ".extend")
+"""The ends of the calls that put something into a table."""
+
 KEYWORDS = {
     "target": ("orig_func_name", "target"),
     "patch": ("new_func", "patch", "replacement"),

@@ -6,6 +6,7 @@ import ast
 from collections.abc import Callable
 
 from ...pysource.source import top_package
+from .calls import FILLING_METHODS
 from .expressions import Expressions
 from .frames import WalkFrame
 from .records import PatchRecorder
@@ -36,13 +37,15 @@ class KnownCalls:
     ) -> Value | None:
         """Do a call of the function with this dotted name; `None` if it is left to run time."""
         match dotted, given:
-            case "builtins.setattr", [owner, Constant(value=str(name)), value]:
-                self._statements.set_attribute(owner, name, value, node.args[2], frame)
+            case "builtins.setattr", [_, Constant(value=str(name)), value]:
+                self._statements.set_attribute(node.args[0], name, value, node.args[2], frame)
                 return Constant(None)
             case "builtins.setattr", [ImportedName(), _, _]:
                 self._recorder.computed_name(node, frame)
             case "builtins.delattr", [ImportedName(owner_name), Constant(value=str(name))]:
                 self._recorder.deletion(ImportedName(f"{owner_name}.{name}"), frame)
+            case _, _ if dotted.endswith(FILLING_METHODS):
+                self._recorder.filled_table(node, [*given, *named.values()], frame)
             case "sys.modules.get", _:
                 # What is loaded by then is no question for a condition, which is asked much later.
                 return frame.unknown(node)

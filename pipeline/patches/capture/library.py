@@ -71,6 +71,15 @@ class Library:
         bindings = alias.source.scope.names.get(alias.qualname, [])
         return {path[-1] for binding in bindings if (path := dotted(assigned_value(binding.node)))}
 
+    def inherits(self, cls: str, member: str, base: str) -> bool:
+        """Say whether a class is sure to take a member from, or through, a certain base."""
+        found = self._definition(cls)
+        if found is None or (own := self._definition(f"{cls}.{member}")) is None or own.holder is None:
+            return False
+        ancestors = [ancestor.name for ancestor in classes.ancestry(self.index, found).classes]
+        holder = own.holder.name.rpartition(".")[0]
+        return base in ancestors and holder in ancestors[ancestors.index(base) :]
+
     def is_code(self, name: str) -> bool:
         """Say whether a name is sure to hold a function, a class or a module."""
         found = self._definition(name)

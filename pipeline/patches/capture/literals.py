@@ -46,7 +46,7 @@ def text_method(text: str, method: str, given: list[Value]) -> Value | None:
 def method_of_variable(read: ast.expr, method: str, given: list[Value]) -> Value | None:
     """Spell `os.getenv(name, "").lower()` as a condition can: as a call of `str.lower`."""
     match read:
-        case ast.Call(ast.Name("os.getenv" | "os.environ.get")) if method in _TEXT_METHODS and not given:
+        case ast.Call(ast.Name("os.getenv")) if method in _TEXT_METHODS and not given:
             function = ast.Name(f"builtins.str.{method}", ast.Load())
             return Formula(ast.Call(function, [read], []))
     return None

@@ -24,7 +24,16 @@ def dotted_name_of(lookup: ValueLookup, value: Value, written: ast.expr) -> str:
     if isinstance(value, ImportedName | FunctionValue | ClassValue | Formula) and value.dotted:
         if not is_dotted_name(value.dotted):
             raise InputError(f"{spelt} is in a file that cannot be imported by name")
+        if _is_rebound(lookup, value):
+            raise InputError(f"{spelt} loses its name to a later definition")
         return value.dotted
     if isinstance(value, FunctionValue | ClassValue):
         raise UnnamedPatch(Problem(f"{spelt} is defined inside a function", fix="Move it to module level."))
     raise UnnamedPatch(Problem(f"{spelt} is computed at run time", fix="Give it a name at module level."))
+
+
+def _is_rebound(lookup: ValueLookup, value: Value) -> bool:
+    if not isinstance(value, FunctionValue | ClassValue) or not value.dotted:
+        return False
+    final = lookup.definition(ImportedName(value.dotted))
+    return isinstance(final, FunctionValue | ClassValue) and final.node is not value.node

@@ -9,6 +9,7 @@ from ...pysource.source import top_package
 from ..patch import Patch
 from . import guards
 from .guards import Guard
+from .library import Library
 from .records import GuardedPatch
 
 
@@ -21,10 +22,10 @@ class SettledRecords:
     notes: list[Problem] = field(default_factory=list)
 
 
-def settle(records: list[GuardedPatch]) -> SettledRecords:
+def settle(records: list[GuardedPatch], library: Library) -> SettledRecords:
     """Drop repeats, what is always overridden, and what would take a guess at the order."""
     settled = SettledRecords()
-    distinct = list({(record.site, record.patch): record for record in reversed(records)}.values())[::-1]
+    distinct = list({_identity(record): record for record in reversed(records)}.values())[::-1]
     stacks: dict[str, list[GuardedPatch]] = {}
     by_definition: dict[str, list[GuardedPatch]] = {}
     for record in distinct:
@@ -32,6 +33,7 @@ def settle(records: list[GuardedPatch]) -> SettledRecords:
     for record in _one_patch_under_several_names(distinct):
         stack = stacks.setdefault(record.patch.target if record.patch.local else record.definition, [])
         try:
+            record = _without_replaced_owner(record, by_definition, library, settled.left_out)
             stack[:] = _with(stack, _as_taken(record, by_definition.get(record.code, [])), settled.notes)
         except InputError as error:
             settled.left_out.append(record.patch.problem(str(error)))
@@ -39,6 +41,34 @@ def settle(records: list[GuardedPatch]) -> SettledRecords:
     settled.patches = [record.patch for record in kept]
     settled.notes = list(dict.fromkeys(settled.notes))
     return settled
+
+
+def _identity(record: GuardedPatch) -> object:
+    """A statement that assigns a wrapper adds one each time that it runs."""
+    adds_one = record.assigned and record.patch.kind == "wrap"
+    return record.site, record.patch, adds_one and record.time
+
+
+def _without_replaced_owner(
+    record: GuardedPatch,
+    by_definition: dict[str, list[GuardedPatch]],
+    library: Library,
+    left_out: list[Problem],
+) -> GuardedPatch:
+    """A member's record lands on the replacement of its class, even if the port has patched the original."""
+    owner, _, member = record.definition.rpartition(".")
+    for other in by_definition.get(owner, ()):
+        is_on_original = other.patch.kind == "replace" and record.owner_time <= other.time
+        if not is_on_original or library.inherits(other.code, member, owner):
+            continue
+        rest = guards.narrow(record.guard, guards.negate(guards.as_test(other.guard)))
+        message = f"it patches the original class, which {_place(other)} replaces"
+        if rest is None:
+            raise InputError(message)
+        if rest != record.guard:
+            left_out.append(record.patch.problem(f"{message}, so it is left out where both hold"))
+            record = _under(record, rest)
+    return record
 
 
 def _one_patch_under_several_names(records: list[GuardedPatch]) -> list[GuardedPatch]:

@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 import ast
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from dataclasses import dataclass, replace
 
 from ...errors import InputError, Problem
-from ...pysource.bindings import defaults_by_name
+from ...pysource.bindings import Function, defaults_by_name
 from ..conditions.syntax import is_dotted_name
 from ..kinds import KindName
 from ..patch import Patch
@@ -19,7 +19,7 @@ from .frames import WalkFrame
 from .glue import SourceGlue
 from .guards import Guard
 from .patch_names import UnnamedPatch, dotted_name_of
-from .values import ClassValue, Constant, FunctionValue, ImportedName, TableItem, Value, options, truth
+from .values import ClassValue, Constant, FunctionValue, ImportedName, Items, TableItem, Value, options, truth
 
 _WRAPPER_ENDINGS = ("wrapper", "decorator")
 
@@ -48,6 +48,8 @@ class GuardedPatch:
     """The name of its patch's definition."""
     sees: int
     """The patches before this time were in effect when it took its patch."""
+    owner_time: int
+    """The time at which it took the class or the module that holds its target."""
     is_alias: bool = False
     """Whether it gives an importer the patch that another record gives the definition."""
 
@@ -55,7 +57,10 @@ class GuardedPatch:
 class PatchRecorder:
     """Collects what a walk finds. A site is a registration call, or the value of an assignment."""
 
-    def __init__(self, expressions: Expressions, glue: SourceGlue | None) -> None:
+    def __init__(
+        self, expressions: Expressions, glue: SourceGlue | None, patching: Collection[ast.AST]
+    ) -> None:
+        """`patching` holds the functions that may lead to a patch."""
         self.records: list[GuardedPatch] = []
         self.unread: dict[ast.AST, Problem] = {}
         """Why each site that has no record was left out."""
@@ -68,6 +73,7 @@ class PatchRecorder:
         """How many patches have been met."""
         self.applied = 0
         """The time at which a manager last applied what had been registered."""
+        self._patching = patching
         self._has_glue = glue is not None
         self._assignments = AssignmentReader(expressions, glue)
         self._library = expressions.lookup.port.library
@@ -82,8 +88,8 @@ class PatchRecorder:
             except InputError as error:
                 self._leave_out(found.call, frame, f"{found.literal_target or 'a registration'}: {error}")
 
-    def assignment(self, target: str, value: Value, site: ast.expr, frame: WalkFrame) -> None:
-        """Record `module.name = patch`, or the same for a member or an entry, if an adaptor does it."""
+    def assignment(self, target: str, value: Value, site: ast.expr, frame: WalkFrame, read_at: int) -> None:
+        """Record `owner.name = patch`, or an entry, if an adaptor does it. The owner was `read_at` a time."""
         if not self._in_adaptor(frame) or not self._is_new(site, frame):
             return
         target = self._library.respelt(target)
@@ -98,7 +104,8 @@ class PatchRecorder:
                 # A factory has made it, and the glue will call that factory, whichever way it then takes.
                 ways = [(frame.guard, frame.unknown(site))]
             for guard, option in ways:
-                self.records.append(self._assigned(target, option, site, replace(frame, guard=guard)))
+                record = self._assigned(target, option, site, replace(frame, guard=guard))
+                self.records.append(replace(record, owner_time=read_at))
         except InputError as error:
             self._leave_out(site, frame, f"the assignment to {target}: {error}")
 
@@ -123,6 +130,20 @@ class PatchRecorder:
             )
             self._leave_out(site, frame, message)
 
+    def filled_table(self, call: ast.Call, given: list[Value], frame: WalkFrame) -> None:
+        """Leave out an adaptor's call that puts code into an imported table, as `TABLE.update(a=f)` does."""
+        if self._in_adaptor(frame) and any(map(self._holds_code, given)) and self._is_new(call, frame):
+            self._leave_out(call, frame, f"`{ast.unparse(call)[:80]}`: it fills a table by a call")
+
+    def decorated(self, definition: Function | ast.ClassDef, frame: WalkFrame) -> None:
+        """Leave out a definition whose decorator patches, since baking could not retire that."""
+        for decorator in [] if frame.quiet else definition.decorator_list:
+            named = decorator.func if isinstance(decorator, ast.Call) else decorator
+            function = self._lookup.definition(self._expressions.value(named, replace(frame, quiet=True)))
+            if isinstance(function, FunctionValue) and function.node in self._patching:
+                message = f"{definition.name}: its decorator `{ast.unparse(named)}` may apply it as a patch"
+                self._leave_out(decorator, frame, message)
+
     def has_patched(self, target: str) -> bool:
         """Say whether the walk from this entry point has met a patch of a target."""
         return bool(self._patches_of(target))
@@ -131,6 +152,11 @@ class PatchRecorder:
         """Drop what has been found at some sites, which are about to be walked again."""
         self.records = [record for record in self.records if record.site not in sites]
         self.unread = {site: problem for site, problem in self.unread.items() if site not in sites}
+
+    def _holds_code(self, value: Value) -> bool:
+        if isinstance(value, Items):
+            return any(self._holds_code(item) for _, item in value.items)
+        return isinstance(self._lookup.definition(value), FunctionValue | ClassValue)
 
     def _patches_of(self, target: str) -> list[GuardedPatch]:
         last = target.rpartition(".")[2]
@@ -200,6 +226,7 @@ class PatchRecorder:
             definition=self._library.definition_name(patch.target),
             code=self._library.definition_name(patch.patch),
             sees=self.time - 1 if assigned else self.applied,
+            owner_time=self.time - 1,
             entry=self.entry,
             time=self.time - 1,
             made_by=made_by,

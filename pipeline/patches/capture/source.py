@@ -151,7 +151,7 @@ def _findings(walker: Walker, starts: list[CodeBody], notes: list[Problem]) -> S
             left_out.append(Problem(message, module.label, site.lineno))
 
     left_out += _unreached_assignments(walker, starts)
-    settled = settle(recorder.records)
+    settled = settle(recorder.records, port.library)
     left_out += [*settled.left_out, *_twins(walker)]
     packages = {top_package(patch.target) for patch in settled.patches}
     if absent := sorted(

@@ -8,7 +8,7 @@ from dataclasses import replace
 
 from ...errors import InputError
 from ...pysource.aliases import callee_name
-from ...pysource.bindings import STAR, dotted, import_bindings, imported_module
+from ...pysource.bindings import STAR, Function, dotted, import_bindings, imported_module
 from ...pysource.importtime import loaded_modules
 from ...pysource.source import is_standard, top_package
 from . import guards
@@ -61,8 +61,12 @@ class Statements:
                 return False
         return True
 
-    def set_attribute(self, owner: Value, name: str, value: Value, site: ast.expr, frame: WalkFrame) -> None:
-        """Do `owner.name = value`, which is a patch if the owner is imported. `site` gives the value."""
+    def set_attribute(
+        self, base: ast.expr, name: str, value: Value, site: ast.expr, frame: WalkFrame
+    ) -> None:
+        """Do `base.name = value`, which is a patch if the base is imported. `site` gives the value."""
+        owner = self._owner(base, frame)
+        read_at = frame.namespace.time_of(base.id, 0) if isinstance(base, ast.Name) else self._recorder.time
         for guard, option in options(owner, frame.guard):
             if isinstance(option, Instance):
                 test = guards.as_test(tuple(test for test in guard if test not in option.made_under))
@@ -71,7 +75,9 @@ class Statements:
                 else:
                     option.attributes[name] = either(test, value, option.attributes.get(name))
             elif isinstance(option, ImportedName):
-                self._recorder.assignment(f"{option.dotted}.{name}", value, site, replace(frame, guard=guard))
+                self._recorder.assignment(
+                    f"{option.dotted}.{name}", value, site, replace(frame, guard=guard), read_at
+                )
             elif isinstance(option, Formula | TableItem):
                 self._recorder.unknown_owner(name, value, site, frame)
 
@@ -121,11 +127,13 @@ class Statements:
                 self._import(node, frame)
             case ast.FunctionDef(name=name) | ast.AsyncFunctionDef(name=name):
                 namespace.names[name] = FunctionValue(node, _enclosing(namespace), namespace.dotted(name))
+                self._recorder.decorated(node, frame)
             case ast.ClassDef(name=name, body=body):
                 members = Namespace(namespace.module, namespace.dotted(name), namespace, is_class=True)
                 self.block(body, replace(frame, namespace=members))
                 bases = [self._expressions.value(base, frame) for base in node.bases]
                 namespace.names[name] = ClassValue(node, namespace.dotted(name), bases, members)
+                self._recorder.decorated(node, frame)
             case ast.Assign(targets=targets, value=assigned):
                 self._assignment(targets, assigned, frame)
             case ast.AnnAssign(target=target, value=ast.expr() as assigned):
@@ -161,6 +169,9 @@ class Statements:
             case ast.Name(id=name):
                 if isinstance(value, Formula):
                     value = Formula(value.tree, frame.namespace.dotted(name) or value.dotted)
+                if not frame.quiet and frame.function and _declares_global(frame.function.node, name):
+                    # As in `global done` with `done = True`, by which a second call returns at once.
+                    frame.namespace.top_level.names[name] = value
                 frame.namespace.names[name] = value
                 now = self._recorder.time
                 is_copy = isinstance(site, ast.Name)
@@ -176,9 +187,9 @@ class Statements:
             case ast.Starred(value=rest):
                 self._assign(rest, frame.unknown(rest), rest, frame)
             case ast.Attribute(value=base, attr=name):
-                self.set_attribute(self._owner(base, frame), name, value, site, frame)
+                self.set_attribute(base, name, value, site, frame)
             case ast.Subscript(ast.Attribute(base, "__dict__"), ast.Constant(str(name))):
-                self.set_attribute(self._owner(base, frame), name, value, site, frame)
+                self.set_attribute(base, name, value, site, frame)
             case ast.Subscript(value=base):
                 self._set_item(target, self._owner(base, frame), value, site, frame)
 
@@ -203,7 +214,7 @@ class Statements:
         elif isinstance(table, ImportedName | TableItem):
             key = self._expressions.constant(self._expressions.value(target.slice, frame))
             if isinstance(key, Constant) and table != ImportedName("sys.modules"):
-                self._recorder.assignment(f"{table.dotted}[{key.value!r}]", value, site, frame)
+                self._recorder.assignment(f"{table.dotted}[{key.value!r}]", value, site, frame, 0)
             else:
                 self._recorder.computed_name(target, frame)
         elif isinstance(table, Formula):
@@ -301,6 +312,10 @@ class Statements:
         first_exit = len(frame.exits)
         self._branch(runs, body, [], frame)
         _forget_exits(frame, first_exit, ast.Break, ast.Continue)
+
+
+def _declares_global(function: Function, name: str) -> bool:
+    return any(isinstance(node, ast.Global) and name in node.names for node in function.body)
 
 
 def _forget_exits(frame: WalkFrame, start: int, *kinds: type[ast.stmt]) -> None:

@@ -59,7 +59,7 @@ class Walker:
         self.port = port
         self.lookup = ValueLookup(port, self._bind_top_level)
         self.expressions = Expressions(self.lookup, self._call)
-        self.recorder = PatchRecorder(self.expressions, glue)
+        self.recorder = PatchRecorder(self.expressions, glue, followed)
         self.statements = Statements(self.expressions, self.recorder, self._import)
         self.entered: set[ast.AST] = set()
         self.methods_of_lists: set[str] = set()
@@ -246,6 +246,9 @@ class Walker:
     def _apply(
         self, callee: Value, node: ast.Call, given: list[Value], named: _Keywords, frame: WalkFrame
     ) -> Value:
+        if callee == ImportedName("os.environ.get"):
+            # A condition can import only what a module holds.
+            callee = ImportedName("os.getenv")
         defined = self.lookup.definition(callee)
         if isinstance(defined, ClassValue):
             if self._takes_part(defined):

@@ -554,6 +554,12 @@ UNSURE = {
         "    try:\n        return 1\n    finally:\n        lib.core.f = saved",
         "temporary",
     ),
+    "applied by a decorator": (
+        "def on(owner):\n    return lambda new: setattr(owner, 'f', new)\n@on(lib.core)\ndef f(): ...",
+        "its decorator `on`",
+    ),
+    "entered by a call": ("lib.core.TABLE.update(silu=a)", "fills a table"),
+    "defined again": ("def g(): ...\nlib.core.f = g\ndef g(): ...", "later definition"),
     "deleted again": ("lib.core.new = a\ndel lib.core.new", "temporary"),
     "set on entering": ("class Scope:\n    def __enter__(self):\n        lib.core.f = a", "temporary"),
     "after an absent import": (
@@ -665,3 +671,17 @@ def test_an_alias_that_the_manager_rebinds_too_is_named(read):
     alias = "from .core import C\nNorm = C"
     found = read("pm.register_patch('lib.one.Norm', a)", {"lib/one.py": alias, "lib/two.py": alias})
     assert [problem.message.partition(":")[0] for problem in found.left_out] == ["lib.two.Norm"]
+
+
+@pytest.mark.parametrize(("guard", "times"), [("", 2), ("if done:\n        return", 1)])
+def test_a_function_that_is_called_twice_wraps_twice_unless_it_guards(read, guard, times):
+    install = f"def put():\n    global done\n    {guard}\n    done = True\n    lib.core.f = a(lib.core.f)"
+    found = read("", {"port/adaptor.py": f"{ASSIGNS}done = False\n{install}\nput()\nput()"})
+    assert summary(found) == [("f", "a", None)] * times
+
+
+@pytest.mark.parametrize(("body", "is_kept"), [("pass", True), ("def m(self): ...", False)])
+def test_a_patch_on_a_class_that_is_then_replaced_stays_only_if_it_is_inherited(read, body, is_kept):
+    adaptor = f"{ASSIGNS}class D(lib.core.C):\n    {body}\nlib.core.C.m = a\nlib.core.C = D"
+    found = read("", {"port/adaptor.py": adaptor})
+    assert (("C.m", "a", None) in summary(found), not found.left_out) == (is_kept, is_kept)

@@ -66,11 +66,21 @@ class SnapshotView:
 
     def has_patched_subclass_hook(self, cls: int) -> bool:
         """Say whether `__init_subclass__` has been patched on any of a class's ancestors."""
-        bases = [base for step, base in self.parts(cls).items() if step.startswith(".__bases__[")]
         return any(
             self.was(base, ".__init_subclass__") is not None or self.has_patched_subclass_hook(base)
-            for base in bases
+            for base in self._bases(cls)
         )
+
+    def inherited(self, cls: int, step: str) -> int | None:
+        """Give a member of the first of a class's bases that has it."""
+        for base in self._bases(cls):
+            member = self.parts(base).get(step, self.inherited(base, step))
+            if member is not None:
+                return member
+        return None
+
+    def _bases(self, cls: int) -> list[int]:
+        return [base for step, base in self.parts(cls).items() if step.startswith(".__bases__[")]
 
     def function_of(self, number: int) -> int:
         """Give the function inside a static method or a class method, and any other value as it is."""

@@ -144,7 +144,7 @@ class BindingWalk:
             is_submodule = pair.name in (self._reference[pair.theirs].label, self._baked[pair.ours].label)
             if is_submodule and "module" in (self._reference[pair.theirs].kind, self._baked[pair.ours].kind):
                 return False
-            if pair.theirs == ABSENT and self._is_mark(pair):
+            if pair.theirs == ABSENT and self._adds_nothing(pair):
                 return False
             if step in (*(their_holder.registered or ()), *(our_holder.registered or ())):
                 return False
@@ -160,12 +160,13 @@ class BindingWalk:
             return step[1:] in self._read_by_patches
         return not is_standard(home)
 
-    def _is_mark(self, pair: NamedPair) -> bool:
-        """Say whether baking has given a replacement what a decorator had set on its original."""
+    def _adds_nothing(self, pair: NamedPair) -> bool:
+        """Say whether a member that only baked source has is its original's mark, or what it inherits."""
         holder, step = pair.their_slot
         originals = [old for old, new in self._reference.successors.items() if holder in new]
-        marks = (self._reference.parts(original).get(step) for original in originals)
-        return any(mark is not None and self._values.compare(mark, pair.ours) is None for mark in marks)
+        known = [self._reference.parts(original).get(step) for original in originals]
+        known.append(self._reference.inherited(holder, step))
+        return any(value is not None and self._values.compare(value, pair.ours) is None for value in known)
 
     def _is_setting(self, pair: NamedPair) -> bool:
         """Say whether data in a table or an object counts. Most of it is caches, clocks and addresses."""
