@@ -29,7 +29,7 @@ def record(request: RecordRequest) -> Recording:
     with contextlib.ExitStack() as stack:
         if applier.sites:
             seen = stack.enter_context(coverage.running_code())
-        built = model.build(dataclasses.replace(request.model, patches=None))
+        built = model.build(dataclasses.replace(request.model, patches=None, patcher=None))
         values, operators = _run(built)
     with open(request.path, "wb") as stream:
         torch.save(values, stream)

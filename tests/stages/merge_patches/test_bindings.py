@@ -242,3 +242,10 @@ def test_torchs_own_import_is_served_the_original_of_a_patch_that_needs_torch(pr
     project.write({"adaptor.py": adaptor})
     done = bake(project, "merge_patches.accept_late_misses=true")
     assert {kind for kind, _ in differences(done)} <= {"late"}
+
+
+def test_a_patching_function_runs_once_before_the_model(project):
+    fixes = "def halved(function):\n    return lambda x: function(x) / 2"
+    write_project(project, [wrap("act", "halved")], fixes=fixes, patcher="adaptor.apply")
+    project.write({"adaptor.py": f"{HEAD}def apply():\n    core.act = fixes.halved(core.act)"})
+    assert [model["status"] for model in document(bake(project))["verification"]] == ["equal"]
