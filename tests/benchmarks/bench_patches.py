@@ -97,7 +97,7 @@ def against_parsing(name, root, manifest, sources, flags_from):
     cost = min((cost for cost, _ in rounds), key=lambda cost: cost.cpu)
     parsing, count = min(parsed for _, parsed in rounds)
     detail = f"{cost.cpu:.2f} s against {parsing:.2f} s for {count} files"
-    yield Figure(f"{name}: command / libcst parse", cost.cpu / parsing, detail=detail)
+    yield Figure(f"{name}: command / libcst parse", cost.cpu / parsing, at_most=1.5, detail=detail)
     yield Figure(f"{name}: peak memory", cost.megabytes, "MB", at_most=500)
     return cost
 
@@ -122,7 +122,7 @@ def own_patch_set(root):
     sources = [Path(entry).resolve() for entry in os.environ["BENCH_SOURCES"].split(os.pathsep)]
     yield from against_parsing(manifest.name, root, manifest, sources, os.environ.get("BENCH_FLAGS_FROM"))
     records = json.loads((root / "outputs/latest/merge_patches/patches.json").read_bytes())["patches"]
-    index = SourceIndex(sources)
+    index = SourceIndex([*sources, *map(Path, sys.path)])
     plain = [
         record["status"]
         for record, patch in zip(records, read_manifest(manifest, manifest.name), strict=True)
