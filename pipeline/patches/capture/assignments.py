@@ -35,7 +35,7 @@ class AssignmentReader:
     def __init__(self, expressions: Expressions, glue: SourceGlue | None) -> None:
         self._expressions = expressions
         self._lookup = expressions.lookup
-        self._library = expressions.lookup.port.library
+        self._library = expressions.lookup.port.libraries
         self._glue = glue
 
     def is_target(self, value: Value | None, target: str) -> bool:

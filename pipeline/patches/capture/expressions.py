@@ -202,7 +202,7 @@ class Expressions:
         port = self.lookup.port
         match node, operands:
             case ast.Compare(ops=[ast.Is() | ast.IsNot() as test]), [ImportedName(name), Constant(None)]:
-                if port.library.is_code(name):
+                if port.libraries.is_code(name):
                     return Constant(isinstance(test, ast.IsNot))
             case ast.Subscript(), [ImportedName("sys.modules"), Constant(str(module))]:
                 return ImportedName(module)

@@ -29,7 +29,7 @@ class KnownCalls:
         self._expressions = expressions
         self._statements = statements
         self._recorder = recorder
-        self._library = expressions.lookup.port.library
+        self._library = expressions.lookup.port.libraries
         self._load = load
 
     def result(

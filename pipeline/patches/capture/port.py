@@ -14,7 +14,7 @@ from ...pysource.finder import roots_above
 from ...pysource.index import SourceIndex
 from ...pysource.source import Source, UnreadableSource
 from .calls import registration_calls
-from .library import Library
+from .libraries import Library
 
 
 class Port:
@@ -23,7 +23,7 @@ class Port:
     def __init__(self, roots: Sequence[Path], spellings: Sequence[str], environment: Sequence[Path]) -> None:
         """Targets are also looked up in the roots of `environment`, whose code is not walked."""
         self.index = SourceIndex(roots)
-        self.library = Library(SourceIndex([*roots, *environment]) if environment else self.index)
+        self.libraries = Library(SourceIndex([*roots, *environment]) if environment else self.index)
         self.spellings = spellings
         self.sites: dict[Source, list[ast.Call]] = {}
         """The registration calls of each module that has been opened."""

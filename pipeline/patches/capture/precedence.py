@@ -9,7 +9,7 @@ from ...pysource.source import top_package
 from ..patch import Patch
 from . import guards
 from .guards import Guard
-from .library import Library
+from .libraries import Library
 from .records import GuardedPatch
 
 

@@ -76,7 +76,7 @@ class PatchRecorder:
         self._patching = patching
         self._has_glue = glue is not None
         self._assignments = AssignmentReader(expressions, glue)
-        self._library = expressions.lookup.port.library
+        self._library = expressions.lookup.port.libraries
         self._expressions = expressions
         self._lookup = expressions.lookup
 

@@ -151,11 +151,11 @@ def _findings(walker: Walker, starts: list[CodeBody], notes: list[Problem]) -> S
             left_out.append(Problem(message, module.label, site.lineno))
 
     left_out += _unreached_assignments(walker, starts)
-    settled = settle(recorder.records, port.library)
+    settled = settle(recorder.records, port.libraries)
     left_out += [*settled.left_out, *_twins(walker)]
     packages = {top_package(patch.target) for patch in settled.patches}
     if absent := sorted(
-        name for name in packages if not (port.library.has_source(name) or is_standard(name))
+        name for name in packages if not (port.libraries.has_source(name) or is_standard(name))
     ):
         message = f"no source was given for {listing(absent, 20)}, so those targets were not looked up"
         notes.append(Problem(message))
@@ -172,7 +172,7 @@ def _twins(walker: Walker) -> Iterator[Problem]:
     """MindSpeed also rebinds what only has the name and the value of its target, if it is loaded by then."""
     named = {record.definition for record in walker.recorder.records}
     for record in walker.recorder.records:
-        for twin in [] if record.assigned else walker.port.library.twins_of(record.patch.target):
+        for twin in [] if record.assigned else walker.port.libraries.twins_of(record.patch.target):
             if twin not in named:
                 named.add(twin)
                 message = (

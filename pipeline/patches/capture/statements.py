@@ -280,7 +280,7 @@ class Statements:
         imports = (node for node in body if isinstance(node, ast.Import | ast.ImportFrom))
         modules = [name for node in imports for name in loaded_modules(node, frame.namespace.module.package)]
         packages = {top_package(name) for name in modules if not is_standard(name)}
-        return not all(map(self._lookup.port.library.has_source, packages))
+        return not all(map(self._lookup.port.libraries.has_source, packages))
 
     def _for(self, node: ast.For, frame: WalkFrame) -> None:
         first_exit = len(frame.exits)
