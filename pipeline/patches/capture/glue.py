@@ -12,7 +12,8 @@ from types import CodeType
 
 from ...errors import InputError
 from ...formats.capture import HOME
-from ...probe.capture.function_copies import ThroughModule, codes_in, global_names
+from ...probe.capture.function_copies import ThroughModule, global_names
+from ...probe.nested_code import codes_in
 from ...pysource.bindings import STAR, Binding, Function, Scope, child_blocks, parameters
 from ...pysource.importtime import postpones_annotations
 from ...pysource.source import Source

@@ -14,6 +14,7 @@ from typing import Any
 
 from ...formats.bindings import ABSENT, FunctionCode, LiveValue
 from ..monkey.members import MISSING
+from ..nested_code import codes_in
 from ..stubs import stub_name
 from . import slots
 from .ledger import DEPTH, SlotChange
@@ -185,7 +186,7 @@ class ValueGraph:
             yield step, alike[0] if len(alike) == 1 else len(alike)
 
     def _add_globals(self, function: FunctionType, code: FunctionCode) -> None:
-        names = sorted({name for inner in _codes(function.__code__) for name in inner.co_names})
+        names = sorted({name for inner in codes_in(function.__code__) for name in inner.co_names})
         code.names = names
         code.package = str(function.__globals__.get("__package__") or "")
         code.assigns = _assigned_globals(function.__code__)
@@ -202,7 +203,7 @@ class ValueGraph:
 
 
 def _assigned_globals(code: CodeType) -> list[str]:
-    steps = (step for inner in _codes(code) for step in _instructions(inner, "STORE_GLOBAL"))
+    steps = (step for inner in codes_in(code) for step in _instructions(inner, "STORE_GLOBAL"))
     return sorted({step.argval for step in steps if step.opname == "STORE_GLOBAL"})
 
 
@@ -246,13 +247,6 @@ def _outline(value: Any) -> LiveValue:
         case _:
             label = slots.name_of(type(value)).removeprefix("builtins.")
     return LiveValue(kind=kind, label=label, code=code)
-
-
-def _codes(code: CodeType) -> Iterator[CodeType]:
-    yield code
-    for constant in code.co_consts:
-        if isinstance(constant, CodeType):
-            yield from _codes(constant)
 
 
 @functools.cache

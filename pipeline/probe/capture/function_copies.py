@@ -7,11 +7,11 @@ import contextlib
 import dis
 import importlib.util
 import linecache
-from collections.abc import Iterator
 from dataclasses import dataclass
 from types import CodeType, FunctionType, ModuleType
 
 from ...formats.capture import HOME
+from ..nested_code import codes_in
 from .names import Inexpressible
 
 _Definition = ast.FunctionDef | ast.AsyncFunctionDef | ast.Lambda
@@ -151,14 +151,6 @@ def closure_of(function: FunctionType) -> list[object]:
         with contextlib.suppress(ValueError):
             held.append(cell.cell_contents)
     return held
-
-
-def codes_in(code: CodeType) -> Iterator[CodeType]:
-    """Yield some code, and all that is defined inside it."""
-    yield code
-    for constant in code.co_consts:
-        if isinstance(constant, CodeType):
-            yield from codes_in(constant)
 
 
 def global_names(code: CodeType, operations: tuple[str, ...] = ("LOAD_GLOBAL", "LOAD_NAME")) -> set[str]:

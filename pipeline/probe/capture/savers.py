@@ -8,7 +8,8 @@ from dataclasses import dataclass
 from types import FunctionType, ModuleType
 
 from ..monkey.members import MISSING, function_of, is_among
-from .function_copies import closure_of, codes_in, global_names
+from ..nested_code import codes_in
+from .function_copies import closure_of, global_names
 from .names import ORIGINAL, ImportableName, import_line
 from .snapshots import ObservedChange, Snapshot, SnapshotSet, is_code, module_of, package_of
 

@@ -10,6 +10,7 @@ import itertools
 from collections.abc import Iterator
 from types import CodeType, FunctionType, MethodType, ModuleType
 
+from ..nested_code import codes_in
 from .members import function_of
 
 _ONLY_LOOK = ("super", "isinstance", "issubclass")
@@ -28,7 +29,7 @@ def called_globals(patch: object, package: str) -> dict[str, set[str]]:
         pending += _held_by(value, package)
         if type(value) is FunctionType and _is_in(value.__globals__.get("__name__"), package):
             names = called.setdefault(value.__globals__["__name__"], set())
-            for code in _with_nested(value.__code__):
+            for code in codes_in(value.__code__):
                 names.update(_called_in(code))
                 pending += _named_in(code, value.__globals__, package)
     return called
@@ -52,13 +53,6 @@ def _held_by(value: object, package: str) -> list[object]:
     if _is_in(type(value).__module__, package):
         return [type(value)]
     return [inspect.getattr_static(value, "__wrapped__", None)] if callable(value) else []
-
-
-def _with_nested(code: CodeType) -> Iterator[CodeType]:
-    yield code
-    for constant in code.co_consts:
-        if isinstance(constant, CodeType):
-            yield from _with_nested(constant)
 
 
 def _called_in(code: CodeType) -> Iterator[str]:
