@@ -140,6 +140,17 @@ def test_what_a_late_patch_misses_fails_until_it_is_accepted(project):
     check(*arguments, patches, "merge_patches.accept_late_misses=true", more=more)
 
 
+def test_a_function_that_is_older_than_its_patched_decorator_is_a_late_miss(project):
+    more = {
+        "lib/jit.py": "def fuse(fn):\n    return fn",
+        "lib/user.py": "from lib.jit import fuse\n\n@fuse\ndef gelu(x):\n    return x",
+    }
+    adaptor = "import lib.user\nlib.jit.fuse = lib.user.fuse = fixes.timed"
+    patches = [{"target": "lib.jit.fuse", "replace": "port.fixes.timed"}]
+    done = check(project, adaptor, patches, more=more, code=1)
+    assert differences(done) == [("late", "lib.user.gelu")]
+
+
 def test_a_subclass_that_is_older_than_a_patched_hook_is_one_late_miss(project):
     adaptor = "core.Config.__init_subclass__ = hook.hook"
     more = {"hook.py": "@classmethod\ndef hook(cls):\n    cls.first = cls.second = len"}

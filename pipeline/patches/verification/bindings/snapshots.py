@@ -97,6 +97,11 @@ class SnapshotView:
                 found += [part for part in dict.fromkeys(inner) if self.is_code(part) and part not in found]
         return found
 
+    def is_made_by(self, number: int, function: int) -> bool:
+        """Say whether any layer of a value is defined inside a function, as a decorator's wrapper is."""
+        inside = f"{self[function].label}.<locals>."
+        return any(self[layer].label.startswith(inside) for layer in self.layers(number))
+
     def names_read_by_patches(self, packages: frozenset[str]) -> set[str]:
         """Collect the names that the patches mention, or the code in `packages` that they use.
 

@@ -74,7 +74,9 @@ class BindingWalk:
                 continue
             if found.kind == "late" and not found.path and self._must_hold_original(pair):
                 found = dataclasses.replace(found, kind="different")
-            elif found.kind == "different" and self._has_moved_to_replacement(pair):
+            elif found.kind == "different" and (
+                self._has_moved_to_replacement(pair) or self._is_older_than_its_decorator(pair)
+            ):
                 found = dataclasses.replace(found, kind="late")
             if found.kind == "late" and step.startswith((".__bases__[", ".__class__")):
                 late_holders.add(holder)
@@ -196,6 +198,20 @@ class BindingWalk:
             return False
         heirs = self._reference.successors.get(holder, ())
         return any(self._reference.targets.get((heir, step)) == pair.theirs for heir in heirs)
+
+    def _is_older_than_its_decorator(self, pair: NamedPair) -> bool:
+        """Say whether a patch has made this value in baked source, where its module met the original."""
+        if self._is_patched(pair):
+            return False
+        module = self._reference.snapshot.modules[pair.module]
+        at_import = self._reference.parts(module) | (self._reference[module].before or {})
+        in_baked = self._baked.parts(self._baked.snapshot.modules[pair.module])
+        return any(
+            self._baked.is_made_by(pair.ours, in_baked.get(step, ABSENT))
+            and not self._reference.is_made_by(pair.theirs, patch)
+            for step, original in at_import.items()
+            for patch in self._reference.successors.get(original, ())
+        )
 
     def _is_patched(self, pair: NamedPair) -> bool:
         return self._reference.was(*pair.their_slot) is not None or pair.our_slot in self._baked.targets
