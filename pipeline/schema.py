@@ -47,6 +47,8 @@ def field_types(cls: type) -> dict[str, Any]:
         choices = field.metadata.get("choices")
         if choices and get_origin(hint) is list:
             hint = types.GenericAlias(list, literal[choices])
+        elif choices and without_none(hint) is not hint:
+            hint = literal[choices] | None
         elif choices:
             hint = literal[choices]
         result[field.name] = hint

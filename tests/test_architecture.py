@@ -82,7 +82,8 @@ def test_the_files_and_folders_of_no_folder_form_a_cycle():
 
 
 def test_the_models_interpreter_needs_nothing_but_torch():
-    pending = [module for module in modules() if module[0] == "probe" and module != ("probe", "client")]
+    in_the_command = [("probe", "client"), ("probe", "pending")]
+    pending = [module for module in modules() if module[0] == "probe" and module not in in_the_command]
     loaded = set()
     while pending:
         loaded.add(module := pending.pop())

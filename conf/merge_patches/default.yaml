@@ -11,6 +11,7 @@ atol: null                 # absolute tolerance, likewise
 match_unpatched: false     # the baked model must also give the results of the unpatched one
 unpatched_rtol: null       # relative tolerance against the unpatched model; null: rtol
 unpatched_atol: null       # absolute tolerance against the unpatched model; null: atol
-unpatched_gradients: true  # false: only the outputs must match the unpatched model's
+unpatched_gradients: true  # false: gradients, and parameters after a step, need not match the unpatched model's
+time: false                # time the patched step against the unpatched, and name a patch that makes it slower
 bisect: true               # when a comparison fails, try subsets of the patches to name the cause
 on_drift: warn             # an original differs from the manifest's lock: warn, fail or ignore

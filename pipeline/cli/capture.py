@@ -240,7 +240,7 @@ def _show_proof(
     capture: BakedCapture, settings: MergePatchesSettings, context: StageContext, console: Console
 ) -> bool:
     """Print the proof of a capture, and return whether it found a difference."""
-    if not context.variant.model.factory:
+    if not context.variant.model.is_given:
         console.say("Not proven: there is no model to run. Name a variant that has one, as in variant=NAME.")
         return False
     console.busy("running the model, baked and under the function")

@@ -62,3 +62,4 @@ class CheckpointStudy:
     blocks: list[str]
     figures: CheckpointFigures | None = None
     error: str | None = None
+    rank: int | None = None

@@ -48,7 +48,7 @@ def load(kind: type[T], data: Any) -> T:
     """Build a dataclass from JSON that may be damaged, or raise `Mismatch`.
 
     A later release may add keys, which are passed over, and words such as a status, which are kept.
-    A key with a default may be absent, unless its class sets `stores_every_key`.
+    A key with a default may be absent, unless its class sets `stores_every_key` and it is not `optional`.
     """
     return cast(T, _loader(cast(Any, kind), True)(data))
 
@@ -133,7 +133,7 @@ def _dataclass_loader(cls: Any, checked: bool) -> _Loader:
                 field.metadata.get("key", field.name),
                 _exact_type(hints[field.name]),
                 _loader(hints[field.name], checked),
-                needs_every_key or not _has_default(field),
+                (needs_every_key and "optional" not in field.metadata) or not _has_default(field),
             )
             for field in dataclasses.fields(cls)
             if field.init

@@ -6,6 +6,9 @@ from typing import ClassVar
 from .capture import Patcher
 from .request import ModelRequest, Request
 
+VALUE_GROUPS = ("outputs", "gradients", "inputs", "buffers", "parameters")
+"""Of the last three, only what a step changes is saved."""
+
 
 @dataclass(frozen=True, kw_only=True)
 class MissedReference:
@@ -26,12 +29,20 @@ class Recording:
     operators: list[str] = field(default_factory=list)
     only_at_first: list[str] = field(default_factory=list)
     """The operators that a second round no longer calls. Baked source may import a patch at its first use."""
-    outputs: int = 0
-    gradients: int = 0
+    counts: dict[str, int] = field(default_factory=dict)
+    """How many values of each of `VALUE_GROUPS` were saved."""
+    updates: int = 0
+    """How many steps an optimizer took."""
     has_values: bool = True
     """False on fake and meta tensors."""
     not_numbers: list[str] = field(default_factory=list)
     """The names of the values that hold a NaN."""
+    blank: list[str] = field(default_factory=list)
+    """The results that are empty or zero, and so would hide a wrong scale."""
+    opaque: list[str] = field(default_factory=list)
+    """What could not be read, and so is not compared."""
+    warnings: list[str] = field(default_factory=list)
+    """What else of a command was not seen."""
     reached: list[tuple[int, bool | None]] = field(default_factory=list)
     """Each applied patch's place in the plan, and whether it ran; `None` if it has no code to watch."""
     references: list[MissedReference] = field(default_factory=list)
@@ -41,12 +52,14 @@ class Recording:
 
 @dataclass(kw_only=True)
 class RecordRequest(ModelRequest[Recording]):
-    """Run each mode and example of the model, and save its outputs and gradients."""
+    """Run the model's steps, and save all that they yield or change."""
 
     job: ClassVar[str] = "compare.recording.record"
 
     path: str
-    """The file for the values."""
+    """The folder for the values."""
+    follow: str | None = None
+    """The folder of another recording, whose gradients the optimizer is given in place of the model's own."""
     patcher: Patcher | None = None
     """A port's own patching code, to run before the model is built."""
     undo: list[str] = field(default_factory=list)
@@ -72,16 +85,30 @@ class ModelDifference:
     """One way in which two runs of a model disagree."""
 
     group: str
-    """`outputs`, `gradients`, `operators`, or `error` if either model did not run."""
+    """One of `VALUE_GROUPS`, `operators`, or `error` if either model did not run."""
     name: str
     how: str
     gap: float | None = None
     """The largest absolute difference. It may vary between machines, so it stays out of stage files."""
+    after_update: bool = False
+    """Whether an optimizer had taken a step before."""
 
 
 @dataclass(kw_only=True)
-class CompareRequest(Request[list[ModelDifference]]):
-    """Find the values that differ between the files of two recordings."""
+class ValueComparison:
+    """How the values of two recordings relate."""
+
+    differences: list[ModelDifference] = field(default_factory=list)
+    within_noise: list[ModelDifference] = field(default_factory=list)
+    """Those that equal runs show as well."""
+    unstable: list[ModelDifference] = field(default_factory=list)
+    """Those where equal runs differ so much that nothing can be told."""
+    not_compared: list[str] = field(default_factory=list)
+
+
+@dataclass(kw_only=True)
+class CompareRequest(Request[ValueComparison]):
+    """Find the values that differ between two recordings."""
 
     job: ClassVar[str] = "compare.values.compare"
 
@@ -89,4 +116,13 @@ class CompareRequest(Request[list[ModelDifference]]):
     expected: str
     tolerance: Tolerance
     groups: list[str]
-    """Which of `outputs` and `gradients` count."""
+    """Which of `VALUE_GROUPS` count."""
+    equal_runs: list[str] = field(default_factory=list)
+    """Recordings of one model, whose differences are noise."""
+
+
+@dataclass(kw_only=True)
+class TimingRequest(ModelRequest[dict[str, float]]):
+    """Find the seconds that the fastest step takes: of each mode of a factory's model, or of the command."""
+
+    job: ClassVar[str] = "compare.timing.time_steps"

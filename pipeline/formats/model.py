@@ -11,7 +11,15 @@ class Model:
     """The keys under `variant.model`."""
 
     factory: str | None = None
-    """Called with `args`; returns the module and its inputs. `None`: the variant has no model."""
+    """Called with `args`; returns the module and its inputs."""
+    command: list[str] = field(default_factory=list)
+    """In place of a factory: the user's own command, whose outermost modules are the model."""
+    steps: int | None = None
+    """How many steps are watched. `None`: 3 of a command, and 1 of a factory."""
+    optimizer: str | None = None
+    """Called with a factory's parameters. Each training pass then ends with its step."""
+    autocast: str | None = field(default=None, metadata={"choices": ("bfloat16", "float16")})
+    """The dtype of `torch.autocast`, around a factory's forward passes."""
     args: dict[str, Any] = field(default_factory=dict)
     modes: list[str] = field(
         default_factory=lambda: ["inference"], metadata={"choices": ("inference", "training")}
@@ -24,6 +32,18 @@ class Model:
     """Build and trace on fake tensors, which take no memory."""
     data: list[str] = field(default_factory=list)
     """Files that the factory reads, as inputs of the cache and of `reproduce`."""
+
+    @property
+    def is_given(self) -> bool:
+        """Whether the variant has a model."""
+        return bool(self.factory or self.command)
+
+    @property
+    def step_count(self) -> int:
+        """How many steps are watched."""
+        if self.steps is not None:
+            return self.steps
+        return 3 if self.command else 1
 
 
 @dataclass(kw_only=True)

@@ -48,6 +48,8 @@ class OperatorUse:
     """By mode."""
     inside: list[str] = field(default_factory=list)
     """The root operators whose kernels call it."""
+    ranks: list[int] | None = optional()
+    """The ranks that call it, if the command has ranks."""
 
 
 @dataclass(kw_only=True)
@@ -71,6 +73,9 @@ class TracedModel:
     caveat: str | None
     """Why a real run may call other operators."""
     modes: dict[str, ModeTotals]
+    steps: int | None = optional()
+    """How many steps were traced. A command's `examples` are its calls of outermost modules."""
+    ranks: list[int] | None = optional()
 
 
 @dataclass(kw_only=True)
@@ -155,6 +160,8 @@ class CheckpointSection:
     blocks: list[str] | None = optional()
     example: int | None = optional()
     """The index of the example that was measured."""
+    rank: int | None = optional()
+    """Of a command's ranks, the one that keeps the most, whose figures these are."""
     step_flops: int | None = optional()
     budget: int | None = optional()
     plans: dict[str, CheckpointPlan] | None = optional()

@@ -71,6 +71,8 @@ class ModelCheck:
     differences: list[str]
     causes: list[str]
     culprits: list[Culprit]
+    not_compared: list[str] | None = optional()
+    """The values that could not be read, or that only one of the models has."""
 
 
 @dataclass(kw_only=True)

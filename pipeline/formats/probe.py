@@ -3,6 +3,8 @@
 from dataclasses import dataclass
 from typing import Any, Literal
 
+from .request import Request
+
 
 @dataclass(kw_only=True)
 class JobOrder:
@@ -38,8 +40,9 @@ class ServerOrder:
 class ServerReply:
     """How a warm process dealt with an order."""
 
-    outcome: Literal["done", "timed_out", "outdated", "conflict"]
-    """`outdated`: a module that it holds has changed. `conflict`: the job needs other text for one."""
+    outcome: Literal["started", "done", "timed_out", "outdated", "conflict"]
+    """`outdated`: a module that it holds has changed. `conflict`: the job needs other text for one, or it
+    cannot be forked. After `started`, how the job ends is told on the job's own channel."""
     exit_status: int = 0
 
 
@@ -65,3 +68,10 @@ class JobResult:
     answer: Any = None
     bad_input: str | None = None
     failure: str | None = None
+
+
+@dataclass(kw_only=True)
+class AcceleratorRequest(Request[bool]):
+    """Find out whether torch can use an accelerator."""
+
+    job = "devices.has_accelerator"

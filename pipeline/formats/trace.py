@@ -24,11 +24,12 @@ class TraceAnswer:
     model: TracedModel
     operators: list[OperatorUse]
     checkpoint: CheckpointStudy | None
+    warnings: list[str] = field(default_factory=list)
 
 
 @dataclass(kw_only=True)
 class TraceRequest(ModelRequest[TraceAnswer]):
-    """Run one pass for each mode and example, then the passes that `checkpoint` asks for."""
+    """Trace the command or the factory's passes, then the passes that `checkpoint` asks for."""
 
     job = "trace.trace_model"
 

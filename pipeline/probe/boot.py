@@ -5,11 +5,18 @@ import os
 import sys
 import types
 
-if __name__ == "__main__":
-    folder = os.path.dirname(os.path.abspath(__file__))
-    # The probe's own modules must not hide the user's.
-    sys.path[:] = [entry for entry in sys.path if os.path.realpath(entry) != os.path.realpath(folder)]
+_FOLDER = os.path.dirname(os.path.abspath(__file__))
+
+
+def load(name: str) -> types.ModuleType:
+    """Import one of the probe's modules, in a package that nothing of the user's can clash with."""
     package = types.ModuleType("_torchkiln_probe")
-    package.__path__ = [os.path.dirname(folder)]
+    package.__path__ = [os.path.dirname(_FOLDER)]
     sys.modules[package.__name__] = package
-    importlib.import_module("_torchkiln_probe.probe.server").main(int(sys.argv.pop()))
+    return importlib.import_module(f"_torchkiln_probe.probe.{name}")
+
+
+if __name__ == "__main__":
+    # The probe's own modules must not hide the user's.
+    sys.path[:] = [entry for entry in sys.path if os.path.realpath(entry) != os.path.realpath(_FOLDER)]
+    load("server").main(int(sys.argv.pop()))

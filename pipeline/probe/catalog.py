@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import sys
 from collections.abc import Iterable
 
@@ -9,6 +10,7 @@ import torch
 
 from ..formats.catalog import CatalogAnswer, CatalogRequest, ModelCatalogRequest, Operator, OperatorKind
 from . import model
+from .command.replay import on_model
 from .failures import private_api
 from .lookup import load
 from .operators import FEATURE, higher_order_operators
@@ -28,10 +30,15 @@ def installed(request: CatalogRequest) -> CatalogAnswer:
 
 def with_model(request: ModelCatalogRequest) -> CatalogAnswer:
     """List the same operators, and those that are registered while the model is imported and built."""
-    preloaded = set(sys.modules)
-    built = model.build(request.model)
+    # A command's process has loaded nothing but what it asked for.
+    preloaded = set() if request.model.command else set(sys.modules)
+    list_operators = functools.partial(_operators_beside, preloaded, request.model.imports)
+    return on_model(request.model, list_operators, "training")[0].answer
+
+
+def _operators_beside(preloaded: set[str], imports: list[str], built: model.Built) -> CatalogAnswer:
     homes = [type(module).__module__ for module in built.module.modules()]
-    return _variant_operators(preloaded, used=[*request.model.imports, *homes])
+    return _variant_operators(preloaded, used=[*imports, *homes])
 
 
 def _variant_operators(preloaded: set[str], used: Iterable[str]) -> CatalogAnswer:

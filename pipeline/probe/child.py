@@ -4,12 +4,16 @@ from __future__ import annotations
 
 import contextlib
 import faulthandler
+import functools
 import importlib
 import json
+import math
 import os
 import sys
+import time
 import traceback
 from collections.abc import Iterable
+from dataclasses import dataclass, field
 from typing import Any, get_type_hints
 
 from ..formats import codec
@@ -27,6 +31,30 @@ _MODULE_PY = "/torch/nn/modules/module.py"
 _CALL_FRAMES = ("_wrapped_call_impl", "_call_impl")
 
 
+@dataclass
+class RunningJob:
+    """The job of this process."""
+
+    order: JobOrder
+    watcher: Watcher
+    started: float = field(default_factory=time.monotonic)
+
+    def time_left(self) -> float:
+        """Give the seconds that the job may still wait, and yet say why before it is killed."""
+        limit = self.order.timeout
+        if limit is None:
+            return math.inf
+        return max(0, limit - min(2, limit / 5) - (time.monotonic() - self.started))
+
+
+_running: list[RunningJob] = []
+
+
+def current_job() -> RunningJob:
+    """Give the job that this process was forked for."""
+    return _running[0]
+
+
 def is_shadowed(names: Iterable[str], roots: Iterable[str]) -> bool:
     """Say whether one of the roots holds a module or package with one of these top-level names."""
     wanted = set(names)
@@ -41,13 +69,14 @@ def is_shadowed(names: Iterable[str], roots: Iterable[str]) -> bool:
 def run(order: JobOrder, watcher: Watcher, log: int, answer: int) -> None:
     """Run a job, and write its `JobResult` to the file `answer`. What it prints goes to the file `log`."""
     pid = os.getpid()
+    _running.append(RunningJob(order, watcher))
     try:
         _enter(order, watcher, log)
         with watcher.watching_data(order.roots):
             value = _call(order.job, order.request)
         text = json.dumps(JobResult(reads=watcher.report(), answer=value), default=codec.encode)
     except BaseException as error:  # noqa: BLE001 - whatever the user's code raises is the job's answer
-        text = json.dumps(_failure(error, watcher.report()), default=codec.encode)
+        text = json.dumps(describe_failure(error, watcher.report()), default=codec.encode)
     for stream in (sys.__stdout__, sys.__stderr__):
         # The model may have closed it, or filled the disk.
         with contextlib.suppress(OSError, ValueError):
@@ -69,6 +98,11 @@ def _enter(order: JobOrder, watcher: Watcher, log: int) -> None:
             os.environ.pop(name, None)
         else:
             os.environ[name] = value
+    set_up_imports(order, watcher)
+
+
+def set_up_imports(order: JobOrder, watcher: Watcher) -> None:
+    """Make this process import from the job's roots, overlay and stubs."""
     sys.path[:0] = order.roots
     importlib.invalidate_caches()
     watcher.substitutes = order.substitutes
@@ -86,14 +120,20 @@ def _call(job: str, request: dict[str, Any]) -> Any:
         module, _, function = job.rpartition(".")
         run_job = getattr(importlib.import_module(f".{module}", __package__), function)
         return run_job(codec.restore(get_type_hints(run_job)["request"], request))
+    if "model" not in request:
+        return load(job, "probe job")(request)
     # A project's own job cannot import the probe, so it is handed the model ready built.
-    if "model" in request:
-        spec = codec.restore(ModelSpec, request["model"])
-        request["model"] = importlib.import_module(".model", __package__).build(spec)
-    return load(job, "probe job")(request)
+    spec = codec.restore(ModelSpec, request["model"])
+    on_model = importlib.import_module(".command.replay", __package__).on_model
+    return on_model(spec, functools.partial(_call_with_model, job, request), "training")[0].answer
 
 
-def _failure(error: BaseException, reads: WatchedReads) -> JobResult:
+def _call_with_model(job: str, request: dict[str, Any], built: object) -> Any:
+    return load(job, "probe job")({**request, "model": built})
+
+
+def describe_failure(error: BaseException, reads: WatchedReads) -> JobResult:
+    """Turn an error into the result of a job."""
     if isinstance(error, BadInput):
         return JobResult(reads=reads, bad_input=str(error))
     if isinstance(error, JobFailed):

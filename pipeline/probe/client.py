@@ -5,24 +5,24 @@ from __future__ import annotations
 import contextlib
 import json
 import os
+import select
 import shutil
 import signal
 import socket
 import subprocess
 import sys
 import sysconfig
-import tempfile
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
-from typing import IO, Any
+from typing import Any
 
-from ..errors import InputError, ProbeError, Problem
-from ..files import observations
+from ..errors import InputError, Problem
 from ..formats import codec
-from ..formats.probe import JobOrder, JobResult, ServerOrder, ServerReply, WatchedReads
+from ..formats.probe import JobOrder, ServerOrder, ServerReply
 from ..formats.request import Answer, Request, answer_type
 from . import interpreter, wire
 from .child import is_shadowed
+from .pending import Pending, StartedJob, unanswered
 from .watcher import python_path
 
 _FOLDER = Path(__file__).parent
@@ -62,20 +62,6 @@ def find_python(python: str | None) -> str:
     raise InputError(Problem(f"python: '{python}' is no executable file", fix=fix))
 
 
-def note_reads(reads: WatchedReads) -> None:
-    """Make what a watcher saw an input of the work in progress."""
-    if (seen := observations.current()) is not None:
-        seen.add(
-            observations.Observations(
-                hashes=reads.files,
-                kinds=reads.kinds,
-                listings=reads.listings,
-                modules={folder: set(names) for folder, names in reads.searched.items()},
-                variables=set(reads.variables),
-            )
-        )
-
-
 class Probe:
     """Runs jobs in forks of a warm process. Nothing starts before the first job."""
 
@@ -85,6 +71,7 @@ class Probe:
         self._channels: dict[_Layers, socket.socket] = {}
         self._environment: dict[str, str] = {}
         self._startup: dict[str, str] = {}
+        self._jobs: list[StartedJob] = []
 
     def __enter__(self) -> Probe:
         return self
@@ -114,11 +101,19 @@ class Probe:
             ) from None
 
     def ask(self, request: Request[Answer], **options: Any) -> Answer:
-        """Run one of this package's jobs, with the options of `call`, and return its answer."""
-        answer = self.call(request.job, codec.dump(request), **options)
-        return codec.restore(answer_type(type(request)), answer)
+        """Run one of this package's jobs, with the options of `start`, and return its answer."""
+        return self.begin(request, **options).result()
 
-    def call(
+    def begin(self, request: Request[Answer], **options: Any) -> Pending[Answer]:
+        """Do as `ask` does, but return as soon as the job has started."""
+        job = self.start(request.job, codec.dump(request), **options)
+        return Pending(lambda: codec.restore(answer_type(type(request)), job.result()))
+
+    def call(self, job: str, request: Mapping[str, Any], **options: Any) -> Any:
+        """Run a job, with the options of `start`, and return its JSON answer."""
+        return self.start(job, request, **options).result()
+
+    def start(
         self,
         job: str,
         request: Mapping[str, Any],
@@ -133,11 +128,13 @@ class Probe:
         timeout: float | None = None,
         bytecode: Path | None = None,
         log: Callable[[str], None] | None = None,
-    ) -> Any:
-        """Run `module.function` of this package, or a project's `module:function`, and return its answer.
+        at_once: int = 1,
+    ) -> StartedJob:
+        """Start `module.function` of this package, or a project's `module:function`.
 
         `preload` names modules that the job is certain to import, and that do no harm imported early.
-        With `starts_bare`, nothing is imported for it, not even torch.
+        With `starts_bare`, nothing is imported for it, not even torch. It waits until fewer than `at_once`
+        other jobs run.
         """
         order = JobOrder(
             job=job,
@@ -156,25 +153,28 @@ class Probe:
             layers = ()
         elif preload and not is_shadowed((name.partition(".")[0] for name in preload), order.roots):
             layers += (tuple(preload),)
-        with tempfile.TemporaryFile() as output, _answer_file() as answer:
-            try:
-                reply = self._submit(order, layers, store, [output.fileno(), answer.fileno()])
-            except (EOFError, ConnectionError):
-                self.close()
-                raise _unanswered(
-                    f"the probe's warm process died. Does `import torch` work in {self.executable}?"
-                ) from None
-            except BaseException:
-                self.close()
-                raise
-            printed = _tail(output, 2**20)
-            if printed and log is not None:
-                log(f"--- {job}\n{printed}\n")
-            answer.seek(0)
-            return _answer(answer.read(), reply, printed, timeout)
+        started = StartedJob(order, log)
+        try:
+            self._wait_for_room(at_once)
+            self._submit(order, layers, store, started.descriptors())
+        except BaseException as error:
+            started.close()
+            self.close()
+            if isinstance(error, EOFError | ConnectionError):
+                message = f"the probe's warm process died. Does `import torch` work in {self.executable}?"
+                raise unanswered(message) from None
+            raise
+        started.note_start()
+        self._jobs = [*(other for other in self._jobs if other.is_running), started]
+        return started
+
+    def end_jobs(self) -> None:
+        """End the jobs whose answers are no longer wanted."""
+        while self._jobs:
+            self._jobs.pop().close()
 
     def close(self) -> None:
-        """End the warm processes. The next job starts new ones."""
+        """End the warm processes, and their jobs. The next job starts new ones."""
         for channel in self._channels.values():
             channel.close()
         self._channels.clear()
@@ -189,11 +189,18 @@ class Probe:
                     os.killpg(process.pid, signal.SIGKILL)
                 process.wait()
 
-    def _submit(
-        self, order: JobOrder, layers: _Layers, bytecode: str | None, files: list[int]
-    ) -> ServerReply:
+    def _wait_for_room(self, at_once: int) -> None:
+        while len(running := {job.channel: job for job in self._jobs if job.is_running}) >= at_once:
+            for channel in select.select(list(running), [], [])[0]:
+                running[channel].wait()
+
+    def _restart(self) -> None:
+        self._wait_for_room(1)
+        self.close()
+
+    def _submit(self, order: JobOrder, layers: _Layers, bytecode: str | None, files: list[int]) -> None:
         if self._startup != startup_variables():
-            self.close()
+            self._restart()
         while True:
             channel = self._channel(layers, bytecode)
             now = _environment()
@@ -201,11 +208,11 @@ class Probe:
             wire.send(channel, ServerOrder(bytecode=bytecode, job=order), files)
             reply, _ = wire.receive(channel, ServerReply)
             if reply.outcome == "outdated":
-                self.close()
+                self._restart()
             elif reply.outcome == "conflict":
                 layers = layers[:-1]
             else:
-                return reply
+                return
 
     def _channel(self, layers: _Layers, bytecode: str | None) -> socket.socket:
         """The server that has imported these layers. Each forks the one before, so none is paid twice."""
@@ -248,47 +255,3 @@ def _own_path() -> list[str]:
     """`sys.path` as a new process would have it: without the script's folder, or what was put first."""
     standard = sysconfig.get_path("stdlib")
     return [*python_path(), *sys.path[sys.path.index(standard) if standard in sys.path else 1 :]]
-
-
-def _answer_file() -> IO[bytes]:
-    """In memory where that can be, so that a full disk is not taken for a crash."""
-    if hasattr(os, "memfd_create"):
-        return open(os.memfd_create("answer"), "w+b")
-    return tempfile.TemporaryFile()
-
-
-def _tail(stream: IO[bytes], size: int) -> str:
-    stream.seek(max(0, stream.seek(0, os.SEEK_END) - size))
-    return stream.read().decode(errors="replace").strip()
-
-
-def _answer(written: bytes, reply: ServerReply, printed: str, timeout: float | None) -> Any:
-    last_words = "".join(f"\n{line}" for line in printed.split("\nExtension modules")[0].splitlines()[-25:])
-    if reply.outcome == "timed_out":
-        raise _unanswered(
-            f"the probe passed its time limit of {timeout:g} s. Raise `probe.timeout`.{last_words}"
-        )
-    try:
-        result = codec.restore(JobResult, json.loads(written))
-    except ValueError:
-        how = _describe_exit(reply.exit_status)
-        raise _unanswered(f"the probe crashed: it {how} before it answered{last_words}") from None
-    note_reads(result.reads)
-    if result.bad_input is not None:
-        raise InputError(result.bad_input)
-    if result.failure is not None:
-        raise ProbeError(result.failure)
-    return result.answer
-
-
-def _describe_exit(status: int) -> str:
-    if status >= 0:
-        return f"exited with status {status}"
-    names = {number.value: number.name for number in signal.Signals}
-    return f"was killed by {names.get(-status, -status)}"
-
-
-def _unanswered(message: str) -> ProbeError:
-    """A stage may go on without the answer, but what the job read is lost with it."""
-    observations.note_gap("a probe ended before it could say what it read")
-    return ProbeError(message)

@@ -1,6 +1,7 @@
 """Errors that a job raises to give the user a plain message in place of a traceback."""
 
 import importlib
+import signal
 from typing import Any
 
 
@@ -23,3 +24,11 @@ def private_api(dotted: str, feature: str) -> Any:
         version = importlib.import_module("torch").__version__
         raise JobFailed(f"{feature} is not available on torch {version}: {error}") from None
     return value
+
+
+def describe_exit(status: int) -> str:
+    """Say how a process ended, from its exit status as `subprocess` gives it."""
+    if status >= 0:
+        return f"exited with status {status}"
+    names = {number.value: number.name for number in signal.Signals}
+    return f"was killed by {names.get(-status, -status)}"

@@ -6,14 +6,16 @@ import dataclasses
 import inspect
 import random
 import sys
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Iterator
 
 import torch
+from torch.nn.parameter import is_lazy
 
 from ..formats.model import ModelSpec
 from . import patcher
-from .failures import BadInput, JobFailed
+from .failures import BadInput
 from .lookup import load
+from .loss import has_loss, loss_of
 from .model_inputs import Example as Example
 from .model_inputs import examples_of
 from .model_inputs import named_tensors as named_tensors
@@ -29,11 +31,23 @@ class Built:
     modes: list[str]
     seed: int
     placement: Placement = dataclasses.field(default_factory=Placement)
+    steps: int = 1
+    """How often each example is run in each mode."""
 
     @property
     def has_values(self) -> bool:
         """Whether its tensors hold values. Of fake and meta tensors, only shapes and dtypes are known."""
         return not self.placement.fake and not any(tensor.is_meta for tensor in self.module.parameters())
+
+
+@dataclasses.dataclass(frozen=True)
+class ModelPass:
+    """One run of the model on one example."""
+
+    example: Example
+    mode: str
+    label: str
+    """Its name in messages, such as `training, step 2`."""
 
 
 def prepare(spec: ModelSpec) -> None:
@@ -63,7 +77,43 @@ def build(spec: ModelSpec) -> Built:
         module, inputs = _call_factory(factory, spec)
         placement.move_module(module)
         examples = examples_of(inputs, placement)
-    return Built(module, examples, list(dict.fromkeys(spec.modes)), spec.seed, placement)
+        optimizer = _make_optimizer(spec.optimizer, module)
+    for example in examples:
+        example.optimizer = optimizer
+    if spec.autocast is not None:
+        placement.cast_to(spec.autocast, device_type(module))
+    return Built(module, examples, list(dict.fromkeys(spec.modes)), spec.seed, placement, spec.step_count)
+
+
+def _make_optimizer(name: str | None, module: torch.nn.Module) -> torch.optim.Optimizer | None:
+    if name is None:
+        return None
+    key = "variant.model.optimizer"
+    make = load(name, key)
+    parameters = [parameter for parameter in module.parameters() if parameter.requires_grad]
+    if not parameters:
+        raise BadInput(f"{key}: the model has no parameter to train")
+    try:
+        inspect.signature(make).bind(parameters)
+    except TypeError as error:
+        raise BadInput(
+            f"{key}: {name} cannot be called with the parameters alone: {error}. Name a function that can."
+        ) from None
+    optimizer: torch.optim.Optimizer = make(parameters)
+    if not callable(getattr(optimizer, "step", None)):
+        raise BadInput(f"{key}: {name} returned {type(optimizer).__name__}, which has no `step`")
+    return optimizer
+
+
+def count_parameters(parameters: Iterable[torch.nn.Parameter]) -> int:
+    """Count the elements of those parameters that have a shape yet."""
+    return sum(parameter.numel() for parameter in parameters if not is_lazy(parameter))
+
+
+def device_type(module: torch.nn.Module) -> str:
+    """Give the kind of device that a module computes on, such as `cuda`."""
+    kinds = (tensor.device.type for tensor in (*module.parameters(), *module.buffers()))
+    return next((kind for kind in kinds if kind != "cpu"), "cpu")
 
 
 def _call_factory(factory: Callable[..., object], spec: ModelSpec) -> tuple[torch.nn.Module, object]:
@@ -99,7 +149,21 @@ def set_seed(seed: int) -> None:
         numpy.random.seed(seed % 2**32)
 
 
-def enter_mode(built: Built, mode: str) -> None:
+def passes(built: Built, mode: str, steps: int | None = None) -> Iterator[ModelPass]:
+    """Yield each step's pass over each example, with the model made ready for it."""
+    steps = steps or built.steps
+    for step in range(1, steps + 1):
+        for number, example in enumerate(built.examples, 1):
+            label = mode
+            if steps > 1:
+                label += f", step {step}"
+            if len(built.examples) > 1:
+                label += f", example {number}"
+            enter_mode(built, mode, step)
+            yield ModelPass(example, mode, label)
+
+
+def enter_mode(built: Built, mode: str, step: int = 1) -> None:
     """Do all that precedes a pass. It is kept apart so that a tracer does not record it."""
     try:
         built.module.train(mode == "training")
@@ -110,44 +174,36 @@ def enter_mode(built: Built, mode: str) -> None:
     built.module.zero_grad(set_to_none=True)
     for example in built.examples:
         example.renew(built.module)
-    set_seed(built.seed)
+    set_seed(built.seed + step - 1)
 
 
 def run_pass(forward: Callable[..., object], example: Example, mode: str) -> object:
-    """Run forward without gradients, or forward and backward. `forward` is the module, perhaps compiled."""
-    with example.placement.running(), torch.set_grad_enabled(mode == "training"):
-        output = example.call(forward)
-        if mode == "training":
-            loss_of(output).backward()
+    """Run a whole pass, and return its output. `forward` is the module, perhaps compiled."""
+    output = run_model(forward, example, mode)
+    update(example, mode)
     return output
 
 
-def loss_of(output: object) -> torch.Tensor:
-    """Give the output's `loss`, or else the sum of its tensors that have gradients."""
-    loss = output.get("loss") if isinstance(output, Mapping) else getattr(output, "loss", None)
-    if isinstance(loss, torch.Tensor):
-        output_tensors = [loss]
-    else:
-        output_tensors = [tensor for _, tensor in named_tensors(output)]
-    parts = [_real(tensor) for tensor in output_tensors if tensor.requires_grad]
-    if not parts:
-        raise JobFailed(
-            "training needs an output with gradients, and the model gave none.\n"
-            f"It returned a {type(output).__name__}. Return a `loss` or a float tensor that depends on a "
-            "parameter, or set variant.model.modes=[inference]."
-        )
-    first, *others = map(_total, parts)
-    return sum(others, start=first)
+def run_model(
+    forward: Callable[..., object], example: Example, mode: str, *, weighted: bool = False
+) -> object:
+    """Run forward without gradients, or forward and backward. `weighted` is as for `loss_of`."""
+    with example.placement.running(), torch.set_grad_enabled(mode == "training"):
+        output = example.call(forward)
+        if mode == "training" and not _has_trained_itself(forward, output):
+            loss_of(output, weighted=weighted).backward()
+    return output
 
 
-def _real(tensor: torch.Tensor) -> torch.Tensor:
-    if tensor.is_complex():
-        return torch.view_as_real(tensor)
-    return tensor
+def update(example: Example, mode: str) -> None:
+    """End a training pass with the optimizer's step, if there is an optimizer."""
+    if mode == "training" and example.optimizer is not None:
+        with example.placement.running():
+            example.optimizer.step()
 
 
-def _total(tensor: torch.Tensor) -> torch.Tensor:
-    # A model that returns its own loss must not gain an operator from us.
-    if tensor.dim() == 0:
-        return tensor
-    return tensor.sum()
+def _has_trained_itself(forward: Callable[..., object], output: object) -> bool:
+    """Say whether `forward` has made the backward pass too, and left nothing to differentiate."""
+    if not isinstance(forward, torch.nn.Module) or has_loss(output):
+        return False
+    return any(parameter.grad is not None for parameter in forward.parameters())

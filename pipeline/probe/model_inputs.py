@@ -24,11 +24,14 @@ class Example:
         self.placement = placement or Placement()
         self._made = (args, kwargs)
         self._is_fresh = False
+        self.optimizer: torch.optim.Optimizer | None = None
+        """What takes a step after each training pass."""
 
     def call(self, forward: Callable[..., object]) -> object:
         """Call the model on these arguments."""
         self._is_fresh = False
-        return forward(*self.args, **self.kwargs)
+        with self.placement.casting():
+            return forward(*self.args, **self.kwargs)
 
     def renew(self, module: torch.nn.Module) -> None:
         """Copy the arguments as the factory made them.

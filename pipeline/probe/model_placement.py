@@ -27,6 +27,8 @@ class Placement:
         if device is not None:
             self.device = _usable_device(device)
         self.fake = fake
+        self.autocast: tuple[str, torch.dtype] | None = None
+        """The kind of device and the dtype under which forward passes are cast."""
         self._mode: contextlib.AbstractContextManager[object] = contextlib.nullcontext()
         if fake:
             # Tensors that a module made when it was imported are real.
@@ -43,6 +45,18 @@ class Placement:
                 f"{_FAKE}: {_caller(error)} needs the values of a tensor ({error}), and a fake tensor has "
                 f"none. Set {_FAKE}=false, on a smaller model if need be."
             ) from None
+
+    def cast_to(self, dtype: str, device: str) -> None:
+        """Run forward passes under `torch.autocast` for this kind of device."""
+        if not torch.amp.is_autocast_available(device):
+            raise BadInput(f"variant.model.autocast: torch has no autocast on the {device} device")
+        self.autocast = device, getattr(torch, dtype)
+
+    def casting(self) -> contextlib.AbstractContextManager[object]:
+        """Surround a forward pass."""
+        if self.autocast is None:
+            return contextlib.nullcontext()
+        return torch.autocast(*self.autocast)
 
     @contextlib.contextmanager
     def building(self) -> Iterator[None]:

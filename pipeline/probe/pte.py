@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import importlib
 import re
 
@@ -9,6 +10,7 @@ import torch
 
 from ..formats.pte import PteRequest
 from . import model
+from .command.replay import on_model
 from .failures import BadInput, JobFailed
 from .lookup import load
 
@@ -26,16 +28,21 @@ def export(request: PteRequest) -> None:
         raise BadInput(
             "variant.model.fake: a model with no weights cannot be exported to ExecuTorch. Set it to false."
         )
+    program = on_model(spec, functools.partial(_export, spec.export), "inference")[0].answer
+    with open(request.path, "wb") as stream:
+        stream.write(program)
+
+
+def _export(exporter: str | None, built: model.Built) -> bytes:
+    model.enter_mode(built, "inference")
     try:
-        built = model.build(spec)
-        model.enter_mode(built, "inference")
-        program = _export_with(spec.export, built) if spec.export else _export_portable(built)
+        if exporter is None:
+            return _export_portable(built)
+        return bytes(_export_with(exporter, built))
     except ModuleNotFoundError as error:
         if error.name not in (_EXIR, _EXIR.partition(".")[0]):
             raise
         raise BadInput(_MISSING_EXTRA) from None
-    with open(request.path, "wb") as stream:
-        stream.write(program)
 
 
 def _export_portable(built: model.Built) -> bytes:

@@ -217,5 +217,5 @@ def _refuse_tensors(name: str, arguments: Sequence[object]) -> None:
     if not importing():
         raise RuntimeError(
             f"{name} is a stub, and cannot compute with a tensor. Build this model where its package is "
-            "installed, or set variant.model.factory=null."
+            "installed, or set variant.model.factory or command to null."
         )

@@ -3,19 +3,27 @@
 from __future__ import annotations
 
 import functools
-from collections import Counter, defaultdict
+import math
+from collections import defaultdict
 from dataclasses import dataclass, field
 
-from torch.nn.parameter import is_lazy
+import torch
 
+from ..formats.checkpoint import CheckpointSpec, CheckpointStudy
+from ..formats.command import RankAnswer
 from ..formats.model import ModelSpec
-from ..formats.ops import ModeCalls, ModeTotals, OperatorUse, Origin, TracedModel
+from ..formats.ops import ModeTotals, OperatorUse, TracedModel
 from ..formats.trace import PatchLocation, TraceAnswer, TraceRequest
 from . import model
 from .checkpoint.plans import study_checkpointing
-from .operators import find_operator, schema_text
+from .command.observer import ModelCall, Observer
+from .command.replay import CallKeeper, run_apart
+from .command.supervisor import observe
+from .profiler.callers import IMPORT
 from .profiler.calls import OperatorCall, record
 from .profiler.patches import PatchFinder
+from .profiler.tally import CallTally
+from .profiler.whole_run import WholeRunProfile
 
 PRELOAD = ("torch._dynamo", "torch.utils.flop_counter")
 
@@ -26,19 +34,44 @@ _FAKE_CAVEAT = (
 _META_CAVEAT = (
     "traced on the meta device: the set can differ from a real run's, since torch picks other kernels there"
 )
+_LOST_CALLERS = "the command sets a profile function of its own, so the origins of operators are incomplete"
+_BETWEEN_CALLS = "between calls"
+
+
+@dataclass(kw_only=True)
+class _ProcessTrace:
+    """What one process that runs the model has shown."""
+
+    tallies: dict[str, CallTally]
+    modes: list[str]
+    class_name: str
+    parameters: int
+    devices: set[str]
+    examples: int
+    checkpoint: CheckpointStudy | None = None
+    warnings: list[str] = field(default_factory=list)
 
 
 def trace_model(request: TraceRequest) -> TraceAnswer:
-    """Run one pass for each mode and example, then the passes that `checkpoint` asks for, if any."""
-    built = model.build(request.model)
-    patches = PatchFinder(request.baked_patches or _monkey_patches(request.model))
-    operators = _called_operators(built, patches)
-    answer = TraceAnswer(
-        model=_describe(built, request.model, operators), operators=operators, checkpoint=None
+    """Trace the command, or the passes of a factory's model. Then measure checkpointing, if asked to."""
+    spec = request.model
+    patches = request.baked_patches or _monkey_patches(spec)
+    if spec.command:
+        ranks = observe(spec, _CommandTracer(spec, patches, request.checkpoint))
+    else:
+        ranks = [RankAnswer(rank=None, answer=_trace_factory(spec, patches, request.checkpoint))]
+    tallies: dict[str, CallTally] = defaultdict(CallTally)
+    for rank in ranks:
+        for name, tally in rank.answer.tallies.items():
+            tallies[name].merge(tally, rank.rank)
+    operators = [tallies[name].as_use(name) for name in sorted(tallies)]
+    warnings = [warning for rank in ranks for warning in (*rank.warnings, *rank.answer.warnings)]
+    return TraceAnswer(
+        model=_describe(ranks, spec, operators),
+        operators=operators,
+        checkpoint=_tightest_study(ranks),
+        warnings=list(dict.fromkeys(warnings)),
     )
-    if request.checkpoint is not None:
-        answer.checkpoint = study_checkpointing(built, request.checkpoint)
-    return answer
 
 
 def _monkey_patches(spec: ModelSpec) -> list[PatchLocation]:
@@ -47,75 +80,126 @@ def _monkey_patches(spec: ModelSpec) -> list[PatchLocation]:
     return [PatchLocation(target=patch.target, patch=patch.patch) for patch in spec.patches.patches]
 
 
-@dataclass
-class _CallTally:
-    """The calls of one operator. Modules and patches are kept in the order met."""
-
-    calls: Counter[str] = field(default_factory=Counter)
-    root_calls: Counter[str] = field(default_factory=Counter)
-    dtypes: set[str] = field(default_factory=set)
-    inside: set[str] = field(default_factory=set)
-    modules: dict[str, None] = field(default_factory=dict)
-    patches: dict[str, None] = field(default_factory=dict)
-
-    def add(self, call: OperatorCall, mode: str) -> None:
-        self.calls[mode] += 1
-        if call.inside:
-            self.inside.add(call.inside[0])
-        else:
-            self.root_calls[mode] += 1
-        self.dtypes |= call.dtypes
-        self.modules[call.caller.module] = None
-        if call.caller.patch is not None:
-            self.patches[call.caller.patch] = None
-
-    def as_use(self, name: str) -> OperatorUse:
-        modes = sorted(self.calls)
-        origins = [Origin(kind="patch", name=patch) for patch in self.patches]
-        origins += [Origin(kind="module", name=module) for module in self.modules]
-        return OperatorUse(
-            name=name,
-            root=self.root_calls.total() > 0,
-            modes=modes,
-            origins=origins,
-            dtypes=sorted(self.dtypes),
-            count=self.calls.total(),
-            schema=schema_text(find_operator(name)),
-            kind="higher_order" if name.startswith("higher_order::") else "dispatcher",
-            calls={mode: ModeCalls(count=self.calls[mode], as_root=self.root_calls[mode]) for mode in modes},
-            inside=sorted(self.inside),
-        )
-
-
-def _called_operators(built: model.Built, patches: PatchFinder) -> list[OperatorUse]:
-    tallies: dict[str, _CallTally] = defaultdict(_CallTally)
+def _trace_factory(
+    spec: ModelSpec, patches: list[PatchLocation], checkpoint: CheckpointSpec | None
+) -> _ProcessTrace:
+    built = model.build(spec)
+    finder = PatchFinder(patches)
+    tallies: dict[str, CallTally] = defaultdict(CallTally)
     for mode in built.modes:
-        for example in built.examples:
-            model.enter_mode(built, mode)
-            work = functools.partial(model.run_pass, built.module, example, mode)
-            for call in record(work, built.module, patches, fake=built.placement.fake):
+        for one in model.passes(built, mode):
+            work = functools.partial(model.run_pass, built.module, one.example, mode)
+            for call in record(work, built.module, finder, fake=spec.fake):
                 tallies[call.name].add(call, mode)
-    return [tallies[name].as_use(name) for name in sorted(tallies)]
+    trace = _ProcessTrace(
+        tallies=tallies,
+        modes=built.modes,
+        class_name=type(built.module).__name__,
+        parameters=model.count_parameters(built.module.parameters()),
+        devices=_devices_of(built.module),
+        examples=len(built.examples),
+    )
+    if checkpoint is not None:
+        trace.checkpoint = study_checkpointing(built, checkpoint)
+    return trace
 
 
-def _describe(built: model.Built, spec: ModelSpec, operators: list[OperatorUse]) -> TracedModel:
-    parameters = list(built.module.parameters())
-    devices = sorted({tensor.device.type for tensor in (*parameters, *built.module.buffers())})
+class _CommandTracer(Observer[_ProcessTrace]):
+    def __init__(
+        self, spec: ModelSpec, patches: list[PatchLocation], checkpoint: CheckpointSpec | None
+    ) -> None:
+        self._spec = spec
+        self._patches = patches
+        self._checkpoint = checkpoint
+        self._tallies: dict[str, CallTally] = defaultdict(CallTally)
+        self._keeper = CallKeeper()
+        self._calls = 0
+
+    def start(self) -> None:
+        self._profile = WholeRunProfile(self.run.paths, PatchFinder(self._patches), self._count)
+
+    def patch(self, spec: ModelSpec) -> None:
+        with self._profile.calling_as(IMPORT):
+            super().patch(spec)
+
+    def call(self, call: ModelCall) -> object:
+        self._calls += 1
+        if self._checkpoint is not None:
+            with self._profile.unseen():
+                self._keeper.keep(call)
+        with self._profile.model_call(call.name, call.mode):
+            return call.run()
+
+    def answer(self) -> _ProcessTrace:
+        self._profile.stop()
+        modes = {mode for tally in self._tallies.values() for mode in tally.calls} - {_BETWEEN_CALLS}
+        script_mode = "training" if "training" in modes else "inference"
+        for tally in self._tallies.values():
+            tally.rename_mode(_BETWEEN_CALLS, script_mode)
+        # As one module, so that what two of them share counts once.
+        whole = torch.nn.ModuleList(self.run.modules.values())
+        trace = _ProcessTrace(
+            tallies=self._tallies,
+            modes=sorted({*modes, script_mode}),
+            class_name=type(self.run.modules[self.run.largest()]).__name__,
+            parameters=model.count_parameters(whole.parameters()),
+            devices=_devices_of(whole),
+            examples=self._calls,
+        )
+        if self._profile.has_lost_callers:
+            trace.warnings.append(_LOST_CALLERS)
+        if self._checkpoint is not None:
+            study = functools.partial(study_checkpointing, spec=self._checkpoint)
+            trace.checkpoint = run_apart(study, self._keeper.built(self.run, self._spec, "training"))
+        return trace
+
+    def _count(self, call: OperatorCall) -> None:
+        self._tallies[call.name].add(call, call.caller.mode or _BETWEEN_CALLS)
+
+
+def _devices_of(module: torch.nn.Module) -> set[str]:
+    return {tensor.device.type for tensor in (*module.parameters(), *module.buffers())}
+
+
+def _tightest_study(ranks: list[RankAnswer[_ProcessTrace]]) -> CheckpointStudy | None:
+    """Pick a rank that cannot be checkpointed, or else the one that keeps the most."""
+    studies = []
+    for rank in ranks:
+        if rank.answer.checkpoint is not None:
+            rank.answer.checkpoint.rank = rank.rank
+            studies.append(rank.answer.checkpoint)
+
+    def bytes_kept(study: CheckpointStudy) -> float:
+        return math.inf if study.figures is None else study.figures.none.bytes_kept
+
+    return max(studies, key=bytes_kept, default=None)
+
+
+def _describe(
+    ranks: list[RankAnswer[_ProcessTrace]], spec: ModelSpec, operators: list[OperatorUse]
+) -> TracedModel:
+    largest = max((rank.answer for rank in ranks), key=lambda trace: trace.parameters)
+    devices = sorted({device for rank in ranks for device in rank.answer.devices})
+    modes = [mode for rank in ranks for mode in rank.answer.modes]
     caveat = None
     if spec.fake:
         caveat = _FAKE_CAVEAT
     elif "meta" in devices:
         caveat = _META_CAVEAT
-    return TracedModel(
+    described = TracedModel(
         factory=spec.factory,
-        class_name=type(built.module).__name__,
-        parameters=sum(parameter.numel() for parameter in parameters if not is_lazy(parameter)),
+        class_name=largest.class_name,
+        parameters=largest.parameters,
         devices=devices,
-        examples=len(built.examples),
+        examples=largest.examples,
         fake=spec.fake,
         caveat=caveat,
-        modes={mode: _totals(operators, mode) for mode in built.modes},
+        modes={mode: _totals(operators, mode) for mode in modes},
+        ranks=[rank.rank for rank in ranks if rank.rank is not None] or None,
     )
+    if spec.command or spec.steps is not None:
+        described.steps = spec.step_count
+    return described
 
 
 def _totals(operators: list[OperatorUse], mode: str) -> ModeTotals:

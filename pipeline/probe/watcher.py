@@ -43,6 +43,7 @@ class Watcher:
         self._opened: set[str] = set()
         self._libraries: set[str] = set()
         self._listings: dict[str, list[str]] = {}
+        self._adopted: list[WatchedReads] = []
 
     def start(self) -> None:
         """Begin to note imports."""
@@ -57,14 +58,31 @@ class Watcher:
     @contextmanager
     def watching_data(self, roots: Iterable[str]) -> Iterator[None]:
         """Also note what is opened or listed below these folders or beside code, and libraries loaded."""
-        self._data_roots = tuple(roots)
-        self._opened, self._written, self._libraries, self._listings = set(), set(), set(), {}
-        listeners = _audit_listeners()
-        listeners.append(self._audit)
+        self.watch_data(roots)
         try:
             yield
         finally:
-            listeners.pop()
+            _audit_listeners().pop()
+
+    def watch_data(self, roots: Iterable[str]) -> None:
+        """Do as `watching_data` does, for the rest of the process."""
+        self._data_roots = tuple(roots)
+        self._opened, self._written, self._libraries, self._listings = set(), set(), set(), {}
+        _audit_listeners().append(self._audit)
+
+    def adopt(self, reads: WatchedReads) -> None:
+        """Count what another process has read as read here."""
+        self._adopted.append(reads)
+
+    def note_script(self, path: str) -> None:
+        """Note a file of the user's that runs without being imported."""
+        path = os.path.abspath(path)
+        if path in self.files or is_environment(path) or not os.path.isfile(path):
+            return
+        self.files[path] = None
+        if path.endswith(".py"):
+            with open(path, "rb") as stream:
+                self.note_mentions(path, stream.read())
 
     def note_startup(self) -> None:
         """Note what Python imported before: `sitecustomize`, and the finders of editable installs."""
@@ -103,6 +121,23 @@ class Watcher:
 
     def report(self) -> WatchedReads:
         """Give all that was read so far."""
+        reads = self._own_reads()
+        for other in self._adopted:
+            reads.files |= other.files
+            reads.kinds |= other.kinds
+            reads.listings |= other.listings
+            for folder, names in other.searched.items():
+                reads.searched[folder] = sorted({*names, *reads.searched.get(folder, ())})
+            reads.variables = sorted({*reads.variables, *other.variables})
+        return reads
+
+    def note_scripts(self) -> None:
+        """Note the main script, and the modules that a loader such as pytest's has run."""
+        for namespace in _module_namespaces():
+            if isinstance(namespace.get("__file__"), str):
+                self.note_script(namespace["__file__"])
+
+    def _own_reads(self) -> WatchedReads:
         beside_code = {os.path.dirname(path) for path in self.files if not is_installed(path)}
         roots = tuple(os.path.join(root, "") for root in (*self._data_roots, *python_path(), *beside_code))
         opened = {path for path in self._opened - self._written if path.startswith(roots)}
@@ -201,10 +236,14 @@ def _audit_listeners() -> list[Callable[[str, tuple[Any, ...]], None]]:
 
 def _module_files(*kinds: type[Any]) -> list[str]:
     """The files that loaders of these kinds have read, outside the standard library."""
-    # Through `__dict__`, since a lazy module imports things when an attribute is asked for.
-    modules = [module for module in list(sys.modules.values()) if issubclass(type(module), ModuleType)]
-    loaders = [object.__getattribute__(module, "__dict__").get("__loader__") for module in modules]
+    loaders: list[Any] = [namespace.get("__loader__") for namespace in _module_namespaces()]
     paths = [
         getattr(loader, "archive", None) or loader.path for loader in loaders if isinstance(loader, kinds)
     ]
     return [os.path.abspath(path) for path in paths if not is_standard_library(path)]
+
+
+def _module_namespaces() -> list[dict[str, Any]]:
+    # Through `__dict__`, since a lazy module imports things when an attribute is asked for.
+    modules = [module for module in list(sys.modules.values()) if issubclass(type(module), ModuleType)]
+    return [object.__getattribute__(module, "__dict__") for module in modules]

@@ -2,13 +2,18 @@
 
 from __future__ import annotations
 
+import functools
+import os
 from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any, TypeVar, cast
 
 from ..errors import KilnError
-from ..formats.codec import dump, restore
-from ..formats.request import Request, answer_type
+from ..formats.codec import restore
+from ..formats.probe import AcceleratorRequest
+from ..formats.request import ModelRequest, Request
+from ..probe.client import Probe
+from ..probe.pending import Pending
 from ..stages import Variant
 from .session import warm_probe
 from .stage_loader import LoadedStage
@@ -68,33 +73,59 @@ class CheckedContext:
         return list(dict.fromkeys([*self.project.source_roots(), *map(Path, self.python.path)]))
 
     def ask(self, request: Request[T], *, overlay: Path | None = None) -> T:
-        answer = self._call(request.job, dump(request), overlay, starts_bare=request.starts_bare)
-        return restore(answer_type(type(request)), answer)
+        return self._begin(request, overlay, at_once=1).result()
+
+    def begin(self, request: Request[T], *, overlay: Path | None = None) -> Pending[T]:
+        return self._begin(request, overlay, at_once=self._jobs_at_once)
 
     def probe(self, job: str, request: Mapping[str, Any], *, overlay: Path | None = None) -> Any:
-        return self._call(job, request, overlay, starts_bare=False)
+        return self._probe.call(job, request, **self._options(overlay, has_model="model" in request))
 
-    def _call(self, job: str, request: Mapping[str, Any], overlay: Path | None, *, starts_bare: bool) -> Any:
+    def end_jobs(self) -> None:
+        """End the jobs that the stage has begun and not waited for."""
+        self._probe.end_jobs()
+
+    @property
+    def _probe(self) -> Probe:
+        return warm_probe(self._state.config.python)
+
+    @functools.cached_property
+    def _jobs_at_once(self) -> int:
+        config = self._state.config
+        model = config.variant.model
+        if config.probe.jobs is not None:
+            return config.probe.jobs
+        # Two runs of a command would share its files and ports, and two models an accelerator's memory.
+        if model.command:
+            return 1
+        if model.fake or (model.device or "").partition(":")[0] in ("cpu", "meta"):
+            return _cores()
+        if model.device is not None or self.ask(AcceleratorRequest()):
+            return 1
+        return _cores()
+
+    def _begin(self, request: Request[T], overlay: Path | None, *, at_once: int) -> Pending[T]:
+        options = self._options(overlay, has_model=isinstance(request, ModelRequest))
+        return self._probe.begin(request, starts_bare=request.starts_bare, at_once=at_once, **options)
+
+    def _options(self, overlay: Path | None, *, has_model: bool) -> dict[str, Any]:
         from ..patches.deployment.journal import originals
 
         config = self._state.config
         preload = list(config.probe.preload)
-        if "model" in request and (config.variant.model.factory or "").startswith(_SHIPPED_FACTORY):
+        if has_model and (config.variant.model.factory or "").startswith(_SHIPPED_FACTORY):
             preload[:0] = _TRANSFORMERS
-        return warm_probe(config.python).call(
-            job,
-            request,
-            roots=self.project.source_roots(),
-            stubs=config.variant.stubs,
-            cwd=self.project.root,
-            overlay=overlay,
-            substitutes={path: saved for path, saved in originals(self.project.root).items() if saved},
-            preload=preload,
-            starts_bare=starts_bare,
-            timeout=config.probe.timeout,
-            bytecode=self._state.cache.store.folder / "bytecode" if config.cache else None,
-            log=self._state.log,
-        )
+        return {
+            "roots": self.project.source_roots(),
+            "stubs": config.variant.stubs,
+            "cwd": self.project.root,
+            "overlay": overlay,
+            "substitutes": {path: saved for path, saved in originals(self.project.root).items() if saved},
+            "preload": preload,
+            "timeout": config.probe.timeout,
+            "bytecode": self._state.cache.store.folder / "bytecode" if config.cache else None,
+            "log": self._state.log,
+        }
 
     def memo(self, name: str, key: Any, compute: Callable[[], Any], *, always: bool = False) -> Any:
         imports_from = [list(self.project.sources), self._state.config.variant.stubs]
@@ -107,6 +138,12 @@ class CheckedContext:
     def _undeclared(self, what: str, attribute: str) -> KilnError:
         stage = self._stage.cls.__name__
         return KilnError(f"{stage} reads '{what}' without declaring it. Add it to {stage}.{attribute}.")
+
+
+def _cores() -> int:
+    if hasattr(os, "sched_getaffinity"):
+        return len(os.sched_getaffinity(0))
+    return os.cpu_count() or 1
 
 
 class _DeclaredKeys:

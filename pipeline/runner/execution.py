@@ -151,7 +151,10 @@ def _restore_or_build(
     progress("starting")
     started = time.time_ns()
     context = CheckedContext(stage, state, work, progress)
-    outcome = stage.run(context)
+    try:
+        outcome = stage.run(context)
+    finally:
+        context.end_jobs()
     entry = CacheEntry(key, cache.gather(seen), _as_json(outcome), _written_files(stage, context.out))
     if outcome.failures:
         return _accept(stage, state, entry, context.out, _failed(outcome.failures))

@@ -17,9 +17,9 @@ from ..files import Project, observations
 from ..files.project import PACKAGE_DIR
 from ..installation import is_installed
 from ..probe.child import format_traceback
-from ..probe.client import note_reads
 from ..probe.failures import BadInput
 from ..probe.lookup import load
+from ..probe.pending import note_reads
 from ..probe.watcher import Watcher, python_path
 from ..stages import Outcome, Stage, StageContext
 from .config import documents

@@ -13,6 +13,7 @@ from ..formats.request import Answer, Request
 from ..formats.run import ReportSection
 from ..formats.selection import SelectionUnion
 from ..probe.interpreter import Interpreter
+from ..probe.pending import Pending
 from .variant import Variant
 
 Settings = TypeVar("Settings")
@@ -84,6 +85,9 @@ class StageContext(Protocol):
 
     def ask(self, request: Request[Answer], *, overlay: Path | None = None) -> Answer:
         """Run one of the probe's own jobs in a new process, and return its answer."""
+
+    def begin(self, request: Request[Answer], *, overlay: Path | None = None) -> Pending[Answer]:
+        """Start such a job, and go on. Up to `probe.jobs` that were begun so run at once."""
 
     def probe(self, job: str, request: Mapping[str, Any], *, overlay: Path | None = None) -> Any:
         """Call a project's `module:function` in a new process, and return its JSON answer."""

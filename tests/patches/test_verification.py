@@ -39,6 +39,7 @@ RECORDS = [
 class PlainAccess:
     def __init__(self, probe, root, scratch):
         self.ask = functools.partial(probe.ask, roots=[root])
+        self.begin = functools.partial(probe.begin, roots=[root])
         self.scratch = scratch
 
     def progress(self, text):

@@ -116,5 +116,8 @@ def test_a_config_of_format_1_is_replayed(project):
     saved = config_of(project.root / "sweep/net-1")
     # Keys that are newer than the run get their defaults.
     saved["variant"] |= {"assume": {}, "patcher": None, "patcher_argv": [], "stubs": []}
-    saved["merge_patches"] |= {"accept_differences": [], "accept_late_misses": False}
+    saved["merge_patches"] |= {"accept_differences": [], "accept_late_misses": False, "time": False}
+    saved["variant"]["model"] |= {"command": [], "steps": None, "optimizer": None, "autocast": None}
+    saved["emit_registry"]["max_recompiles"] = None
+    saved["probe"]["jobs"] = None
     assert printed == saved

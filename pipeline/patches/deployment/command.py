@@ -12,13 +12,11 @@ from pathlib import Path
 
 from ... import files
 from ...errors import InputError, Problem
-from ...files.project import PACKAGE_DIR
+from ...probe.command.program import SITE, is_isolated_python
 from ...wording import listing
 from . import journal
 from .overlay import SavedOverlay
 
-_SITE = PACKAGE_DIR / "probe" / "exec_site"
-_IGNORES_THE_HOOK = re.compile(r"-[bBdiOPqsuvx]*[EIS]")
 _REPLACES_THE_PATH = re.compile(r"\bPYTHONPATH=(?!\S*\$\{?PYTHONPATH)")
 
 
@@ -38,7 +36,9 @@ def prepare_command(command: Sequence[str], overlay: SavedOverlay, project: file
     paths = [overlay.folder / file.path for file in overlay.files]
     if lost := [path for path in paths if not path.is_file()]:
         raise InputError(*(Problem("is missing", files.show(path), fix="Build it again.") for path in lost))
-    _refuse_isolated_python(command)
+    if is_isolated_python(command):
+        fix = "Leave that option out, or use `torchkiln apply`."
+        raise InputError(Problem("Python with -E, -I or -S would run the unpatched source", fix=fix))
     return BakedCommand(
         arguments=[_find_program(command[0]), *command[1:]],
         environment=_environment(overlay, project),
@@ -58,18 +58,6 @@ def project_of_run(run_folder: Path, sources: Sequence[str]) -> files.Project:
     return here
 
 
-def _refuse_isolated_python(command: Sequence[str]) -> None:
-    if not Path(command[0]).name.startswith("python"):
-        return
-    for word in command[1:]:
-        # What follows is the program's, and no option of Python's own.
-        if not word.startswith("-") or word.startswith(("-c", "-m")):
-            return
-        if _IGNORES_THE_HOOK.match(word):
-            fix = "Leave that option out, or use `torchkiln apply`."
-            raise InputError(Problem("Python with -E, -I or -S would run the unpatched source", fix=fix))
-
-
 def _find_program(name: str) -> str:
     # torchkiln may have been started by its path, from an environment that is not activated.
     found = shutil.which(name) or shutil.which(name, path=os.path.dirname(sys.executable))
@@ -82,7 +70,7 @@ def _find_program(name: str) -> str:
 
 
 def _environment(overlay: SavedOverlay, project: files.Project) -> dict[str, str]:
-    python_path = [str(_SITE)]
+    python_path = [SITE]
     if rest := os.environ.get("PYTHONPATH"):
         python_path.append(rest)
     return {

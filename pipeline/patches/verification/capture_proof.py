@@ -13,6 +13,7 @@ from .bakeable_capture import BakedCapture
 from .bisection import smallest_set
 from .comparison import RunComparer, summarise
 from .explanation import explain
+from .findings import blind_spots
 from .monkey_plan import monkey_plan
 from .recordings import ModelRecorder, ModelRun
 
@@ -30,11 +31,11 @@ def prove(recorder: ModelRecorder, capture: BakedCapture, tolerance: Tolerance) 
 
     A model that fails under the patcher itself is a `KilnError`.
     """
-    theirs = recorder.under_patcher(capture.found.patcher)
+    theirs = recorder.under_patcher(capture.found.patcher).result()
     if theirs.error:
         raise KilnError(f"not proven: the model fails under the function itself: {theirs.error}")
-    baked = recorder.baked_from(capture.baked.files)
-    comparer = RunComparer(recorder.probe, tolerance)
+    baked = recorder.baked_from(capture.baked.files).result()
+    comparer = RunComparer(recorder, tolerance)
     differences = comparer.differences(baked, theirs)
     if not differences:
         return ProofResult(True, _agreement(recorder, capture, baked))
@@ -51,20 +52,19 @@ def _agreement(recorder: ModelRecorder, capture: BakedCapture, baked: ModelRun) 
     """Say what has been proven, and what has not."""
     recording = baked.recording
     compared = [
-        count(recording.outputs, "output"),
-        count(recording.gradients, "gradient"),
+        count(recording.counts.get("outputs", 0), "output"),
+        count(recording.counts.get("gradients", 0), "gradient"),
         count(len(recording.operators), "operator"),
     ]
     lines = [f"Proven: the baked model equals the model under the function in {', '.join(compared)}."]
     plan = monkey_plan(capture.plan)
-    reached = recorder.monkey_patched(plan).recording.reached
+    reached = recorder.monkey_patched(plan).result().recording.reached
     idle = dict.fromkeys(plan.patches[place].target for place, ran in reached if ran is False)
     if idle:
         lines.append(f"That says nothing of what the model never reached: {listing(idle, 10)}.")
-    if not recording.has_values:
-        lines.append("The model's tensors hold no values, so only their shapes were compared.")
-    if recording.not_numbers:
-        lines.append(f"NaN proves little, and is in {listing(recording.not_numbers, 3)}.")
+    lines += [f"{warning[0].upper()}{warning[1:]}." for warning in blind_spots(baked)]
+    if recording.opaque:
+        lines.append(f"Not compared: {listing(recording.opaque, 3)}.")
     return "\n".join(lines)
 
 
@@ -92,7 +92,7 @@ class _CauseSearch:
                 causes.append(self._left_out(captured))
         if self._agree(baked, captured):
             return causes
-        late = self._recorder.monkey_patched(self._plan)
+        late = self._recorder.monkey_patched(self._plan).result()
         if not self._agree(baked, late):
             causes += explain(self._recorder, self._comparer, self._plan, baked, late).causes
         if not self._agree(late, captured):
@@ -103,7 +103,7 @@ class _CauseSearch:
 
     def _without(self, places: Sequence[str]) -> ModelRun:
         """Run the model under the patcher, with its changes at these places taken back."""
-        return self._recorder.under_patcher(self._found.patcher, undo=places)
+        return self._recorder.under_patcher(self._found.patcher, undo=places).result()
 
     def _left_out(self, captured: ModelRun) -> str:
         needed = smallest_set(self._found.missed, lambda places: self._agree(self._without(places), captured))
@@ -128,5 +128,5 @@ class _CauseSearch:
             if target not in targets:
                 undone += places
         records = [record for record in self._plan.patches if record.target in targets]
-        late = self._recorder.monkey_patched(dataclasses.replace(self._plan, patches=records))
+        late = self._recorder.monkey_patched(dataclasses.replace(self._plan, patches=records)).result()
         return not self._agree(late, self._without(undone))

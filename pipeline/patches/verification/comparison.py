@@ -2,55 +2,95 @@
 
 from __future__ import annotations
 
-import filecmp
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from ...files import observations
-from ...formats.comparison import CompareRequest, ModelDifference, Tolerance
+from ...formats.comparison import VALUE_GROUPS, CompareRequest, ModelDifference, Tolerance, ValueComparison
 from ...wording import count, listing
-from .recordings import ModelRun, ProbeAccess
+from .recordings import ModelRecorder, ModelRun
+
+_FURTHER_EQUAL_RUNS = 2
+"""Once two differ: one difference says little about the size of the noise."""
 
 
-@dataclass(frozen=True)
+@dataclass
 class RunComparer:
     """What two runs must agree in, and how closely."""
 
-    probe: ProbeAccess
+    recorder: ModelRecorder
     tolerance: Tolerance
-    groups: Sequence[str] = ("outputs", "gradients", "operators")
+    groups: Sequence[str] = (*VALUE_GROUPS, "operators")
+    equal_runs: list[ModelRun] = field(default_factory=list)
+    """Runs of one model that differ, once `measure_noise` has found such."""
 
-    def differences(self, actual: ModelRun, expected: ModelRun) -> list[ModelDifference]:
-        """List the ways in which two runs disagree. A run that failed agrees with nothing."""
+    def compare(self, actual: ModelRun, expected: ModelRun) -> ValueComparison:
+        """Find the ways in which two runs disagree. A run that failed agrees with nothing."""
         failed = [run for run in (actual, expected) if run.error]
         if failed:
-            return [
+            errors = [
                 ModelDifference(group="error", name=f"the {run.name} model fails", how=run.headline)
                 for run in failed
             ]
-        differences = self._values(actual, expected)
+            return ValueComparison(differences=errors)
+        found = self._values(actual, expected)
+        doubtful = [*found.differences, *found.unstable]
+        # An optimizer makes much of a rounding error, so each step is tried again from the same state.
+        if doubtful and all(difference.after_update for difference in doubtful):
+            follower = self.recorder.again(actual, following=expected).result()
+            if not follower.error:
+                found = self._values(follower, expected)
+            follower.discard()
         if "operators" in self.groups:
-            differences += _extra_operators(actual, expected)
-            differences += _extra_operators(expected, actual)
-        return differences
+            found.differences += _extra_operators(actual, expected)
+            found.differences += _extra_operators(expected, actual)
+        return found
+
+    def differences(self, actual: ModelRun, expected: ModelRun) -> list[ModelDifference]:
+        """List the differences that are neither within the tolerance nor within the noise."""
+        found = self.compare(actual, expected)
+        return [*found.differences, *found.unstable]
 
     def agree(self, actual: ModelRun, expected: ModelRun) -> bool:
         """Say whether two runs have no difference."""
         return not self.differences(actual, expected)
 
-    def _values(self, actual: ModelRun, expected: ModelRun) -> list[ModelDifference]:
-        # Equal bytes are the usual case, and need no further process.
-        if filecmp.cmp(actual.path, expected.path, shallow=False):
-            return []
+    def measure_noise(self, run: ModelRun) -> list[ModelDifference]:
+        """Repeat a run, and list how the two differ. From now on, differences are judged against that."""
+        second = self.recorder.again(run, following=run).result()
+        if second.error:
+            return self.differences(second, run)
+        noise = self._values(second, run).differences
+        if "operators" in self.groups:
+            noise += [*_extra_operators(second, run), *_extra_operators(run, second)]
+        if not _are_identical(second, run):
+            further = [self.recorder.again(run, following=run) for _ in range(_FURTHER_EQUAL_RUNS)]
+            runs = [run, second, *(pending.result() for pending in further)]
+            self.equal_runs = [other for other in runs if not other.error]
+        return noise
+
+    def _values(self, actual: ModelRun, expected: ModelRun) -> ValueComparison:
+        # That is the usual case, and needs no further process.
+        if _are_identical(actual, expected):
+            return ValueComparison()
         request = CompareRequest(
             actual=str(actual.path),
             expected=str(expected.path),
             tolerance=self.tolerance,
             groups=list(self.groups),
+            equal_runs=[str(run.path) for run in self.equal_runs],
         )
         # The recordings are no inputs for the cache.
         with observations.unobserved():
-            return self.probe.ask(request)
+            return self.recorder.probe.ask(request)
+
+
+def _are_identical(one: ModelRun, other: ModelRun) -> bool:
+    """Compare the indexes of two recordings, which hold a digest of each value."""
+    first, second = (
+        {path.name: path.read_bytes() for path in run.path.glob("*.json")} for run in (one, other)
+    )
+    return first == second
 
 
 def _extra_operators(run: ModelRun, other: ModelRun) -> list[ModelDifference]:
@@ -71,15 +111,15 @@ def describe(difference: ModelDifference, *, measured: bool) -> str:
 
 
 def summarise(differences: Sequence[ModelDifference], *, measured: bool = True) -> list[str]:
-    """Describe differences in a few phrases: of outputs and of gradients, only the first is spelt out."""
+    """Describe differences in a few phrases: of each group of values, only the first is spelt out."""
     phrases = []
-    for group, noun in (("outputs", "more output"), ("gradients", "more gradient")):
+    for group in VALUE_GROUPS:
         found = [difference for difference in differences if difference.group == group]
         if not found:
             continue
         phrase = describe(found[0], measured=measured)
         if len(found) > 1:
-            phrase += f" (and {count(len(found) - 1, noun)})"
+            phrase += f" (and {count(len(found) - 1, 'more ' + group.removesuffix('s'))})"
         phrases.append(phrase)
     for difference in differences:
         if difference.group in ("operators", "error"):

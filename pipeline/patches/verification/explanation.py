@@ -40,11 +40,11 @@ def explain(
 
     def suffices(subset: list[MissedReference]) -> bool:
         places = [reference.place for reference in subset]
-        return comparer.agree(baked, recorder.monkey_patched(plan, rebind=True, rebind_only=places))
+        return comparer.agree(baked, recorder.monkey_patched(plan, rebind=True, rebind_only=places).result())
 
     if baked.error:
         return DifferenceCauses()
-    run = recorder.monkey_patched(plan, rebind=True)
+    run = recorder.monkey_patched(plan, rebind=True).result()
     rebound = [reference for reference in run.recording.references if reference.rebound]
     if rebound and comparer.agree(baked, run):
         if narrow:

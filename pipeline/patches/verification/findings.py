@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
-from ...formats.comparison import ModelDifference
+from ...formats.comparison import VALUE_GROUPS, ModelDifference
 from ...formats.patches import BindingsCheck, ModelCheck
 from ...wording import count, listing
 from ..patch import Patch
@@ -27,10 +27,18 @@ class VerificationFindings:
     warnings: list[str] = field(default_factory=list)
     failures: list[str] = field(default_factory=list)
     measurements: dict[str, float] = field(default_factory=dict)
-    """The largest difference from each other model."""
+    """The largest difference from each other model, and the times of steps."""
     bindings: BindingsCheck | None = None
     imports: tuple[int, int] | None = None
     """How many of the changed modules import, and how many there are, if nothing else was checked."""
+
+    def add(self, other: VerificationFindings) -> None:
+        """Take in the results of a further check of the model."""
+        self.checks += other.checks
+        self.reached |= other.reached
+        self.warnings += other.warnings
+        self.failures += other.failures
+        self.measurements |= other.measurements
 
 
 def verdict(check: ModelCheck) -> str:
@@ -59,8 +67,8 @@ def compared(baked: ModelRun, groups: Sequence[str]) -> list[str]:
     """Name those of `groups` in which there is something to compare."""
     recording = baked.recording
     names = []
-    for group, number in (("outputs", recording.outputs), ("gradients", recording.gradients)):
-        if group in groups and number:
+    for group in VALUE_GROUPS:
+        if group in groups and recording.counts.get(group):
             names.append(group if recording.has_values else f"shapes of {group}")
     if "operators" in groups and not baked.error:
         names.append("operators")
@@ -70,18 +78,39 @@ def compared(baked: ModelRun, groups: Sequence[str]) -> list[str]:
 def blind_spots(baked: ModelRun) -> list[str]:
     """Warn of whatever makes a comparison with this run prove less than it seems to."""
     recording = baked.recording
-    warnings = []
+    warnings = list(recording.warnings)
     if not recording.has_values:
         warnings.append(
             "the model's tensors hold no values, so only shapes, dtypes and operators were compared"
         )
-    if not recording.outputs and not baked.error:
+    if not recording.counts.get("outputs") and not baked.error:
+        warnings.append("no outputs were compared: the model returns nothing that holds a value")
+    if recording.blank:
         warnings.append(
-            "no outputs were compared. Return tensors, alone or in a tuple, mapping or dataclass."
+            f"empty or all zero, which proves little in a comparison: {listing(recording.blank, 3)}"
         )
     if recording.not_numbers:
         warnings.append(f"NaN proves little in a comparison, and is in {listing(recording.not_numbers, 3)}")
     return warnings
+
+
+def not_compared(checks: Sequence[ModelCheck]) -> list[str]:
+    """Warn of the values that the checks had to leave out."""
+    names = dict.fromkeys(name for check in checks for name in check.not_compared or ())
+    if not names:
+        return []
+    lines = [f"{count(len(names), 'value')} not compared:", *list(names)[:_MOST_LISTED]]
+    if len(names) > _MOST_LISTED:
+        lines.append(f"and {len(names) - _MOST_LISTED} more, in patches.json")
+    return ["\n".join(lines)]
+
+
+def judged_against_noise(name: str, noise: Sequence[ModelDifference]) -> str:
+    """Write the warning for a model that matches only as far as it matches itself."""
+    return (
+        f"two {name} runs with the same seed disagree: {'; '.join(summarise(noise, measured=False))}. "
+        "The baked model is within that noise, which could hide a small fault."
+    )
 
 
 def never_reached(patches: Sequence[Patch]) -> str:

@@ -16,6 +16,7 @@ from ...formats.comparison import Recording, RecordRequest
 from ...formats.model import ModelSpec
 from ...formats.monkey import MonkeyPlan
 from ...formats.request import Answer, Request
+from ...probe.pending import Pending
 from ..deployment.overlay import write_overlay
 from ..results import BakedFile
 
@@ -30,6 +31,9 @@ class ProbeAccess(Protocol):
     def ask(self, request: Request[Answer], *, overlay: Path | None = None) -> Answer:
         """Run one of the probe's jobs in a new process, on an overlay if one is given."""
 
+    def begin(self, request: Request[Answer], *, overlay: Path | None = None) -> Pending[Answer]:
+        """Start such a job, beside those that were begun before if the machine has room."""
+
     def progress(self, text: str) -> None:
         """Tell the user what is being done now."""
 
@@ -40,12 +44,17 @@ class ModelRun:
 
     name: str
     """How the model was patched, for messages."""
-    path: Path
-    """The file that holds its outputs and gradients."""
+    request: RecordRequest
+    overlay: Path | None
     recording: Recording
     """Empty if the model did not run."""
     error: str = ""
     """Why it did not run: one line, and then the traceback."""
+
+    @property
+    def path(self) -> Path:
+        """The folder that holds its values."""
+        return Path(self.request.path)
 
     @property
     def headline(self) -> str:
@@ -59,68 +68,79 @@ class ModelRun:
 
     def discard(self) -> None:
         """Delete the saved values, which are as large as the model."""
-        shutil.rmtree(self.path.parent)
+        shutil.rmtree(self.path)
 
 
 @dataclass(frozen=True)
 class ModelRecorder:
-    """Runs one model, each time in a new process."""
+    """Runs one model, each time in a new process. A run goes on until its `result` is asked for."""
 
     probe: ProbeAccess
     model: ModelSpec
 
-    def unpatched(self) -> ModelRun:
+    def unpatched(self) -> Pending[ModelRun]:
         """Run the model on the original source."""
-        return self._record("unpatched", RecordRequest(model=self.model, path=self._new_path()))
+        return self._record("unpatched", RecordRequest(model=self.model, path=""))
 
-    def baked(self, overlay: Path) -> ModelRun:
+    def baked(self, overlay: Path) -> Pending[ModelRun]:
         """Run the model on an overlay."""
-        request = RecordRequest(model=self.model, path=self._new_path(), repeat=True)
-        return self._record("baked", request, overlay)
+        return self._record("baked", RecordRequest(model=self.model, path="", repeat=True), overlay)
 
-    def baked_from(self, baked_files: Iterable[BakedFile]) -> ModelRun:
+    def baked_from(self, baked_files: Iterable[BakedFile]) -> Pending[ModelRun]:
         """Run the model on baked files that have not been written yet."""
-        overlay = Path(tempfile.mkdtemp(dir=self.probe.scratch))
-        write_overlay(overlay, baked_files)
-        return self.baked(overlay)
+        return self.baked(temporary_overlay(self.probe, baked_files))
 
     def monkey_patched(
         self, plan: MonkeyPlan, *, rebind: bool = False, rebind_only: list[str] | None = None
-    ) -> ModelRun:
+    ) -> Pending[ModelRun]:
         """Run the model under late monkey patches.
 
         With `rebind`, the references that they miss are first pointed at them: all, or those at the
         places in `rebind_only`.
         """
         model = dataclasses.replace(self.model, patches=plan)
-        request = RecordRequest(model=model, path=self._new_path(), rebind=rebind, rebind_only=rebind_only)
+        request = RecordRequest(model=model, path="", rebind=rebind, rebind_only=rebind_only)
         return self._record("monkey-patched", request)
 
     def after(self, patcher: str) -> ModelRecorder:
         """Give a recorder whose processes first run a port's own patching."""
         return dataclasses.replace(self, model=dataclasses.replace(self.model, patcher=patcher))
 
-    def port_patched(self, patcher: str) -> ModelRun:
+    def port_patched(self, patcher: str) -> Pending[ModelRun]:
         """Run the model on the original source, under the variant's patcher."""
-        request = RecordRequest(model=self.after(patcher).model, path=self._new_path())
-        return self._record("port-patched", request)
+        return self._record("port-patched", RecordRequest(model=self.after(patcher).model, path=""))
 
-    def under_patcher(self, patcher: Patcher, undo: Sequence[str] = ()) -> ModelRun:
+    def under_patcher(self, patcher: Patcher, undo: Sequence[str] = ()) -> Pending[ModelRun]:
         """Run the model under a port's own patching, with its changes at the places in `undo` taken back."""
-        request = RecordRequest(model=self.model, path=self._new_path(), patcher=patcher, undo=list(undo))
+        request = RecordRequest(model=self.model, path="", patcher=patcher, undo=list(undo))
         return self._record("function-patched", request)
 
-    def _new_path(self) -> str:
-        return str(Path(tempfile.mkdtemp(dir=self.probe.scratch), "values.pt"))
+    def again(self, run: ModelRun, *, following: ModelRun | None = None) -> Pending[ModelRun]:
+        """Repeat a run, perhaps with its optimizer given the gradients of another."""
+        follow = following.request.path if following else None
+        return self._record(run.name, dataclasses.replace(run.request, follow=follow), run.overlay)
 
-    def _record(self, name: str, request: RecordRequest, overlay: Path | None = None) -> ModelRun:
+    def _record(self, name: str, request: RecordRequest, overlay: Path | None = None) -> Pending[ModelRun]:
         self.probe.progress(f"running the {name} model")
-        path = Path(request.path)
-        try:
-            return ModelRun(name=name, path=path, recording=self.probe.ask(request, overlay=overlay))
-        except ProbeError as error:
-            text = str(error)
+        request = dataclasses.replace(request, path=tempfile.mkdtemp(dir=self.probe.scratch))
+        job = self.probe.begin(request, overlay=overlay)
+
+        def finish() -> ModelRun:
+            run = ModelRun(name=name, request=request, overlay=overlay, recording=Recording())
+            try:
+                run.recording = job.result()
+            except ProbeError as error:
+                run.error = str(error)
             if overlay:
                 # The overlay will have moved by the time that anyone reads the traceback.
-                text = text.replace(f"{overlay}/", "overlay/")
-            return ModelRun(name=name, path=path, recording=Recording(), error=text)
+                run.error = run.error.replace(f"{overlay}/", "overlay/")
+            return run
+
+        return Pending(finish)
+
+
+def temporary_overlay(probe: ProbeAccess, baked_files: Iterable[BakedFile]) -> Path:
+    """Write baked files into a new folder of the scratch space."""
+    overlay = Path(tempfile.mkdtemp(dir=probe.scratch))
+    write_overlay(overlay, baked_files)
+    return overlay

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from ... import patches
-from ...formats.comparison import ModelDifference, Tolerance
+from ...formats.comparison import VALUE_GROUPS, ModelDifference, Tolerance
 from ...formats.monkey import MonkeyPlan
 from ...formats.patches import Culprit, ModelCheck
 from ..patch import Patch
@@ -45,7 +45,7 @@ class VerificationOptions:
     unpatched: Tolerance | None = None
     """How closely it must match the unpatched model. `None`: they are not compared."""
     unpatched_gradients: bool = True
-    """Whether the gradients must match the unpatched model's too, or only the outputs."""
+    """Whether gradients and parameters must match the unpatched model's too."""
     bisect: bool = True
     """Run the model on subsets of the patches, to name those that cause a difference."""
     accept_missed_references: bool = False
@@ -65,14 +65,25 @@ def verify(
     on_overlay = recorder
     if port and port.runs_first:
         on_overlay = recorder.after(port.patcher)
-    verifier = _Verifier(recorder, patch_set, baked, on_overlay.baked(overlay), options)
-    if options.monkey_patched is not None and port:
-        verifier.against_port(port, monkey_plan(plan, baked), options.monkey_patched)
-    elif options.monkey_patched is not None:
-        verifier.against_monkey_patches(monkey_plan(plan, baked), options.monkey_patched)
-    if options.unpatched is not None and not verifier.is_settled():
-        verifier.against_unpatched(options.unpatched)
+    # All that is sure to be needed starts now, and shares the cores.
+    baked_run = on_overlay.baked(overlay)
+    monkey_patches = monkey_plan(plan, baked)
+    late = port_run = None
+    if options.monkey_patched is not None:
+        late = recorder.monkey_patched(monkey_patches)
+        if port:
+            port_run = recorder.port_patched(port.patcher)
+    unpatched = None if options.unpatched is None else recorder.unpatched()
+
+    verifier = _Verifier(recorder, patch_set, baked, baked_run.result(), options)
+    if late and port_run:
+        verifier.against_port(port_run.result(), late.result(), monkey_patches)
+    elif late:
+        verifier.against_monkey_patches(late.result(), monkey_patches)
+    if unpatched and not verifier.is_settled():
+        verifier.against_unpatched(unpatched.result())
     verifier.found.warnings += findings.blind_spots(verifier.baked_run)
+    verifier.found.warnings += findings.not_compared(verifier.found.checks)
     return verifier.found
 
 
@@ -110,20 +121,19 @@ class _Verifier:
         statuses = {check.status for check in self.found.checks}
         return "unstable" in statuses or ("different" in statuses and bool(self.baked_run.error))
 
-    def against_monkey_patches(self, plan: MonkeyPlan, tolerance: Tolerance) -> None:
-        """Compare outputs, gradients and operators with those of the monkey-patched model."""
-        comparer = RunComparer(self._recorder.probe, tolerance)
-        check = self._check(lambda: self._recorder.monkey_patched(plan), comparer)
-        self._note_reach(plan, check.other)
+    def against_monkey_patches(self, late: ModelRun, plan: MonkeyPlan) -> None:
+        """Compare values and operators with those of the monkey-patched model."""
+        comparer = RunComparer(self._recorder, self._options.monkey_patched or Tolerance())
+        check = self._check(late, comparer)
+        self._note_reach(plan, late)
         if check.entry.status == "different":
             self._find_cause(check, comparer, plan)
 
-    def against_port(self, port: PortReference, plan: MonkeyPlan, tolerance: Tolerance) -> None:
-        """Compare outputs, gradients and operators with those of the model under the port's own patcher."""
-        comparer = RunComparer(self._recorder.probe, tolerance)
-        check = self._check(lambda: self._recorder.port_patched(port.patcher), comparer)
+    def against_port(self, port_run: ModelRun, late: ModelRun, plan: MonkeyPlan) -> None:
+        """Compare values and operators with those of the model under the port's own patcher."""
+        comparer = RunComparer(self._recorder, self._options.monkey_patched or Tolerance())
+        check = self._check(port_run, comparer)
         # The built-in patches judge nothing here. They can be watched and taken apart, as the port's cannot.
-        late = self._recorder.monkey_patched(plan)
         self._note_reach(plan, late)
         if check.entry.status != "different":
             return
@@ -140,7 +150,7 @@ class _Verifier:
         check.entry.causes = why.causes
 
         def check_subset(baked_run: ModelRun, subset: MonkeyPlan) -> list[ModelDifference]:
-            late = self._recorder.monkey_patched(subset, rebind=bool(why.causes))
+            late = self._recorder.monkey_patched(subset, rebind=bool(why.causes)).result()
             return comparer.differences(baked_run, late)
 
         if not why.is_whole:
@@ -160,13 +170,13 @@ class _Verifier:
         else:
             self._fail(check, [*notes, findings.BAKE_FIRST])
 
-    def against_unpatched(self, tolerance: Tolerance) -> None:
-        """Compare the outputs, and perhaps the gradients, with those of the unpatched model."""
-        groups = ["outputs"]
-        if self._options.unpatched_gradients:
-            groups.append("gradients")
-        comparer = RunComparer(self._recorder.probe, tolerance, groups)
-        check = self._check(self._recorder.unpatched, comparer)
+    def against_unpatched(self, unpatched: ModelRun) -> None:
+        """Compare the values, perhaps without what follows from gradients, with the unpatched model's."""
+        groups = list(VALUE_GROUPS)
+        if not self._options.unpatched_gradients:
+            groups = [group for group in groups if group not in ("gradients", "parameters")]
+        comparer = RunComparer(self._recorder, self._options.unpatched or Tolerance(), groups)
+        check = self._check(unpatched, comparer)
         if check.entry.status != "different":
             return
         notes = []
@@ -174,30 +184,38 @@ class _Verifier:
             notes = self._bisect(check, lambda baked_run, _: comparer.differences(baked_run, check.other))
         self._fail(check, notes)
 
-    def _check(self, run_other: Callable[[], ModelRun], comparer: RunComparer) -> _CheckInProgress:
-        """Run the other model, and compare. The status is `different` only where patches can be to blame."""
-        other = run_other()
-        differences = comparer.differences(self.baked_run, other)
+    def _check(self, other: ModelRun, comparer: RunComparer) -> _CheckInProgress:
+        """Compare with another model. The status is `different` only where patches can be to blame."""
+        baked_run = self.baked_run
+        found = comparer.compare(baked_run, other)
+        noise = []
+        if found.differences and not baked_run.error and not other.error:
+            noise = comparer.measure_noise(other)
+            if comparer.equal_runs:
+                found = comparer.compare(baked_run, other)
+        differences = [*found.differences, *found.unstable]
+        left_out = [*baked_run.recording.opaque, *other.recording.opaque, *found.not_compared]
         entry = ModelCheck(
             against=other.name,
             status="different" if differences else "equal",
-            compared=findings.compared(self.baked_run, comparer.groups),
-            differences=[describe(found, measured=False) for found in differences if found.group != "error"],
+            compared=findings.compared(baked_run, comparer.groups),
+            differences=[describe(one, measured=False) for one in differences if one.group != "error"],
             causes=[],
             culprits=[],
+            not_compared=list(dict.fromkeys(left_out)) or None,
         )
         self.found.checks.append(entry)
-        gaps = [difference.gap for difference in differences if difference.gap is not None]
+        gaps = [one.gap for one in (*differences, *found.within_noise) if one.gap is not None]
         if gaps:
             self.found.measurements[f"largest difference from the {other.name} model"] = max(gaps)
-        if self.baked_run.error and other.error:
+        if baked_run.error and other.error:
             entry.status = "error"
             self.found.failures.append(f"the model fails both baked and {other.name}: {other.error}")
-        elif differences and not self.baked_run.error and not other.error:
-            noise = comparer.differences(run_other(), other)
-            if noise:
-                entry.status = "unstable"
-                self.found.failures.append(findings.not_deterministic(other.name, noise))
+        elif found.unstable or any(one.group not in VALUE_GROUPS for one in noise):
+            entry.status = "unstable"
+            self.found.failures.append(findings.not_deterministic(other.name, noise or found.unstable))
+        elif found.within_noise and not differences:
+            self.found.warnings.append(findings.judged_against_noise(other.name, noise or found.within_noise))
         return _CheckInProgress(entry, other, differences)
 
     def _bisect(self, check: _CheckInProgress, check_subset: _SubsetCheck) -> list[str]:
@@ -209,7 +227,7 @@ class _Verifier:
             # A patch may need another that is left out, such as the one that creates its target.
             if baked.failures:
                 return False
-            baked_run = self._recorder.baked_from(baked.files)
+            baked_run = self._recorder.baked_from(baked.files).result()
             differences = check_subset(baked_run, monkey_plan(plan, baked))
             baked_run.discard()
             # A subset that crashes in a new way says nothing about the fault.

@@ -13,6 +13,7 @@ from torch.nn.parameter import is_lazy
 from torch.utils.checkpoint import checkpoint
 
 from .. import model
+from ..loss import loss_of
 from ..profiler.calls import uncompiled
 from .meter import BlockCall, BlockMeter
 
@@ -45,7 +46,7 @@ def measure_pass(
         leaf.grad = None
     with _same_buffers(built), metered(example, blocks, meter, context_fn):
         with _garbage_collected_after():
-            loss = model.loss_of(example.call(built.module))
+            loss = loss_of(example.call(built.module))
         bytes_kept = meter.bytes_alive()
         loss.backward()
     leaves.update(built.module.named_parameters())

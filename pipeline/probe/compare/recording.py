@@ -4,62 +4,120 @@ from __future__ import annotations
 
 import contextlib
 import dataclasses
-from collections.abc import Iterator, Mapping
+import itertools
 from types import CodeType
 
-import torch
-
 from ...formats.comparison import MissedReference, Recording, RecordRequest
+from ...formats.model import ModelSpec
 from .. import model
+from ..command.supervisor import observe
 from ..monkey import applier, coverage
 from ..monkey.members import MISSING, function_of
 from ..monkey.references import find_stale_references
 from ..monkey.sites import MonkeySite
-from ..profiler import calls
-from .values import SavedValues
+from .command_steps import CommandRecorder
+from .factory_steps import only_at_first, record_passes
+from .steps import StepRecorder, use_deterministic_algorithms
 
 PRELOAD = ("torch._dynamo", "torch.utils.flop_counter")
 
 
 def record(request: RecordRequest) -> Recording:
-    """Job: patch the model as asked, run each mode and example, and save the outputs and gradients."""
-    recording = Recording()
-    _patch(request, recording)
-    seen: dict[int, CodeType] = {}
-    with contextlib.ExitStack() as stack:
-        if applier.sites:
-            seen = stack.enter_context(coverage.running_code())
-        built = model.build(dataclasses.replace(request.model, patches=None, patcher=None))
-        values, operators = _run(built)
-    with open(request.path, "wb") as stream:
-        torch.save(values, stream)
-    recording.operators = sorted(operators)
-    if request.repeat:
-        recording.only_at_first = sorted(_only_at_first(built, operators))
-    recording.outputs = sum(group == "outputs" for group, _ in values)
-    recording.gradients = sum(group == "gradients" for group, _ in values)
-    recording.has_values = built.has_values
-    recording.not_numbers = [name for (_, name), value in values.items() if _has_nan(value)]
-    recording.reached = list(coverage.reached(seen).items())
+    """Job: patch the model as asked, run its steps, and save all that they yield or change."""
+    if not request.model.command:
+        return _record_factory(request)
+    ranks = observe(request.model, _PatchedRecorder(request))
+    recording = _joined([rank.answer for rank in ranks])
+    recording.warnings = list(dict.fromkeys(warning for rank in ranks for warning in rank.warnings))
     return recording
 
 
-def _patch(request: RecordRequest, recording: Recording) -> None:
-    """Do all that comes before the model is built, and note what the monkey patches missed if asked to."""
-    if request.rebind:
-        with coverage.running_code() as seen:
-            model.prepare(request.model)
-        recording.references = _rebind(request.rebind_only)
-        recording.used_at_import = [
-            site.name for site in applier.sites if coverage.original_ran(site, seen) or _is_data(site)
-        ]
-    else:
-        model.prepare(request.model)
-    if request.patcher is not None:
-        # Imported late: few recordings need it.
-        from ..capture.patcher import replay
+def _record_factory(request: RecordRequest) -> Recording:
+    use_deterministic_algorithms()
+    patching = _Patching(request)
+    patching.apply()
+    with patching.watching:
+        built = model.build(dataclasses.replace(request.model, patches=None, patcher=None))
+        recorder = StepRecorder(request.path, has_values=built.has_values, follow=request.follow)
+        operators = record_passes(built, recorder)
+    recording = recorder.finish()
+    recording.operators = sorted(operators)
+    if request.repeat:
+        recording.only_at_first = sorted(only_at_first(built, operators))
+    return patching.added_to(recording)
 
-        replay(request.patcher, request.undo)
+
+class _PatchedRecorder(CommandRecorder):
+    def patch(self, spec: ModelSpec) -> None:
+        self._patching = _Patching(dataclasses.replace(self.request, model=spec))
+        with self.patching():
+            self._patching.apply()
+
+    def answer(self) -> Recording:
+        self._patching.watching.close()
+        return self._patching.added_to(super().answer())
+
+
+def _joined(ranks: list[Recording]) -> Recording:
+    """Make one recording of those of a command's ranks."""
+    whole = Recording(
+        updates=max(rank.updates for rank in ranks), has_values=all(rank.has_values for rank in ranks)
+    )
+    for name in (
+        "operators",
+        "only_at_first",
+        "not_numbers",
+        "blank",
+        "opaque",
+        "references",
+        "used_at_import",
+    ):
+        setattr(whole, name, list(dict.fromkeys(itertools.chain(*(getattr(rank, name) for rank in ranks)))))
+    reached: dict[int, bool | None] = {}
+    for rank in ranks:
+        for group, number in rank.counts.items():
+            whole.counts[group] = whole.counts.get(group, 0) + number
+        for place, ran in rank.reached:
+            reached[place] = reached.get(place) or ran
+    whole.reached = list(reached.items())
+    return whole
+
+
+class _Patching:
+    """All that comes before the model is built, and what the monkey patches then reach or miss."""
+
+    def __init__(self, request: RecordRequest) -> None:
+        self._request = request
+        self._references: list[MissedReference] = []
+        self._used_at_import: list[str] = []
+        self._seen: dict[int, CodeType] = {}
+        self.watching = contextlib.ExitStack()
+        """From `apply` until this is closed, the code that runs is noted."""
+
+    def apply(self) -> None:
+        request = self._request
+        if request.rebind:
+            with coverage.running_code() as seen:
+                model.prepare(request.model)
+            self._references = _rebind(request.rebind_only)
+            self._used_at_import = [
+                site.name for site in applier.sites if coverage.original_ran(site, seen) or _is_data(site)
+            ]
+        else:
+            model.prepare(request.model)
+        if request.patcher is not None:
+            # Imported late: few recordings need it.
+            from ..capture.patcher import replay
+
+            replay(request.patcher, request.undo)
+        if applier.sites:
+            self._seen = self.watching.enter_context(coverage.running_code())
+
+    def added_to(self, recording: Recording) -> Recording:
+        recording.references = self._references
+        recording.used_at_import = self._used_at_import
+        recording.reached = list(coverage.reached(self._seen).items())
+        return recording
 
 
 def _rebind(places: list[str] | None) -> list[MissedReference]:
@@ -81,79 +139,3 @@ def _rebind(places: list[str] | None) -> list[MissedReference]:
 def _is_data(site: MonkeySite) -> bool:
     """Say whether a target is a constant. Nothing shows where one has been read."""
     return site.original is not MISSING and not callable(function_of(site.original))
-
-
-def _run(built: model.Built) -> tuple[SavedValues, set[str]]:
-    """Run each mode and example once, and return the values with the names of the operators called."""
-    values: SavedValues = {}
-    operators = set()
-    for mode in built.modes:
-        for number, example in enumerate(built.examples, 1):
-            label = mode
-            if len(built.examples) > 1:
-                label += f", example {number}"
-            leaves = _differentiable(built, example)
-            for _, leaf in leaves:
-                leaf.grad = None
-            output, called = _traced_pass(built, example, mode)
-            operators |= called
-            for name, value in (*model.named_tensors(output), *_plain_values(output, "output")):
-                values["outputs", f"{name} ({label})"] = _snapshot(value, built)
-            for name, leaf in leaves:
-                if mode == "training" and leaf.grad is not None:
-                    values["gradients", f"the gradient of {name} ({label})"] = _snapshot(leaf.grad, built)
-    return values, operators
-
-
-def _traced_pass(built: model.Built, example: model.Example, mode: str) -> tuple[object, set[str]]:
-    outputs = []
-
-    def run_pass() -> None:
-        outputs.append(model.run_pass(built.module, example, mode))
-
-    model.enter_mode(built, mode)
-    traced = calls.record(run_pass, built.module, fake=built.placement.fake)
-    return outputs[0], {call.name for call in traced}
-
-
-def _only_at_first(built: model.Built, operators: set[str]) -> set[str]:
-    try:
-        _, again = _run(built)
-    except Exception:  # noqa: BLE001 - a model need not survive a second round, and then nothing is excused
-        return set()
-    return operators - again
-
-
-def _differentiable(built: model.Built, example: model.Example) -> list[tuple[str, torch.Tensor]]:
-    """List the parameters and inputs that collect a gradient."""
-    inputs = (*model.named_tensors(example.args, "inputs"), *model.named_tensors(example.kwargs, "inputs"))
-    tensors = (*built.module.named_parameters(), *inputs)
-    return [(name, tensor) for name, tensor in tensors if tensor.requires_grad and tensor.is_leaf]
-
-
-def _plain_values(value: object, name: str) -> Iterator[tuple[str, object]]:
-    """Yield the numbers and text that a model returns beside its tensors."""
-    if type(value) in (bool, int, float, complex, str):
-        yield name, value
-    elif isinstance(value, tuple | list):
-        for index, item in enumerate(value):
-            yield from _plain_values(item, f"{name}[{index}]")
-    elif isinstance(value, Mapping):
-        for key, item in value.items():
-            yield from _plain_values(item, f"{name}.{key}")
-    elif dataclasses.is_dataclass(value) and hasattr(value, "__dict__"):
-        yield from _plain_values(vars(value), name)
-
-
-def _snapshot(value: object, built: model.Built) -> object:
-    """Make a copy that later passes cannot change, and whose saved bytes are the same if it is equal."""
-    if not isinstance(value, torch.Tensor):
-        return value
-    if not built.has_values or value.is_meta:
-        return f"{value.dtype} of shape {list(value.shape)}"
-    dense = value.to_padded_tensor(0.0) if value.is_nested else value.detach().to_dense()
-    return dense.detach().cpu().clone(memory_format=torch.contiguous_format)
-
-
-def _has_nan(value: object) -> bool:
-    return isinstance(value, torch.Tensor) and value.is_floating_point() and bool(value.isnan().any())

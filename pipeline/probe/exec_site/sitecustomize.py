@@ -1,6 +1,7 @@
-"""Run by every Python that `torchkiln exec` starts, since this folder leads PYTHONPATH.
+"""Run by every Python below `torchkiln exec` or a variant's command, since this folder leads PYTHONPATH.
 
-It installs the overlay, takes its own folder off the path, and hands over to the next `sitecustomize`.
+It installs the overlay or the probe, takes its own folder off the path, and hands over to the next
+`sitecustomize`.
 """
 
 from __future__ import annotations
@@ -15,16 +16,20 @@ from types import ModuleType
 from typing import Any
 
 _HERE = os.path.dirname(os.path.abspath(__file__))
-_SETTINGS = {name: os.environ.get(name, "") for name in ("TORCHKILN_BAKED", "TORCHKILN_ROOTS")}
+_NAMES = ("TORCHKILN_BAKED", "TORCHKILN_ROOTS", "TORCHKILN_MAILBOX", "TORCHKILN_PREFIX")
+_SETTINGS = {name: os.environ[name] for name in _NAMES if name in os.environ}
 
 
 def _start() -> None:
     sys.path[:] = [entry for entry in sys.path if os.path.abspath(entry) != _HERE]
     theirs = importlib.machinery.PathFinder.find_spec("sitecustomize")
-    if _SETTINGS["TORCHKILN_BAKED"]:
+    if _SETTINGS.get("TORCHKILN_MAILBOX"):
+        _start_probe(_SETTINGS["TORCHKILN_MAILBOX"])
+        _reach_subprocesses()
+    elif _SETTINGS.get("TORCHKILN_BAKED"):
         _install(_SETTINGS["TORCHKILN_BAKED"])
         _reach_subprocesses()
-        sys.path[:0] = filter(None, _SETTINGS["TORCHKILN_ROOTS"].split("\n"))
+        sys.path[:0] = filter(None, _SETTINGS.get("TORCHKILN_ROOTS", "").split("\n"))
     if theirs is not None:
         _run(theirs)
 
@@ -34,6 +39,23 @@ def _run(spec: importlib.machinery.ModuleSpec | None) -> ModuleType:
     module = sys.modules[spec.name] = importlib.util.module_from_spec(spec)
     spec.loader.exec_module(module)
     return module
+
+
+def _start_probe(mailbox: str) -> None:
+    if os.path.realpath(sys.prefix) == _SETTINGS["TORCHKILN_PREFIX"]:
+        path = os.path.join(os.path.dirname(_HERE), "boot.py")
+        boot = _run(importlib.util.spec_from_file_location("_torchkiln_boot", path))
+        boot.load("command.startup").start(mailbox)
+        return
+
+    # Another Python may be too old for the probe. It is left alone, unless it is the one to run the model.
+    def refuse_torch(event: str, arguments: tuple[Any, ...]) -> None:
+        if event == "import" and arguments[0] == "torch":
+            with open(os.path.join(mailbox, "other-python"), "w", encoding="utf-8") as stream:
+                stream.write(sys.executable)
+            os._exit(1)
+
+    sys.addaudithook(refuse_torch)
 
 
 def _install(stage_folder: str) -> None:

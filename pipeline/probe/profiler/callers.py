@@ -7,93 +7,191 @@ turn off the fast paths of torch's own layers, and so change the operators.
 from __future__ import annotations
 
 import contextlib
+import dataclasses
 import sys
-from collections.abc import Iterator
-from dataclasses import dataclass
-from types import FrameType
-from typing import NamedTuple
+from collections.abc import Iterator, Mapping
+from types import CodeType, FrameType
 
 import torch
 
-from .. import model
-from ..failures import private_api
+from ..failures import JobFailed, private_api
+from ..loss import loss_of
 from .patches import PatchFinder
 
 FEATURE = "Tracing a model's operators"
-MODEL, LOSS, AUTOGRAD = "(model)", "(loss)", "(autograd)"
+
+MODEL = "(model)"
+LOSS = "(loss)"
+AUTOGRAD = "(autograd)"
+AUTOCAST = "(autocast)"
+OPTIMIZER = "(optimizer)"
+CLIPPING = "(clipping)"
+# Only a command has the next four.
+SCRIPT = "(script)"
+IMPORT = "(import)"
+INITIALISATION = "(initialisation)"
+GENERATE = "(generate)"
+UNSEEN = "(unseen)"
+"""The probe's own work, which is left out."""
+
+_METHODS = frozenset(("_call_impl", "forward", "__init__", "generate", "step", "zero_grad"))
+_SCALER_METHODS = frozenset(("scale", "unscale_", "step", "update"))
+_BLOCK_START = "profiler::_record_function_enter_new"
+_BLOCK_END = "profiler::_record_function_exit._RecordFunction"
+_CLIPPING_PREFIXES = ("clip_grad", "_clip_grad")
 
 
-@dataclass(frozen=True)
+@dataclasses.dataclass(frozen=True)
 class OperatorCaller:
     """The module, and the patch if any, whose code calls an operator."""
 
     module: str = AUTOGRAD
     """The path of the calling module, or one of the names in brackets above."""
     patch: str | None = None
+    mode: str | None = None
+    """In a command: that of the outermost call which is under way."""
 
 
-class _OpenRange(NamedTuple):
+@dataclasses.dataclass
+class _OpenRange:
     frame: FrameType | None
     """The call whose return closes it."""
     caller: OperatorCaller
-    marker: contextlib.AbstractContextManager[object]
+    name: str
+    marker: contextlib.AbstractContextManager[object] = dataclasses.field(init=False)
+
+
+def paths_in(module: torch.nn.Module) -> dict[int, str]:
+    """Name each part of a module, by its `id`."""
+    return {id(part): path or MODEL for path, part in module.named_modules()}
 
 
 class CallerMarker:
-    """Opens a named range of the profiler for each Python call that changes the caller."""
+    """Opens a named range of the profiler for each Python call that changes the caller.
 
-    def __init__(self, module: torch.nn.Module, patches: PatchFinder) -> None:
+    `outermost` is the caller where no other is found: `SCRIPT` in a command.
+    """
+
+    def __init__(self, paths: Mapping[int, str], patches: PatchFinder, outermost: str = AUTOGRAD) -> None:
         self.callers: dict[str, OperatorCaller] = {}
         """By the name of the range."""
-        self._paths = {id(part): path or MODEL for path, part in module.named_modules()}
+        self.outermost = OperatorCaller(outermost)
+        self.foreign_ranges = 0
+        """How many `record_function` blocks are open."""
+        self._names: dict[OperatorCaller, str] = {}
+        self._paths = paths
         self._patches = patches
         self._make_range = private_api("torch._C._profiler:_RecordFunctionFast", FEATURE)
         self._higher_order = private_api("torch._ops:HigherOrderOperator.__call__.__code__", FEATURE)
-        self._open = [_OpenRange(None, OperatorCaller(), contextlib.nullcontext())]
+        self._profiler_start = private_api("torch.autograd.profiler:profile._prepare_trace.__code__", FEATURE)
+        block = torch.autograd.profiler.record_function
+        self._block_edges = {
+            id(block.__enter__.__code__): _BLOCK_START,
+            id(block.__exit__.__code__): _BLOCK_END,
+        }
+        self._open: list[_OpenRange] = []
+        self._outer_hook = sys.getprofile()
+
+    @property
+    def is_listening(self) -> bool:
+        """Whether Python still reports this thread's calls here."""
+        return sys.getprofile() == self._on_event
+
+    def start(self) -> None:
+        """Follow the Python calls of this thread. Ranges that `stop` has closed are opened again."""
+        for open_range in self._open:
+            self._begin(open_range)
+        sys.setprofile(self._on_event)
+
+    def stop(self) -> None:
+        """Follow no more calls, and close the ranges: none may outlive the profile that it began in."""
+        sys.setprofile(self._outer_hook)
+        for open_range in reversed(self._open):
+            open_range.marker.__exit__(None, None, None)
 
     @contextlib.contextmanager
-    def watching(self) -> Iterator[None]:
-        """Follow the Python calls of this thread, for as long as the context lasts."""
-        previous = sys.getprofile()
-        sys.setprofile(self._on_event)
+    def calling_as(self, caller: OperatorCaller) -> Iterator[None]:
+        """Set the caller for a block. In an `UNSEEN` one, no call changes it."""
+        hook = sys.getprofile()
+        if caller.module == UNSEEN:
+            sys.setprofile(None)
+        self._enter(None, caller)
         try:
             yield
         finally:
-            sys.setprofile(previous)
+            self._open.pop().marker.__exit__(None, None, None)
+            if caller.module == UNSEEN:
+                sys.setprofile(hook)
 
     def _on_event(self, frame: FrameType, event: str, _: object) -> None:
         if event == "call":
             self._on_call(frame)
-        elif event == "return" and frame is self._open[-1].frame:
+        elif event == "return" and self._open and frame is self._open[-1].frame:
             self._open.pop().marker.__exit__(None, None, None)
 
     def _on_call(self, frame: FrameType) -> None:
-        outer = self._open[-1].caller
-        if frame.f_code is self._higher_order:
+        code = frame.f_code
+        outer = self._open[-1].caller if self._open else self.outermost
+        if id(code) in self._block_edges:
+            self._on_block_edge(self._block_edges[id(code)])
+        if code is self._higher_order:
             self._enter(frame, outer, f"higher_order::{frame.f_locals['self'].name()}")
             return
-        inner = self._caller_in(frame, outer)
-        if inner is not outer:
-            name = f"caller {len(self.callers)}"
-            self.callers[name] = inner
-            self._enter(frame, inner, name)
+        if code is self._profiler_start:
+            raise JobFailed(
+                "torch's profiler cannot run twice, and torchkiln traces with it. Turn yours off."
+            )
+        place = self._place_of(frame, code, outer.module)
+        if place == outer.module:
+            patch = self._patches.running_in(frame, outer.patch)
+        elif place == LOSS:
+            patch = None
+        else:
+            patch = self._patches.running_in(frame, None)
+        if place != outer.module or patch != outer.patch:
+            self._enter(frame, OperatorCaller(place, patch, outer.mode))
 
-    def _enter(self, frame: FrameType, caller: OperatorCaller, name: str) -> None:
-        marker = self._make_range(name)
-        marker.__enter__()
-        self._open.append(_OpenRange(frame, caller, marker))
+    def _on_block_edge(self, operator: str) -> None:
+        self.foreign_ranges += 1 if operator == _BLOCK_START else -1
+        # A command's list has all that it dispatches, and the profiler leaves out its own two operators.
+        if self.outermost.module == SCRIPT:
+            with self._make_range(operator):
+                pass
 
-    def _caller_in(self, frame: FrameType, caller: OperatorCaller) -> OperatorCaller:
-        """Find the caller inside a new frame. It is the very same object if nothing changes."""
-        code = frame.f_code
-        if code.co_name in ("_call_impl", "forward") and code.co_argcount:
-            receiver = frame.f_locals.get(code.co_varnames[0])
-            path = self._paths.get(id(receiver), caller.module)
-            if path != caller.module:
-                caller = OperatorCaller(path)
-        elif code is model.loss_of.__code__:
-            return OperatorCaller(LOSS)
-        patch = self._patches.running_in(frame, caller.patch)
-        if patch == caller.patch:
-            return caller
-        return OperatorCaller(caller.module, patch)
+    def _enter(self, frame: FrameType | None, caller: OperatorCaller, name: str | None = None) -> None:
+        if name is None:
+            name = self._names.setdefault(caller, f"caller {len(self._names)}")
+            self.callers[name] = caller
+        open_range = _OpenRange(frame, caller, name)
+        self._begin(open_range)
+        self._open.append(open_range)
+
+    def _begin(self, open_range: _OpenRange) -> None:
+        open_range.marker = self._make_range(open_range.name)
+        open_range.marker.__enter__()
+
+    def _place_of(self, frame: FrameType, code: CodeType, outer: str) -> str:
+        """Find the module, or the name in brackets, that a new frame belongs to."""
+        name = code.co_name
+        if code.co_argcount and (name in _METHODS or name in _SCALER_METHODS):
+            return self._place_of_method(frame.f_locals.get(code.co_varnames[0]), name, outer)
+        if code is loss_of.__code__:
+            return LOSS
+        if name.startswith(_CLIPPING_PREFIXES):
+            return CLIPPING
+        if name == "_find_and_load" and self.outermost.module == SCRIPT:
+            return IMPORT
+        return outer
+
+    def _place_of_method(self, receiver: object, name: str, outer: str) -> str:
+        if name in ("_call_impl", "forward"):
+            return self._paths.get(id(receiver), outer)
+        # By `type`: an object that is being initialised may not survive a look at its `__class__`.
+        kind = type(receiver)
+        if issubclass(kind, torch.optim.Optimizer):
+            return OPTIMIZER
+        if issubclass(kind, torch.amp.GradScaler):
+            return AUTOCAST
+        if outer in (SCRIPT, IMPORT) and issubclass(kind, torch.nn.Module):
+            return {"__init__": INITIALISATION, "generate": GENERATE}.get(name, outer)
+        return outer

@@ -3,18 +3,18 @@
 from __future__ import annotations
 
 import contextlib
+import dataclasses
 import functools
 import os
 import traceback
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 import torch
 
 from ..failures import private_api
 from ..operators import arguments_of, find_operator
-from .callers import AUTOGRAD, FEATURE, CallerMarker, OperatorCaller
+from .callers import AUTOCAST, AUTOGRAD, FEATURE, SCRIPT, UNSEEN, CallerMarker, OperatorCaller, paths_in
 from .patches import PatchFinder
 
 _ProfilerEvent = Any
@@ -30,7 +30,7 @@ _SCALAR_TYPES = (
 _DTYPES = dict(enumerate(_SCALAR_TYPES.split()))
 
 
-@dataclass(frozen=True)
+@dataclasses.dataclass(frozen=True)
 class OperatorCall:
     """One call of an operator."""
 
@@ -64,18 +64,43 @@ def record(
 def _record(
     work: Callable[[], object], module: torch.nn.Module, patches: PatchFinder | None, fake: bool
 ) -> list[OperatorCall]:
-    config = private_api("torch._C._profiler:_ExperimentalConfig", FEATURE)(capture_overload_names=True)
-    profile = torch.autograd.profiler.profile(record_shapes=True, use_kineto=True, experimental_config=config)
-    marker = CallerMarker(module, patches or PatchFinder())
-    # Above its highest level: the profiler would announce each start and stop among the model's output.
-    os.environ.setdefault("KINETO_LOG_LEVEL", "6")
+    profile = OperatorProfile(CallerMarker(paths_in(module), patches or PatchFinder()), fake=fake)
     # A device's backward pass would run on a thread of autograd's own, where no Python hook follows it.
-    with profile, marker.watching(), torch.autograd.set_multithreading_enabled(False):
-        work()
-    assert profile.kineto_results is not None
-    reader = _EventReader(marker.callers, fake)
-    events = sorted(profile.kineto_results.experimental_event_tree(), key=lambda event: event.start_time_ns)
-    return [call for event in events for call in reader.calls(event, (), OperatorCaller())]
+    with torch.autograd.set_multithreading_enabled(False):
+        profile.start()
+        try:
+            work()
+        finally:
+            calls = profile.stop()
+    return list(calls)
+
+
+class OperatorProfile:
+    """Torch's profiler, with the callers marked in it. It can be started again after a stop."""
+
+    def __init__(self, marker: CallerMarker, *, fake: bool = False) -> None:
+        self._marker = marker
+        self._reader = _EventReader(marker, fake)
+        # Above its highest level: the profiler would announce each start and stop among the model's output.
+        os.environ.setdefault("KINETO_LOG_LEVEL", "6")
+
+    def start(self) -> None:
+        """Begin to record this thread's calls."""
+        make_config = private_api("torch._C._profiler:_ExperimentalConfig", FEATURE)
+        self._profile = torch.autograd.profiler.profile(
+            record_shapes=True, use_kineto=True, experimental_config=make_config(capture_overload_names=True)
+        )
+        self._profile.__enter__()
+        self._marker.start()
+
+    def stop(self) -> Iterator[OperatorCall]:
+        """End the recording, and give its calls in order."""
+        self._marker.stop()
+        self._profile.__exit__(None, None, None)
+        assert self._profile.kineto_results is not None
+        events = self._profile.kineto_results.experimental_event_tree()
+        events.sort(key=lambda event: event.start_time_ns)
+        return (call for event in events for call in self._reader.calls(event, (), self._marker.outermost))
 
 
 def uncompiled() -> contextlib.AbstractContextManager[object]:
@@ -85,8 +110,8 @@ def uncompiled() -> contextlib.AbstractContextManager[object]:
 
 
 class _EventReader:
-    def __init__(self, callers: Mapping[str, OperatorCaller], fake: bool) -> None:
-        self._callers = callers
+    def __init__(self, marker: CallerMarker, fake: bool) -> None:
+        self._callers = marker.callers
         self._fake = fake
         self._node_makers: dict[int, OperatorCaller] = {}
         """By the sequence number of an autograd node."""
@@ -94,41 +119,56 @@ class _EventReader:
     def calls(
         self, event: _ProfilerEvent, inside: tuple[str, ...], caller: OperatorCaller
     ) -> Iterator[OperatorCall]:
-        name = event.name
+        name = _name_of(event)
         # What stands in for a kernel on fake tensors is no part of the model.
         if self._fake and name in (_PYTHON_KERNEL, "prim::device"):
             return
         caller = self._caller_of(event, caller)
-        if event.overload_name:
-            name = f"{name}.{event.overload_name}"
+        if caller.module == UNSEEN:
+            return
         # A kernel written in Python passes the call on under the same name.
         if _names_operator(name) and inside[-1:] != (name,):
             yield OperatorCall(name, inside, caller, _dtypes(name, event.extra_fields.inputs))
             # The functions given to a higher-order operator are the model's own code.
             if not name.startswith("higher_order::"):
                 inside = (*inside, name)
-        for child in event.children:
-            yield from self.calls(child, inside, caller)
+        children = event.children
+        # Autocast converts the arguments, and then calls the operator again.
+        is_cast = len(children) > 1 and _name_of(children[-1]) == name
+        for child in children:
+            if is_cast and child.name == "aten::to":
+                yield from self.calls(child, inside, dataclasses.replace(caller, module=AUTOCAST))
+            else:
+                yield from self.calls(child, inside, caller)
 
     def _caller_of(self, event: _ProfilerEvent, outer: OperatorCaller) -> OperatorCaller:
         number = getattr(event.extra_fields, "sequence_number", -1)
         # A step of the backward pass belongs where its autograd node was made.
         if event.name.startswith(_BACKWARD):
-            return self._node_makers.get(number, OperatorCaller())
+            return dataclasses.replace(self._node_makers.get(number, OperatorCaller()), mode="training")
         if number >= 0:
             # Calls that make no node show the next free number, so the last one to show it made the node.
             self._node_makers[number] = outer
         inner = self._callers.get(event.name, outer)
         # Python that autograd calls, such as a patch's own `backward`, has no module on its stack.
-        if inner.module == AUTOGRAD:
-            return OperatorCaller(outer.module, inner.patch or outer.patch)
+        if inner.module in (AUTOGRAD, SCRIPT):
+            return OperatorCaller(outer.module, inner.patch or outer.patch, outer.mode)
+        if inner.mode != outer.mode and inner.mode is None:
+            return dataclasses.replace(inner, mode=outer.mode)
         return inner
+
+
+def _name_of(event: _ProfilerEvent) -> str:
+    name: str = event.name
+    if event.overload_name:
+        return f"{name}.{event.overload_name}"
+    return name
 
 
 @functools.cache
 def _names_operator(name: str) -> bool:
     namespace, colons, rest = name.partition("::")
-    if not colons or namespace == "profiler":
+    if not colons:
         return False
     if not all(part.isidentifier() for part in (namespace, *rest.split("."))):
         return False

@@ -7,12 +7,14 @@ from dataclasses import dataclass
 from typing import Any
 
 from ...errors import InputError, Problem, suggest
+from ...formats.model import Model
 from ...schema import field_types, from_data
 from ...stages import Stage
 from .schema import TARGET, Config, is_stage_key, target_of
 from .stage_groups import builtin_class, builtin_groups
 
 # A stage's name becomes the name of its folder in the run.
+_FACTORY_KEYS = ("args", "optimizer", "autocast", "device", "fake")
 _TAKEN_FOLDERS = ("inputs",)
 
 
@@ -103,12 +105,29 @@ def _check_names(config: Config, groups: Mapping[str, Any], file: str | None) ->
 
 
 def _check_values(config: Config, file: str | None) -> Iterator[Problem]:
-    model = config.variant.model
-    if model.factory and not model.modes:
-        yield Problem("variant.model.modes is empty", file, fix="List inference, training or both.")
+    yield from _check_model(config.variant.model, file)
     for name in config.variant.stubs:
         if not all(part.isidentifier() for part in name.split(".")):
             fix = "Spell it as `import` does, such as torch_npu."
             yield Problem(f"variant.stubs: '{name}' is not the name of a package", file, fix=fix)
     if config.probe.timeout is not None and not config.probe.timeout > 0:
         yield Problem("probe.timeout must be above zero, or null for no limit", file)
+    if config.probe.jobs is not None and config.probe.jobs < 1:
+        yield Problem("probe.jobs must be at least 1, or null", file)
+
+
+def _check_model(model: Model, file: str | None) -> Iterator[Problem]:
+    if model.steps is not None and model.steps < 1:
+        yield Problem("variant.model.steps must be at least 1", file)
+    if model.factory and not model.modes:
+        yield Problem("variant.model.modes is empty", file, fix="List inference, training or both.")
+    if model.factory and model.optimizer and "training" not in model.modes:
+        fix = "Add training to variant.model.modes."
+        yield Problem("variant.model.optimizer takes its step in training only", file, fix=fix)
+    if model.factory and model.command:
+        yield Problem("variant.model has a factory and a command", file, fix="Set one of them to null.")
+    elif model.command:
+        for key in _FACTORY_KEYS:
+            if getattr(model, key):
+                fix = "A command decides that itself."
+                yield Problem(f"variant.model.{key} is for a factory, and not for a command", file, fix=fix)

@@ -18,6 +18,9 @@ class ProbeSettings:
     """Seconds that one job may take. `None`: no limit."""
     preload: list[str] = field(default_factory=list)
     """Slow libraries that the model imports anyway, to import once and not in every job."""
+    jobs: int | None = None
+    """How many runs of the model may share the machine. `None`: one for each core, but only one in all on
+    an accelerator or for a command."""
 
 
 @dataclass(kw_only=True)

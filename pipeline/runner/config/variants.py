@@ -23,18 +23,20 @@ class _VariantFile(Variant):
 def load_variant(path: Path, name: str, folders: Sequence[Path]) -> dict[str, Any]:
     """Read a variant over those that it extends.
 
-    Mappings merge and lists append. An ancestor that is reached twice counts once.
+    Mappings merge, and lists other than the command append. An ancestor that is reached twice counts once.
     """
     layers: dict[Path, dict[str, Any]] = {}
     _collect(path, [folder / "variant" for folder in folders], (), layers)
     merged: dict[str, Any] = {}
     for file, layer in layers.items():
         merged = _merge(merged, layer, file)
+        if isinstance(layer.get("model"), dict) and "command" in layer["model"]:
+            merged["model"]["command"] = layer["model"]["command"]
     model = merged["model"] if isinstance(merged.get("model"), dict) else {}
     for holder in (merged, model):
         for key, value in holder.items():
             # Two options of a command line may well have the same value.
-            if isinstance(value, list) and key != "patcher_argv":
+            if isinstance(value, list) and key not in ("patcher_argv", "command"):
                 holder[key] = list(dict.fromkeys(value))
     if model.get("args") and "factory" not in model:
         fix = "Name the function, or write `factory: null` if it is given later."

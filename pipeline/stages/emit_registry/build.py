@@ -100,7 +100,7 @@ def _options(settings: EmitRegistrySettings, context: StageContext) -> CompilerO
 def _survey(settings: EmitRegistrySettings, context: StageContext, names: dict[str, bool]) -> CompileSurvey:
     """Ask the probe about the model and the operators. With neither, no probe is started."""
     options = _options(settings, context)
-    if context.variant.model.factory:
+    if context.variant.model.is_given:
         context.progress("tracing the model with Dynamo")
         return ask_model(
             context, CompileSurveyRequest(options=options, classify=settings.classify, operators=names)
@@ -116,7 +116,7 @@ def _compile(
     settings: EmitRegistrySettings, context: StageContext, portable: Portable, messages: RegistryMessages
 ) -> None:
     model = context.variant.model
-    if not model.factory:
+    if not model.is_given:
         messages.warnings.append("emit_registry.compile is set, but the variant has no model to compile")
         return
     context.progress("compiling the model with Inductor")

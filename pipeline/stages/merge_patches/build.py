@@ -63,8 +63,9 @@ def _check_settings(settings: MergePatchesSettings, context: StageContext) -> No
         # Written so that NaN is refused too.
         if key.endswith(("rtol", "atol")) and value is not None and not value >= 0:
             problems.append(f"merge_patches.{key}: a tolerance must be zero or more, not {value}")
-    if settings.match_unpatched and context.variant.patches and not context.variant.model.factory:
-        problems.append("merge_patches.match_unpatched needs a model. Set variant.model.factory.")
+    for key in ("match_unpatched", "time"):
+        if getattr(settings, key) and context.variant.patches and not context.variant.model.is_given:
+            problems.append(f"merge_patches.{key} needs a model. Set variant.model.factory or command.")
     if problems:
         raise InputError(*problems)
 

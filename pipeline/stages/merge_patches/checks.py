@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-import dataclasses
-
 from ...errors import ProbeError
 from ...formats.bindings import PortSetup
 from ...formats.comparison import Tolerance
@@ -14,6 +12,7 @@ from ...patches.verification.bindings.imports import check_imports
 from ...patches.verification.bindings.verdict import BindingAcceptance, judge
 from ...patches.verification.findings import VerificationFindings
 from ...patches.verification.recordings import ModelRecorder
+from ...patches.verification.timing import time_patches
 from ...patches.verification.verifier import PortReference, VerificationOptions, verify
 from ..model import model_spec
 from ..protocol import StageContext
@@ -26,7 +25,7 @@ def check_bake(
     """Hold the overlay to the patcher and to the model. With neither, check that it imports."""
     variant = context.variant
     overlay = context.out / "overlay"
-    has_model = bool(variant.model.factory)
+    has_model = variant.model.is_given
     # Baked first, it is the baked model that is traced and shipped.
     accepts_late = settings.accept_late_misses or context.stages == ("merge_patches", "resolve_ops")
     found = VerificationFindings()
@@ -47,9 +46,10 @@ def check_bake(
         port = PortReference(variant.patcher, runs_first=compared.needs_patcher)
     elif settings.verify and baked.files and not has_model:
         return check_imports(context, baked, overlay, argv=variant.patcher_argv, stubs=variant.stubs)
-    if not (has_model and (baked.files or port) and (settings.verify or settings.match_unpatched)):
+    if not (has_model and (baked.files or port)):
         return found
 
+    recorder = ModelRecorder(context, model_spec(context))
     options = VerificationOptions(
         monkey_patched=Tolerance(settings.rtol, settings.atol) if settings.verify else None,
         port=port,
@@ -58,13 +58,13 @@ def check_bake(
         bisect=settings.bisect,
         accept_missed_references=accepts_late,
     )
-    on_model = verify(ModelRecorder(context, model_spec(context)), patch_set, plan, baked, overlay, options)
-    return dataclasses.replace(
-        on_model,
-        bindings=found.bindings,
-        warnings=found.warnings + on_model.warnings,
-        failures=found.failures + on_model.failures,
-    )
+    if settings.verify or settings.match_unpatched:
+        found.add(verify(recorder, patch_set, plan, baked, overlay, options))
+    if settings.time:
+        if port and port.runs_first:
+            recorder = recorder.after(port.patcher)
+        found.add(time_patches(recorder, patch_set, baked, overlay, bisect=settings.bisect))
+    return found
 
 
 def _unpatched_tolerance(settings: MergePatchesSettings) -> Tolerance | None:

@@ -30,7 +30,9 @@ class MergePatchesSettings:
     unpatched_atol: float | None = None
     """Absolute tolerance against the unpatched model. `None`: `atol`."""
     unpatched_gradients: bool = True
-    """Whether the gradients must match the unpatched model's too, or only the outputs."""
+    """Whether gradients and parameters must match the unpatched model's too."""
+    time: bool = False
+    """Time the patched step against the unpatched one, and name the patches that make it slower."""
     bisect: bool = True
     """When a comparison fails, run the model on subsets of the patches to name the cause."""
     on_drift: str = choice("warn", "fail", "ignore")

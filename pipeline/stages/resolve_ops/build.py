@@ -44,6 +44,7 @@ def build(settings: ResolveOpsSettings, context: StageContext) -> Outcome[Resolv
         result.fake = trace.model.fake
         if trace.model.caveat:
             warnings.append(trace.model.caveat)
+        warnings += trace.warnings
         if exported := export_program(context):
             summary.append(exported)
     return Outcome(
@@ -55,7 +56,7 @@ def build(settings: ResolveOpsSettings, context: StageContext) -> Outcome[Resolv
 
 
 def _trace(context: StageContext, checkpoint: CheckpointSpec | None) -> TraceAnswer | None:
-    if context.variant.model.factory is None:
+    if not context.variant.model.is_given:
         return None
     context.progress("running the model")
     return ask_model(context, TraceRequest(baked_patches=_baked_patches(context), checkpoint=checkpoint))

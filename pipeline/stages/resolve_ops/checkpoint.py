@@ -36,8 +36,13 @@ def review_checkpointing(
     study = trace.checkpoint
     if study.figures is not None:
         called = {use.name for use in trace.operators}
-        return review_figures(saved, study.blocks, study.figures, called, fail_on_dead=settings.fail_on_dead)
-    reason = f"{listing(study.blocks, 3)} cannot be checkpointed: {study.error}"
+        review = review_figures(
+            saved, study.blocks, study.figures, called, fail_on_dead=settings.fail_on_dead
+        )
+        review.section.rank = study.rank
+        return review
+    where = "" if study.rank is None else f" on rank {study.rank}"
+    reason = f"{listing(study.blocks, 3)} cannot be checkpointed{where}: {study.error}"
     review = review_unmeasured(saved, reason, required=required)
     if not required:
         review.warnings.append(

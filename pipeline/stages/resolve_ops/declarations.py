@@ -50,7 +50,7 @@ def _catalog_for(entries: list[ops.ListEntry], context: StageContext) -> ops.Cat
     context.progress("listing torch's operators")
     catalog = operator_catalog(context)
     # Building the model costs a process, so it is done only for a name that it might register.
-    if context.variant.model.factory and any(ops.may_come_later(entry.text, catalog) for entry in entries):
+    if context.variant.model.is_given and any(ops.may_come_later(entry.text, catalog) for entry in entries):
         context.progress("listing the operators that the model registers")
         answer = ask_model(context, ModelCatalogRequest())
         return ops.Catalog(answer.operators, answer.torch_version)
