@@ -11,9 +11,12 @@ ids: next              # a new entry's ID: next (the highest plus one), or name 
 
 # The model.
 classify: true         # find out what Inductor does with each operator
-compile: false         # also compile the model with Inductor and run it; needs a C++ compiler
+compile: false         # also compile the model with Inductor and compare it with eager; needs a C++ compiler
+rtol: null             # relative tolerance of that comparison; null: half the digits of the model's coarsest dtype
+atol: null             # absolute tolerance; null: as many digits of each tensor's largest element
 strict: false          # in that compile, a missing operator is an error and not a fallback
 max_breaks: null       # fail if the model has more graph breaks
+max_recompiles: null   # fail if the model is recompiled more often
 max_missing_ops: null  # fail if Inductor lacks more operators
 dynamo: {}             # options of torch._dynamo.config
 inductor: {}           # options of torch._inductor.config

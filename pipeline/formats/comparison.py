@@ -4,6 +4,7 @@ from dataclasses import dataclass, field
 from typing import ClassVar
 
 from .capture import Patcher
+from .compile_jobs import CompileException, CompilerOptions
 from .request import ModelRequest, Request
 
 VALUE_GROUPS = ("outputs", "gradients", "inputs", "buffers", "parameters")
@@ -43,6 +44,10 @@ class Recording:
     """What could not be read, and so is not compared."""
     warnings: list[str] = field(default_factory=list)
     """What else of a command was not seen."""
+    precision: str = "float64"
+    """The coarsest floating-point dtype that an operator was given."""
+    compile_errors: list[CompileException] = field(default_factory=list)
+    """Of a compiled run: the first of each mode."""
     reached: list[tuple[int, bool | None]] = field(default_factory=list)
     """Each applied patch's place in the plan, and whether it ran; `None` if it has no code to watch."""
     references: list[MissedReference] = field(default_factory=list)
@@ -72,12 +77,27 @@ class RecordRequest(ModelRequest[Recording]):
     """Run all once more, to tell which operators only a first call needs."""
 
 
+@dataclass(kw_only=True)
+class CompiledRecordRequest(RecordRequest):
+    """Do the same with the model compiled by Inductor."""
+
+    job: ClassVar[str] = "compiler.compilation.compile_model"
+
+    options: CompilerOptions
+    strict: bool
+    """Whether a missing operator is an error, and not an implicit fallback."""
+    eager_random: bool = False
+    """Draw the random numbers that eager mode draws, and not Inductor's own."""
+
+
 @dataclass(frozen=True)
 class Tolerance:
     """The limits for `torch.testing.assert_close`. `None` is its default for the dtype."""
 
     rtol: float | None = None
     atol: float | None = None
+    reordered_in: str | None = None
+    """The dtype in which one side was free to reorder and fuse. The defaults then ask for half its digits."""
 
 
 @dataclass(frozen=True, kw_only=True)

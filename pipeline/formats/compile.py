@@ -3,6 +3,7 @@
 from dataclasses import dataclass, field
 from enum import Enum
 
+from .codec import optional
 from .document import Document
 from .stack import StackFrame
 
@@ -22,6 +23,8 @@ class ErrorKind(str, Enum):
     XPU_COMPILE_ERROR = "XPUCompileError"
     TRITON_MISSING = "TritonMissing"
     GPU_TOO_OLD_FOR_TRITON = "GPUTooOldForTriton"
+    WRONG_RESULT = "WrongResult"
+    """No exception: the compiled model's values are not those of eager mode."""
     OTHER = "other"
     """Any other exception in Dynamo, AOTAutograd or Inductor."""
 
@@ -52,4 +55,6 @@ class CompileDocument(Document):
     strict: bool
     modes: list[str]
     findings: list[CompileFinding]
-    """The first error of each mode."""
+    """The first error or wrong result of each mode."""
+    compared: list[str] | None = optional()
+    """What was held to eager mode, such as `outputs` and `gradients`."""

@@ -43,6 +43,23 @@ class BreakEvent(BreakMessage):
     """The function that Dynamo gave up on, if it could not resume."""
     leads_to: list[BreakMessage]
     """The breaks that handling this one caused."""
+    rank: int | None = None
+
+
+@dataclass(kw_only=True)
+class RecompileEvent:
+    """The times that one guard had a function compiled again, in one run of the model."""
+
+    guard: str
+    """As Dynamo put it the first time."""
+    function: StackFrame
+    """Where the compiled code begins."""
+    place: StackFrame
+    """The line that the guard was made for."""
+    mode: str
+    count: int = 0
+    hits_limit: bool = False
+    rank: int | None = None
 
 
 @dataclass(kw_only=True)
@@ -63,6 +80,9 @@ class DynamoEvents:
     errors: list[ErrorEvent] = field(default_factory=list)
     stopped: list[str] = field(default_factory=list)
     """Why a trace ended before the model did."""
+    recompiles: list[RecompileEvent] = field(default_factory=list)
+    unrepeated: list[str] = field(default_factory=list)
+    """Why the model could not be run until its recompiles were over."""
 
     @property
     def is_complete(self) -> bool:
@@ -99,20 +119,55 @@ class Classification:
     nodes: list[ClassifiedNodes] = field(default_factory=list)
     names: dict[str, ClassifiedName] = field(default_factory=dict)
 
+    def add(self, other: "Classification") -> None:
+        """Take in another mode or rank. Ranks mostly have the same graphs, so the higher count stands."""
+        groups = {(node.name, node.status, node.reason): node for node in self.nodes}
+        for node in other.nodes:
+            known = groups.setdefault((node.name, node.status, node.reason), node)
+            known.places += [place for place in node.places if place not in known.places]
+            uses = {(use.mode, use.graph): use for use in known.uses}
+            for use in node.uses:
+                uses[use.mode, use.graph] = max(use, uses.get((use.mode, use.graph), use), key=_count_of)
+            known.uses = list(uses.values())
+        self.nodes = [groups[key] for key in sorted(groups)]
+        for name, classified in other.names.items():
+            # A mode may be the only one to load an operator.
+            if name not in self.names or self.names[name].status is InductorStatus.UNKNOWN:
+                self.names[name] = classified
+
+
+def _count_of(use: NodeCount) -> int:
+    return use.count
+
 
 @dataclass(kw_only=True)
 class CompileSurvey:
-    """What one Dynamo trace of each mode showed."""
+    """What Dynamo's traces of the model showed."""
 
     events: DynamoEvents | None
     """`None` if no model was traced."""
     classification: Classification | None
     """`None` if nothing was classified."""
+    modes: list[str] = field(default_factory=list)
+    warnings: list[str] = field(default_factory=list)
+
+    def add(self, other: "CompileSurvey") -> None:
+        """Take in the survey of another mode or rank."""
+        self.modes += [mode for mode in other.modes if mode not in self.modes]
+        self.warnings += [warning for warning in other.warnings if warning not in self.warnings]
+        if self.events and other.events:
+            self.events.breaks += other.events.breaks
+            self.events.errors += other.events.errors
+            self.events.recompiles += other.events.recompiles
+            self.events.stopped = list(dict.fromkeys(self.events.stopped + other.events.stopped))
+            self.events.unrepeated = list(dict.fromkeys(self.events.unrepeated + other.events.unrepeated))
+        if self.classification and other.classification:
+            self.classification.add(other.classification)
 
 
 @dataclass(kw_only=True)
 class CompileSurveyRequest(ModelRequest[CompileSurvey]):
-    """Trace the model with Dynamo, for its graph breaks and for Inductor's verdicts."""
+    """Trace the model with Dynamo, for its graph breaks and recompiles, and for Inductor's verdicts."""
 
     job = "compiler.survey.survey_model"
 
@@ -148,22 +203,3 @@ class CompileException:
     output: str
     place: StackFrame | None = None
     mode: str | None = None
-
-
-@dataclass(kw_only=True)
-class CompileAnswer:
-    """How a real compile went."""
-
-    errors: list[CompileException]
-    """The first of each mode."""
-
-
-@dataclass(kw_only=True)
-class CompileRequest(ModelRequest[CompileAnswer]):
-    """Compile the model with Inductor, and run it."""
-
-    job = "compiler.compilation.compile_model"
-
-    options: CompilerOptions
-    strict: bool
-    """Whether a missing operator is an error, and not an implicit fallback."""

@@ -1,10 +1,19 @@
-"""`graph_breaks.json`: the graph breaks and errors that Dynamo meets in the model."""
+"""`graph_breaks.json`: the graph breaks, recompiles and errors that Dynamo meets in the model."""
 
+import re
 from dataclasses import dataclass, field
 from typing import ClassVar
 
+from .codec import optional
 from .document import Document
 from .stack import StackFrame
+
+_VALUES = re.compile(r"""\d+(?:\.\d+)?|'[^']*'$|"[^"]*"$""")
+
+
+def without_values(guard: str) -> str:
+    """Give what stays the same in a guard that fails again and again."""
+    return _VALUES.sub("N", guard)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -37,6 +46,28 @@ class GraphBreak(BreakReason):
     """The functions in which Dynamo could not resume. Their rest runs uncompiled, and unseen."""
     stack: list[StackFrame] = field(default_factory=list)
     """The user's frames on the first way here, outermost first."""
+    ranks: list[int] | None = optional()
+    """The ranks that meet it, if the command has ranks."""
+
+
+@dataclass(kw_only=True)
+class Recompile:
+    """A guard whose failure has a function compiled again."""
+
+    guard: str
+    file: str
+    line: int
+    """The user's line that the guard was made for."""
+    function: str
+    source: str
+    compiled: StackFrame
+    """Where the function that is compiled again begins."""
+    count: int
+    """How often, in the mode and on the rank in which that is most."""
+    hits_limit: bool
+    """Whether Dynamo then gave the function up, and ran it uncompiled."""
+    modes: list[str]
+    ranks: list[int] | None = optional()
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -64,3 +95,5 @@ class GraphBreaksDocument(Document):
     errors: list[TraceError]
     stopped: list[str]
     """Why a trace ended before the model did."""
+    recompiles: list[Recompile] | None = optional()
+    """`None` if they were not looked for."""

@@ -27,6 +27,6 @@ class ModelRequest(Request[Answer]):
 
 def answer_type(kind: type[Request[Answer]]) -> type[Answer]:
     """Find the type in the brackets of a request's base class."""
-    base: Any = vars(kind)["__orig_bases__"][0]
+    base: Any = kind.__orig_bases__[0]  # type: ignore[attr-defined]
     answer: type[Answer] = get_args(base)[0]
     return answer

@@ -86,7 +86,7 @@ class Watcher:
 
     def note_startup(self) -> None:
         """Note what Python imported before: `sitecustomize`, and the finders of editable installs."""
-        for path in _module_files(SourceFileLoader):
+        for path in _files_of_loaders(SourceFileLoader):
             self.files[path], self.changed_at[path] = None, os.stat(path).st_ctime_ns
 
     def note_shadowing(self, roots: Iterable[str]) -> None:
@@ -133,15 +133,14 @@ class Watcher:
 
     def note_scripts(self) -> None:
         """Note the main script, and the modules that a loader such as pytest's has run."""
-        for namespace in _module_namespaces():
-            if isinstance(namespace.get("__file__"), str):
-                self.note_script(namespace["__file__"])
+        for path in module_files():
+            self.note_script(path)
 
     def _own_reads(self) -> WatchedReads:
         beside_code = {os.path.dirname(path) for path in self.files if not is_installed(path)}
         roots = tuple(os.path.join(root, "") for root in (*self._data_roots, *python_path(), *beside_code))
         opened = {path for path in self._opened - self._written if path.startswith(roots)}
-        binary = _module_files(ExtensionFileLoader, SourcelessFileLoader, zipimporter)
+        binary = _files_of_loaders(ExtensionFileLoader, SourcelessFileLoader, zipimporter)
         files = dict.fromkeys([*filter(os.path.isfile, opened | self._libraries - self._written), *binary])
         asked_for = opened | self._tested - self._written
         return WatchedReads(
@@ -234,7 +233,13 @@ def _audit_listeners() -> list[Callable[[str, tuple[Any, ...]], None]]:
     return listeners
 
 
-def _module_files(*kinds: type[Any]) -> list[str]:
+def module_files() -> list[str]:
+    """List the files of the loaded modules, the main script among them."""
+    paths = (namespace.get("__file__") for namespace in _module_namespaces())
+    return [path for path in paths if isinstance(path, str)]
+
+
+def _files_of_loaders(*kinds: type[Any]) -> list[str]:
     """The files that loaders of these kinds have read, outside the standard library."""
     loaders: list[Any] = [namespace.get("__loader__") for namespace in _module_namespaces()]
     paths = [

@@ -2,11 +2,19 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping
+import dataclasses
+from collections.abc import Iterable, Mapping, Sequence
 from typing import TypeVar
 
-from ..formats.compile_jobs import BreakEvent, BreakMessage, DynamoEvents, ErrorEvent
-from ..formats.graph_breaks import BreakReason, GraphBreak, GraphBreaksDocument, TraceError
+from ..formats.compile_jobs import BreakEvent, BreakMessage, DynamoEvents, ErrorEvent, RecompileEvent
+from ..formats.graph_breaks import (
+    BreakReason,
+    GraphBreak,
+    GraphBreaksDocument,
+    Recompile,
+    TraceError,
+    without_values,
+)
 from ..formats.messages import as_message
 from ..formats.stack import StackFrame
 from .entries import Registry, known_ids
@@ -19,7 +27,7 @@ _PAGE = "https://meta-pytorch.github.io/compile-graph-break-site/gb/{}.html"
 
 def graph_breaks_document(
     events: DynamoEvents,
-    modes: Iterable[str],
+    modes: Sequence[str],
     registry: Registry,
     torch_registry: Registry,
     portable: Portable,
@@ -31,6 +39,7 @@ def graph_breaks_document(
         breaks=collect_breaks(events.breaks, registry, torch_registry, portable),
         errors=collect_errors(events.errors, portable),
         stopped=[portable.text(reason) for reason in events.stopped],
+        recompiles=collect_recompiles(events.recompiles, portable) if modes else None,
     )
 
 
@@ -63,6 +72,10 @@ def collect_breaks(
         key = (event.type, *_file_and_line(stack))
         if key not in found:
             found[key] = _break_at(stack, reason_for(event))
+        if event.rank is not None:
+            found[key] = dataclasses.replace(
+                found[key], ranks=sorted({event.rank, *(found[key].ranks or ())})
+            )
         known = found[key]
         _add_once(known.modes, event.mode)
         for later in event.leads_to:
@@ -70,6 +83,22 @@ def collect_breaks(
                 known.leads_to.append(reason_for(later))
         for function in event.skipped:
             _add_once(known.skipped, portable.frame(function))
+    return list(found.values())
+
+
+def collect_recompiles(events: Iterable[RecompileEvent], portable: Portable) -> list[Recompile]:
+    """Merge the probe's recompiles over modes, ranks and runs, in the order met."""
+    found: dict[tuple[str, StackFrame, StackFrame], Recompile] = {}
+    for event in events:
+        guard = portable.text(event.guard)
+        place, compiled = portable.frame(event.place), portable.frame(event.function)
+        first = Recompile(guard=guard, **vars(place), compiled=compiled, count=0, hits_limit=False, modes=[])
+        known = found.setdefault((without_values(guard), place, compiled), first)
+        known.count = max(known.count, event.count)
+        known.hits_limit |= event.hits_limit
+        _add_once(known.modes, event.mode)
+        if event.rank is not None:
+            known.ranks = sorted({event.rank, *(known.ranks or ())})
     return list(found.values())
 
 

@@ -39,6 +39,10 @@ _REMEDIES = {
     ErrorKind.XPU_COMPILE_ERROR: "Read the compiler's output, and check the installation of oneAPI's icpx.",
     ErrorKind.TRITON_MISSING: "Install the release of triton that this torch requires.",
     ErrorKind.GPU_TOO_OLD_FOR_TRITON: "Use a GPU of compute capability 7.0 or more, or compile for the CPU.",
+    ErrorKind.WRONG_RESULT: (
+        "Compile with backend='aot_eager' to see whether Inductor is at fault, and check your own "
+        "decompositions, lowerings and fake kernels. If it is rounding, widen emit_registry.rtol and atol."
+    ),
     ErrorKind.OTHER: (
         "Compile with backend='eager', then 'aot_eager', to see whether Dynamo, AOTAutograd or Inductor "
         "is at fault, and keep the failing part out of the graph with torch.compiler.disable."
@@ -83,6 +87,12 @@ def make_finding(
         place=place,
         mode=error.mode,
     )
+
+
+def wrong_result(message: str, mode: str | None) -> CompileFinding:
+    """Make the finding for a compiled model that runs, and differs from eager mode."""
+    kind = ErrorKind.WRONG_RESULT
+    return CompileFinding(kind=kind, exception=kind.value, message=message, remedy=_REMEDIES[kind], mode=mode)
 
 
 def _kind_of(error: CompileException) -> ErrorKind:

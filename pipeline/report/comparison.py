@@ -20,6 +20,7 @@ _PARTS = {
     "patches": patches.diff,
     "checkpoint": checkpoint.diff,
     "graph_breaks": graph_breaks.diff,
+    "recompiles": graph_breaks.diff_recompiles,
     "outputs": record.diff_outputs,
 }
 _OTHER_KEYS = ("format", "a", "b", "same")

@@ -20,6 +20,7 @@ def write_run_page(run: Run) -> None:
         operators.section(run, joined),
         patches.section(run),
         graph_breaks.section(run),
+        graph_breaks.recompiles_section(run),
         checkpoint.section(run),
         *own_stages.sections(run),
         record.inputs_section(run),

@@ -97,6 +97,8 @@ class _Run:
         job = self.job
         with open_state(self._config(), job.root, job.folder, self.session, self._log) as state:
             self.record.versions = provenance.versions(state.python)
+            if note := self.session.note_on_torch(state.python):
+                self.listener.warn(note)
             for name in state.config.stages:
                 self.record.stages[name] = StageRecord(status="skipped", reason="not reached")
             files.write_text(job.folder / "inputs/requirements.txt", provenance.requirements(state.python))

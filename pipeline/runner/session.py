@@ -3,12 +3,15 @@
 from __future__ import annotations
 
 import atexit
+import re
 import subprocess
 from pathlib import Path
 
 from ..probe.client import Probe, find_python
 from ..probe.interpreter import Interpreter
 from .cache.store import Store
+
+_NEWEST_TORCH = (2, 14)
 
 _probes: dict[str, Probe] = {}
 
@@ -29,12 +32,23 @@ class Session:
         self._interpreters: dict[str | None, Interpreter] = {}
         self._stores: dict[Path, Store] = {}
         self._commits: dict[Path, str | None] = {}
+        self._noted: set[str] = set()
 
     def interpreter(self, python: str | None) -> Interpreter:
         """Describe an interpreter; `None` is this one."""
         if python not in self._interpreters:
             self._interpreters[python] = warm_probe(python).interpreter
         return self._interpreters[python]
+
+    def note_on_torch(self, python: Interpreter) -> str | None:
+        """Say, the first time that it is met, that a torch is newer than any that was tried."""
+        version = python.packages.get("torch", "")
+        release = tuple(map(int, re.findall(r"\d+", version)[:2]))
+        if release <= _NEWEST_TORCH or version in self._noted:
+            return None
+        self._noted.add(version)
+        newest = ".".join(map(str, _NEWEST_TORCH))
+        return f"torch {version} is newer than {newest}, the newest that torchkiln has been tried with"
 
     def store(self, folder: Path) -> Store:
         """Open a cache folder."""

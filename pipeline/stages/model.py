@@ -2,18 +2,17 @@
 
 from __future__ import annotations
 
+import contextlib
 import dataclasses
-from collections.abc import Callable, Mapping
+from collections.abc import Iterator, Mapping
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 from .. import files
 from ..errors import ProbeError
 from ..formats.model import ModelSpec
 from ..formats.request import Answer, ModelRequest
 from .protocol import StageContext
-
-T = TypeVar("T")
 
 MODEL_KEYS = (
     "variant.model",
@@ -50,30 +49,34 @@ def baked_overlay(context: StageContext) -> Path | None:
 
 def probe_model(context: StageContext, job: str, request: Mapping[str, Any] | None = None) -> Any:
     """Run a project's `module:function` on the patched model, which it finds in `request["model"]`."""
-
-    def run(spec: ModelSpec, overlay: Path | None) -> object:
+    with patched_model(context) as (spec, overlay):
         return context.probe(job, {**(request or {}), "model": spec}, overlay=overlay)
-
-    return _on_patched_model(context, run)
 
 
 def ask_model(context: StageContext, request: ModelRequest[Answer]) -> Answer:
     """Run one of the probe's own jobs on the patched model, which is filled into the request."""
-
-    def run(spec: ModelSpec, overlay: Path | None) -> Answer:
+    with patched_model(context) as (spec, overlay):
         return context.ask(dataclasses.replace(request, model=spec), overlay=overlay)
 
-    return _on_patched_model(context, run)
+
+def by_mode(spec: ModelSpec) -> list[ModelSpec]:
+    """Split a factory's model into one for each mode, so that they can run at once. A command is one."""
+    if spec.command:
+        return [spec]
+    return [dataclasses.replace(spec, modes=[mode]) for mode in dict.fromkeys(spec.modes)]
 
 
-def _on_patched_model(context: StageContext, run: Callable[[ModelSpec, Path | None], T]) -> T:
-    """Run a job on the baked source if there is one, and else under the patcher or under monkey patches."""
+@contextlib.contextmanager
+def patched_model(context: StageContext) -> Iterator[tuple[ModelSpec, Path | None]]:
+    """Give the model with its overlay if it is baked, and else under the patcher or under monkey patches."""
     overlay = baked_overlay(context)
     if overlay is None and context.variant.patcher:
         # This is the model that `merge_patches` holds the baked one to.
-        return run(dataclasses.replace(model_spec(context), patcher=context.variant.patcher), None)
+        yield dataclasses.replace(model_spec(context), patcher=context.variant.patcher), None
+        return
     if overlay is not None or not context.variant.patches:
-        return run(model_spec(context), overlay)
+        yield model_spec(context), overlay
+        return
     # Imported late, so that a cached run does not pay for the patch library.
     from ..patches.drift.report import drift_problems
     from ..patches.verification.monkey_plan import monkey_plan_before_bake
@@ -82,9 +85,8 @@ def _on_patched_model(context: StageContext, run: Callable[[ModelSpec, Path | No
     patch_set = read_patch_set(context)
     skip_failures = context.setting("merge_patches.on_error") == "skip"
     plan = monkey_plan_before_bake(patch_set, skip_failures=skip_failures)
-    spec = dataclasses.replace(model_spec(context), patches=plan)
     try:
-        return run(spec, None)
+        yield dataclasses.replace(model_spec(context), patches=plan), None
     except ProbeError as error:
         # After an upgrade, drift is the likely cause, and `merge_patches` will not get to say so.
         raise ProbeError(*error.problems, *drift_problems(patch_set)) from None

@@ -80,11 +80,15 @@ class ModelRecorder:
 
     def unpatched(self) -> Pending[ModelRun]:
         """Run the model on the original source."""
-        return self._record("unpatched", RecordRequest(model=self.model, path=""))
+        return self.record("unpatched", RecordRequest(model=self.model, path=""))
+
+    def eager(self, overlay: Path | None) -> Pending[ModelRun]:
+        """Run the model patched as it is, to hold a compiled run against."""
+        return self.record("eager", RecordRequest(model=self.model, path=""), overlay)
 
     def baked(self, overlay: Path) -> Pending[ModelRun]:
         """Run the model on an overlay."""
-        return self._record("baked", RecordRequest(model=self.model, path="", repeat=True), overlay)
+        return self.record("baked", RecordRequest(model=self.model, path="", repeat=True), overlay)
 
     def baked_from(self, baked_files: Iterable[BakedFile]) -> Pending[ModelRun]:
         """Run the model on baked files that have not been written yet."""
@@ -100,7 +104,7 @@ class ModelRecorder:
         """
         model = dataclasses.replace(self.model, patches=plan)
         request = RecordRequest(model=model, path="", rebind=rebind, rebind_only=rebind_only)
-        return self._record("monkey-patched", request)
+        return self.record("monkey-patched", request)
 
     def after(self, patcher: str) -> ModelRecorder:
         """Give a recorder whose processes first run a port's own patching."""
@@ -108,19 +112,20 @@ class ModelRecorder:
 
     def port_patched(self, patcher: str) -> Pending[ModelRun]:
         """Run the model on the original source, under the variant's patcher."""
-        return self._record("port-patched", RecordRequest(model=self.after(patcher).model, path=""))
+        return self.record("port-patched", RecordRequest(model=self.after(patcher).model, path=""))
 
     def under_patcher(self, patcher: Patcher, undo: Sequence[str] = ()) -> Pending[ModelRun]:
         """Run the model under a port's own patching, with its changes at the places in `undo` taken back."""
         request = RecordRequest(model=self.model, path="", patcher=patcher, undo=list(undo))
-        return self._record("function-patched", request)
+        return self.record("function-patched", request)
 
     def again(self, run: ModelRun, *, following: ModelRun | None = None) -> Pending[ModelRun]:
         """Repeat a run, perhaps with its optimizer given the gradients of another."""
         follow = following.request.path if following else None
-        return self._record(run.name, dataclasses.replace(run.request, follow=follow), run.overlay)
+        return self.record(run.name, dataclasses.replace(run.request, follow=follow), run.overlay)
 
-    def _record(self, name: str, request: RecordRequest, overlay: Path | None = None) -> Pending[ModelRun]:
+    def record(self, name: str, request: RecordRequest, overlay: Path | None = None) -> Pending[ModelRun]:
+        """Start a run, whose values go to a new folder. `name` is for messages."""
         self.probe.progress(f"running the {name} model")
         request = dataclasses.replace(request, path=tempfile.mkdtemp(dir=self.probe.scratch))
         job = self.probe.begin(request, overlay=overlay)

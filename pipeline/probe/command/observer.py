@@ -122,6 +122,10 @@ class Observer(Generic[T]):
     def after_update(self, optimizer: torch.optim.Optimizer) -> None:
         """Hear that an optimizer has taken a step."""
 
+    def wants_more(self) -> bool:
+        """Say whether the command should go on, although it has taken the variant's steps."""
+        return False
+
     def answer(self) -> T:
         """Give what was found. The last step is over, and no further call is shown."""
         raise NotImplementedError

@@ -88,7 +88,7 @@ class StepCounter:
 
         @functools.wraps(module_call)
         def call(module: torch.nn.Module, /, *args: Any, **kwargs: Any) -> Any:
-            if torch.compiler.is_compiling() or not self._is_outermost():
+            if self._in_call or torch.compiler.is_compiling() or not self._is_outermost():
                 return module_call(module, *args, **kwargs)
             return self._on_call(module, args, kwargs)
 
@@ -97,7 +97,7 @@ class StepCounter:
 
     def _is_outermost(self) -> bool:
         # A checkpointed block is called again by the backward pass, and a data loader calls transforms.
-        if self._in_call or self._is_busy or self._graph_task() != -1 or torch.utils.data.get_worker_info():
+        if self._is_busy or self._graph_task() != -1 or torch.utils.data.get_worker_info():
             return False
         if threading.get_ident() != self._thread:
             if not self._process.state.calls_on_other_threads:
@@ -198,7 +198,7 @@ class StepCounter:
         self._process.announce()
 
     def _is_over(self) -> bool:
-        return self.is_watching and self.has_enough
+        return self.is_watching and self.has_enough and not self._observer.wants_more()
 
 
 def _steps_taken(updates: list[int]) -> int:

@@ -10,12 +10,29 @@ import torch
 
 from ...formats.comparison import Recording, RecordRequest
 from ..command.observer import ModelCall, Observer
+from ..command.supervisor import observe
 from ..profiler.callers import IMPORT
 from ..profiler.calls import OperatorCall
 from ..profiler.patches import PatchFinder
 from ..profiler.whole_run import WholeRunProfile
-from .steps import StepRecorder, buffers_of, inputs_of, use_deterministic_algorithms
+from .steps import (
+    COARSEST_FIRST,
+    OperatorLog,
+    StepRecorder,
+    buffers_of,
+    inputs_of,
+    use_deterministic_algorithms,
+)
 
+_NAMES_OF_ANY_RANK = (
+    "operators",
+    "only_at_first",
+    "not_numbers",
+    "blank",
+    "opaque",
+    "references",
+    "used_at_import",
+)
 _WHOLE_CALLS = 8
 """In each step and mode. Of later calls, such as a long evaluation's, large outputs are sampled."""
 
@@ -25,30 +42,27 @@ class CommandRecorder(Observer[Recording]):
 
     def __init__(self, request: RecordRequest) -> None:
         self.request = request
-        self._operators: set[str] = set()
-        self._outside_imports: set[str] = set()
         self._events: Counter[str] = Counter()
         self._prefixes: dict[torch.nn.Module, str] = {}
         """What begins the names in each outermost module. A patch may well change its class's name."""
 
-    def start(self) -> None:
-        use_deterministic_algorithms()
-        self._profile = WholeRunProfile(self.run.paths, PatchFinder(), self._note_operator)
+    def unseen(self) -> contextlib.AbstractContextManager[None]:
+        """Surround the saving of values."""
+        return contextlib.nullcontext()
 
-    def patching(self) -> contextlib.AbstractContextManager[None]:
-        """Surround the patching, whose operators baked source may call at another time or never."""
-        return self._profile.calling_as(IMPORT)
+    def make_call(self, call: ModelCall) -> object:
+        """Make the call whose values are saved."""
+        return call.run()
 
     def call(self, call: ModelCall) -> object:
-        with self._profile.unseen():
+        with self.unseen():
             if call.number == 1:
                 self._recorder = StepRecorder(self.request.path, self.run.rank, follow=self.request.follow)
             self._note_new_modules()
             label, number = self._label(f"{call.mode}, step {call.step}", "call")
             self._recorder.note("inputs", inputs_of(call.args, call.kwargs))
-        with self._profile.model_call(call.name, call.mode):
-            output = call.run()
-        with self._profile.unseen():
+        output = self.make_call(call)
+        with self.unseen():
             sample = number > _WHOLE_CALLS
             self._recorder.save_output(output, label, sample=sample)
             self._recorder.save_changes("inputs", inputs_of(call.args, call.kwargs), label, sample=sample)
@@ -57,7 +71,7 @@ class CommandRecorder(Observer[Recording]):
         return output
 
     def after_backward(self, loss: object) -> None:
-        with self._profile.unseen():
+        with self.unseen():
             label, number = self._label(f"step {self.run.step}", "backward pass")
             self._recorder.save_output(loss, label, "the loss")
             # Clipping may hide a wrong scale. What later passes add is seen before the update.
@@ -65,27 +79,18 @@ class CommandRecorder(Observer[Recording]):
                 self._recorder.save_gradients(self._parameters(), label)
 
     def before_update(self, optimizer: torch.optim.Optimizer) -> None:
-        with self._profile.unseen():
+        with self.unseen():
             self._update, _ = self._label(f"step {self.run.step}'s update", "optimizer")
             self._recorder.before_update(self._trained_by(optimizer), self._update)
 
     def after_update(self, optimizer: torch.optim.Optimizer) -> None:
-        with self._profile.unseen():
+        with self.unseen():
             self._recorder.save_changes("parameters", self._trained_by(optimizer), self._update)
 
     def answer(self) -> Recording:
-        self._profile.stop()
         self._recorder.save_changes("buffers", self._buffers(), "at the end")
         self._recorder.save_changes("parameters", self._parameters(), "at the end")
-        recording = self._recorder.finish()
-        recording.operators = sorted(self._operators)
-        recording.only_at_first = sorted(self._operators - self._outside_imports)
-        return recording
-
-    def _note_operator(self, call: OperatorCall) -> None:
-        self._operators.add(call.name)
-        if call.caller.module != IMPORT:
-            self._outside_imports.add(call.name)
+        return self._recorder.finish()
 
     def _label(self, step: str, event: str) -> tuple[str, int]:
         """Name the next event of a kind in a step, and give its number there."""
@@ -119,3 +124,58 @@ class CommandRecorder(Observer[Recording]):
             (names.get(id(tensor), f"number {number} of the optimizer"), tensor)
             for number, tensor in enumerate(tensors, 1)
         ]
+
+
+class TracingRecorder(CommandRecorder):
+    """Also lists the operators, and has torch use deterministic algorithms."""
+
+    def start(self) -> None:
+        use_deterministic_algorithms()
+        self._operators = OperatorLog()
+        self._outside_imports: set[str] = set()
+        self._profile = WholeRunProfile(self.run.paths, PatchFinder(), self._note_operator)
+
+    def patching(self) -> contextlib.AbstractContextManager[None]:
+        """Surround the patching, whose operators baked source may call at another time or never."""
+        return self._profile.calling_as(IMPORT)
+
+    def unseen(self) -> contextlib.AbstractContextManager[None]:
+        return self._profile.unseen()
+
+    def make_call(self, call: ModelCall) -> object:
+        with self._profile.model_call(call.name, call.mode):
+            return call.run()
+
+    def answer(self) -> Recording:
+        self._profile.stop()
+        recording = super().answer()
+        self._operators.fill_in(recording)
+        recording.only_at_first = sorted(self._operators.names - self._outside_imports)
+        return recording
+
+    def _note_operator(self, call: OperatorCall) -> None:
+        self._operators.add(call)
+        if call.caller.module != IMPORT:
+            self._outside_imports.add(call.name)
+
+
+def record_command(recorder: CommandRecorder) -> Recording:
+    """Run the command under a recorder, and make one recording of those of its ranks."""
+    answers = observe(recorder.request.model, recorder)
+    ranks = [rank.answer for rank in answers]
+    whole = Recording(
+        counts=dict(sum((Counter(rank.counts) for rank in ranks), Counter[str]())),
+        updates=max(rank.updates for rank in ranks),
+        has_values=all(rank.has_values for rank in ranks),
+        precision=min((rank.precision for rank in ranks), key=COARSEST_FIRST.index),
+        warnings=list(dict.fromkeys(warning for rank in answers for warning in rank.warnings)),
+        compile_errors=next((rank.compile_errors for rank in ranks if rank.compile_errors), []),
+    )
+    for name in _NAMES_OF_ANY_RANK:
+        setattr(whole, name, list(dict.fromkeys(item for rank in ranks for item in getattr(rank, name))))
+    reached: dict[int, bool | None] = {}
+    for rank in ranks:
+        for place, ran in rank.reached:
+            reached[place] = reached.get(place) or ran
+    whole.reached = list(reached.items())
+    return whole

@@ -8,14 +8,14 @@ from collections.abc import Callable
 from .. import model
 from ..profiler import calls
 from ..profiler.callers import LOSS
-from .steps import StepRecorder, buffers_of, differentiable_inputs, inputs_of
+from .steps import OperatorLog, StepRecorder, buffers_of, differentiable_inputs, inputs_of
 
 Runner = Callable[[Callable[[], object]], object]
 """Calls a piece of a pass, perhaps under a tracer, and returns its result."""
 
 
-def record_passes(built: model.Built, recorder: StepRecorder) -> set[str]:
-    """Save the values of every mode, and return the names of the operators called."""
+def record_passes(built: model.Built, recorder: StepRecorder) -> OperatorLog:
+    """Save the values of every mode, and return the operators called."""
     tracer = _Tracer(built)
     for mode in built.modes:
         save_passes(built, built.module, mode, recorder, tracer.run)
@@ -61,19 +61,21 @@ def only_at_first(built: model.Built, operators: set[str]) -> set[str]:
                 tracer.run(functools.partial(model.run_pass, built.module, one.example, mode))
     except Exception:  # noqa: BLE001 - a model need not survive a second round, and then nothing is excused
         return set()
-    return operators - tracer.operators
+    return operators - tracer.operators.names
 
 
 class _Tracer:
     def __init__(self, built: model.Built) -> None:
         self._built = built
-        self.operators: set[str] = set()
+        self.operators = OperatorLog()
 
     def run(self, work: Callable[[], object]) -> object:
         results = []
         traced = calls.record(
             lambda: results.append(work()), self._built.module, fake=self._built.placement.fake
         )
-        # The operators of a loss that is ours would hide the same ones in a patch.
-        self.operators |= {call.name for call in traced if call.caller.module != LOSS}
+        for call in traced:
+            # The operators of a loss that is ours would hide the same ones in a patch.
+            if call.caller.module != LOSS:
+                self.operators.add(call)
         return results[-1]

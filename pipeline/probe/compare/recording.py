@@ -4,18 +4,16 @@ from __future__ import annotations
 
 import contextlib
 import dataclasses
-import itertools
 from types import CodeType
 
 from ...formats.comparison import MissedReference, Recording, RecordRequest
 from ...formats.model import ModelSpec
 from .. import model
-from ..command.supervisor import observe
 from ..monkey import applier, coverage
 from ..monkey.members import MISSING, function_of
 from ..monkey.references import find_stale_references
 from ..monkey.sites import MonkeySite
-from .command_steps import CommandRecorder
+from .command_steps import TracingRecorder, record_command
 from .factory_steps import only_at_first, record_passes
 from .steps import StepRecorder, use_deterministic_algorithms
 
@@ -26,10 +24,7 @@ def record(request: RecordRequest) -> Recording:
     """Job: patch the model as asked, run its steps, and save all that they yield or change."""
     if not request.model.command:
         return _record_factory(request)
-    ranks = observe(request.model, _PatchedRecorder(request))
-    recording = _joined([rank.answer for rank in ranks])
-    recording.warnings = list(dict.fromkeys(warning for rank in ranks for warning in rank.warnings))
-    return recording
+    return record_command(_PatchedRecorder(request))
 
 
 def _record_factory(request: RecordRequest) -> Recording:
@@ -41,13 +36,13 @@ def _record_factory(request: RecordRequest) -> Recording:
         recorder = StepRecorder(request.path, has_values=built.has_values, follow=request.follow)
         operators = record_passes(built, recorder)
     recording = recorder.finish()
-    recording.operators = sorted(operators)
+    operators.fill_in(recording)
     if request.repeat:
-        recording.only_at_first = sorted(only_at_first(built, operators))
+        recording.only_at_first = sorted(only_at_first(built, operators.names))
     return patching.added_to(recording)
 
 
-class _PatchedRecorder(CommandRecorder):
+class _PatchedRecorder(TracingRecorder):
     def patch(self, spec: ModelSpec) -> None:
         self._patching = _Patching(dataclasses.replace(self.request, model=spec))
         with self.patching():
@@ -56,31 +51,6 @@ class _PatchedRecorder(CommandRecorder):
     def answer(self) -> Recording:
         self._patching.watching.close()
         return self._patching.added_to(super().answer())
-
-
-def _joined(ranks: list[Recording]) -> Recording:
-    """Make one recording of those of a command's ranks."""
-    whole = Recording(
-        updates=max(rank.updates for rank in ranks), has_values=all(rank.has_values for rank in ranks)
-    )
-    for name in (
-        "operators",
-        "only_at_first",
-        "not_numbers",
-        "blank",
-        "opaque",
-        "references",
-        "used_at_import",
-    ):
-        setattr(whole, name, list(dict.fromkeys(itertools.chain(*(getattr(rank, name) for rank in ranks)))))
-    reached: dict[int, bool | None] = {}
-    for rank in ranks:
-        for group, number in rank.counts.items():
-            whole.counts[group] = whole.counts.get(group, 0) + number
-        for place, ran in rank.reached:
-            reached[place] = reached.get(place) or ran
-    whole.reached = list(reached.items())
-    return whole
 
 
 class _Patching:

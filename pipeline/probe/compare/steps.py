@@ -12,11 +12,13 @@ import torch
 from ...formats.comparison import Recording
 from ..leaves import Leaf, Opaque, leaves, tensors_in
 from ..model_inputs import named_tensors
+from ..profiler.calls import OperatorCall
 from .value_file import UNCHANGED, SavedValue, ValueReader, ValueWriter
 from .values import default_tolerance
 
 NamedTensors = Iterable[tuple[str, torch.Tensor]]
 
+COARSEST_FIRST = ("bfloat16", "float16", "float32", "float64")
 _MODULE_INTERNALS = frozenset(vars(torch.nn.Module()))
 
 
@@ -26,6 +28,24 @@ def use_deterministic_algorithms() -> None:
     torch.backends.cudnn.benchmark = False
     if not torch.are_deterministic_algorithms_enabled():
         torch.set_deterministic_debug_mode("warn")
+
+
+class OperatorLog:
+    """The operators that a recorded run calls."""
+
+    def __init__(self) -> None:
+        self.names: set[str] = set()
+        self._dtypes: set[str] = set()
+
+    def add(self, call: OperatorCall) -> None:
+        """Note one call."""
+        self.names.add(call.name)
+        self._dtypes |= call.dtypes
+
+    def fill_in(self, recording: Recording) -> None:
+        """Give a recording its operators and its precision."""
+        recording.operators = sorted(self.names)
+        recording.precision = next((dtype for dtype in COARSEST_FIRST if dtype in self._dtypes), "float64")
 
 
 def inputs_of(args: object, kwargs: Mapping[str, object]) -> Iterator[tuple[str, Leaf]]:

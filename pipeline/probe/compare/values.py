@@ -16,6 +16,7 @@ NOISE_FACTOR = 8
 """A difference counts as noise up to this many times the largest one between equal runs."""
 _DROWNED = 0.01
 """Noise above this share of a value leaves nothing to judge."""
+_CANCELLED = 0.01
 _STATE = ("buffers", "parameters")
 """A replacement class may keep other state than the original, and be right."""
 
@@ -101,7 +102,10 @@ class _RankComparer:
     def _limits(self, expected: SavedValue, given: Tolerance) -> tuple[float, float]:
         # A Python float has mostly been a float32 before.
         rtol, atol = default_tolerance(getattr(torch, expected.dtype if expected.is_tensor else "float32"))
-        if expected.group == "gradients":
+        if given.reordered_in is not None and rtol:
+            rtol = math.sqrt(max(rtol, default_tolerance(getattr(torch, given.reordered_in))[0]))
+            atol = rtol * self._size_of_terms(expected)
+        elif expected.group == "gradients":
             # Gradients have the scale of the loss, so a fixed limit would pass any small one. And each
             # element is a long sum, rounded at the size of its terms, however much of them cancels.
             scale = self._largest_gradient[expected.label]
@@ -116,6 +120,12 @@ class _RankComparer:
         if given.atol is not None:
             atol = given.atol
         return rtol, atol
+
+    def _size_of_terms(self, value: SavedValue) -> float:
+        """Estimate how large the numbers were that a value is the sum of. It may itself be nearly zero."""
+        if value.group == "gradients":
+            return max(value.largest, _CANCELLED * self._largest_gradient[value.label])
+        return max(value.largest, _CANCELLED)
 
     def _is_noise(self, found: ModelDifference, value: SavedValue) -> bool:
         """Say whether equal runs differ as much, and if so file the difference where it belongs."""

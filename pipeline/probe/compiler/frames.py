@@ -5,7 +5,9 @@ from __future__ import annotations
 import linecache
 import os
 import re
+import traceback
 from collections.abc import Iterable
+from types import CodeType
 from typing import NamedTuple
 
 import torch
@@ -43,10 +45,27 @@ def user_frames(positions: Iterable[CodePosition]) -> list[StackFrame]:
     return frames
 
 
+def start_of(code: CodeType) -> CodePosition:
+    """Give the first line of a function."""
+    return CodePosition(code.co_filename, code.co_firstlineno, code.co_name)
+
+
+def running_frames() -> list[CodePosition]:
+    """Give this thread's stack, outermost first."""
+    stack = reversed(list(traceback.walk_stack(None)))
+    return [
+        CodePosition(frame.f_code.co_filename, line, frame.f_code.co_name) for frame, line in stack if line
+    ]
+
+
+def printed_frames(text: str) -> list[CodePosition]:
+    """Read the frames of a stack that Python has printed."""
+    return [CodePosition(file, int(line), function) for file, line, function in _PRINTED_FRAME.findall(text)]
+
+
 def node_place(node: torch.fx.Node) -> StackFrame | None:
     """Find the user's line that gave rise to a node of an FX graph."""
-    printed = _PRINTED_FRAME.findall(node.meta.get("stack_trace") or "")
-    frames = user_frames(CodePosition(file, int(line), function) for file, line, function in printed)
+    frames = user_frames(printed_frames(node.meta.get("stack_trace") or ""))
     return frames[-1] if frames else None
 
 

@@ -34,12 +34,12 @@ class GraphClassifier:
         self._groups: dict[_GroupKey, ClassifiedNodes] = {}
         self._counts: dict[str, Counter[tuple[_GroupKey, str]]] = {}
         """By mode, then by group and direction."""
-        self._mode = ""
+        self.mode = ""
+        """The mode that is being traced."""
 
-    def backend(self, mode: str) -> Callable[..., object]:
-        """Make the back end for one mode. Asked for again, it counts that mode's nodes afresh."""
-        self._mode = mode
-        self._counts[mode] = Counter()
+    def backend(self) -> Callable[..., object]:
+        """Make a back end. The nodes of the present mode are counted afresh."""
+        self._counts.pop(self.mode, None)
         table = {operator: self._watched(operator, rule) for operator, rule in decomposition_table().items()}
         capture = private_api("torch._dynamo.backends.common:aot_autograd", FEATURE)(
             fw_compiler=_uncompiled,
@@ -103,7 +103,7 @@ class GraphClassifier:
         if operator is None:
             return
         key = self._add_group(operator, node_treatment(node, operator))
-        self._counts[self._mode][key, direction] += 1
+        self._counts.setdefault(self.mode, Counter())[key, direction] += 1
         group = self._groups[key]
         if group.status is not InductorStatus.LOWERED:
             place = node_place(node)

@@ -5,6 +5,7 @@ from __future__ import annotations
 import difflib
 import gc
 import os
+import re
 import sys
 import tempfile
 from collections.abc import Callable, Iterator, Mapping
@@ -14,6 +15,7 @@ import torch
 
 from ...formats.compile_jobs import CompilerOptions
 from ..failures import BadInput, private_api
+from ..lookup import load
 
 # With CI set, an implicit fallback that has a decomposition raises. The others turn Dynamo off.
 _MEDDLING_VARIABLES = ("CI", "TORCHDYNAMO_DISABLE", "TORCHDYNAMO_DEBUG_FUNCTION")
@@ -53,6 +55,8 @@ def configure(options: CompilerOptions) -> None:
     dynamo, inductor = dynamo_config(), inductor_config()
     dynamo.disable = dynamo.suppress_errors = dynamo.fail_on_recompile_limit_hit = False
     dynamo.automatic_dynamic_local_pgo = dynamo.automatic_dynamic_remote_pgo = False
+    # DDP would have each graph cut at its buckets.
+    dynamo.optimize_ddp = False
     inductor.fx_graph_cache = inductor.fx_graph_remote_cache = False
     # Workers would outlive the job, and lose the type of a compiler's error.
     inductor.compile_threads = 1
@@ -95,4 +99,28 @@ def _set_option(config: _ConfigModule, group: str, name: str, value: object) -> 
         raise BadInput(message)
     if isinstance(getattr(config, name), bool) and not isinstance(value, bool | int | None):
         raise BadInput(f"emit_registry.{group}.{name}: expected true or false, not '{value}'")
-    setattr(config, name, value)
+    setattr(config, name, _as_declared(config, name, value, f"emit_registry.{group}.{name}"))
+
+
+def _as_declared(config: _ConfigModule, name: str, value: object, key: str) -> object:
+    """Give an option what YAML cannot spell: a set, and functions or classes for their dotted names."""
+    declared = str(private_api(f"{config.__name__}:_config", _FEATURE)[name].value_type)
+    takes_code = "Callable" in declared or "type[" in declared
+    takes_text = re.search(r"[\[ ]str\b", declared) is not None
+
+    def resolve(item: object) -> object:
+        if not takes_code or not isinstance(item, str) or (takes_text and "." not in item):
+            return item
+        found = load(item if "." in item else f"builtins.{item}", key)
+        if not callable(found):
+            raise BadInput(f"{key}: {item} is not a function or a class")
+        return found
+
+    current = getattr(config, name)
+    if isinstance(value, list):
+        items = [resolve(item) for item in value]
+    elif isinstance(value, str) and takes_code and isinstance(current, set | list):
+        items = [resolve(value)]
+    else:
+        return resolve(value)
+    return set(items) if isinstance(current, set) else items

@@ -1,17 +1,17 @@
-"""The job that traces the model with Dynamo once per mode, for its graph breaks and Inductor's verdicts."""
+"""The job that traces the model with Dynamo, for its graph breaks and recompiles and Inductor's verdicts."""
 
 from __future__ import annotations
 
+from collections.abc import Callable
+
 import torch
 
-from ...formats.compile_jobs import Classification, CompileSurvey, CompileSurveyRequest
+from ...formats.compile_jobs import CompileSurvey, CompileSurveyRequest
 from .. import model
 from ..failures import JobFailed
 from . import options
-from .errors import dynamo_exception
-from .graphs import GraphClassifier
-from .inductor import classify_names
-from .recorder import BreakRecorder
+from .command_survey import survey_command
+from .tracing import MOST_FURTHER_STEPS, RAISED_LIMIT, RAISED_LIMITS, DynamoTracing, still_recompiling
 
 PRELOAD = (
     "torch._dynamo",
@@ -22,66 +22,103 @@ PRELOAD = (
     "torch.export._trace",
 )
 
-_LIMIT_REACHED = "recompile limit exceeded"
-_RAISED_LIMIT = 1024
+_FEWEST_ROUNDS = 3
 
 
 def survey_model(request: CompileSurveyRequest) -> CompileSurvey:
-    """Trace every mode, and record its graph breaks and errors. With `classify`, judge its nodes too."""
+    """Trace the model until it compiles no more. With `classify`, judge the nodes of its graphs too."""
     options.isolate(request.options)
+    if request.model.command:
+        return survey_command(request)
     built = model.build(request.model)
-    options.configure(request.options)
-    options.skip_telemetry()
-    # The recorder hears each error first. Going on past one finds the breaks behind it.
-    options.dynamo_config().suppress_errors = True
-    recorder = BreakRecorder()
-    classifier = GraphClassifier() if request.classify else None
+    tracing = DynamoTracing(request)
     for mode in built.modes:
-        _trace_past_limit(built, mode, recorder, classifier)
-    answer = CompileSurvey(events=recorder.events, classification=None)
-    if classifier is not None:
-        answer.classification = Classification(
-            nodes=classifier.nodes(), names=classify_names(request.operators)
-        )
-    return answer
+        _FactorySurvey(built, mode, tracing).run()
+    return tracing.survey()
 
 
-def _trace_past_limit(
-    built: model.Built, mode: str, recorder: BreakRecorder, classifier: GraphClassifier | None
-) -> None:
-    """Trace a mode, and again if it hits the recompile limit, past which Dynamo runs a function unseen."""
-    if not _trace(built, mode, recorder, classifier):
-        return
-    config = options.dynamo_config()
-    with config.patch(recompile_limit=_RAISED_LIMIT, accumulated_recompile_limit=_RAISED_LIMIT):
-        if _trace(built, mode, recorder, classifier):
-            recorder.add_stop(f"In {mode}, a function was still recompiled after {_RAISED_LIMIT} times")
+class _FactorySurvey:
+    """The traces of one mode."""
 
+    def __init__(self, built: model.Built, mode: str, tracing: DynamoTracing) -> None:
+        self._built = built
+        self._mode = mode
+        self._tracing = tracing
+        self._recorder = tracing.recorder
 
-def _trace(
-    built: model.Built, mode: str, recorder: BreakRecorder, classifier: GraphClassifier | None
-) -> bool:
-    """Run every example, and say whether Dynamo hit its recompile limit."""
-    recorder.mode = mode
-    earlier_breaks = len(recorder.events.breaks)
-    backend = classifier.backend(mode) if classifier else "eager"
-    try:
-        forward = options.compiled(built.module, backend)
-    except RuntimeError as error:
-        # Refused outright, as a TorchScript module is.
-        recorder.add_error(error)
-        return False
-    fatal = dynamo_exception("Listing graph breaks")
-    for example in built.examples:
-        model.enter_mode(built, mode)
+    def run(self) -> None:
+        self._tracing.enter_mode(self._mode)
+        limits_hit = self._recorder.limits_hit
+        forward = self._compiled()
+        if forward is None:
+            return
+        is_repeatable = self._run_until_quiet(forward)
+        if self._recorder.limits_hit > limits_hit:
+            self._trace_past_limit()
+        if is_repeatable:
+            # Compiled as a whole, the model has had its own regions inlined. They may fare worse alone.
+            torch.compiler.reset()
+            with torch.compiler.set_stance(force_backend="eager"):
+                self._run_until_quiet(self._built.module, has_run=True)
+
+    def _compiled(self) -> Callable[..., object] | None:
         try:
-            # No backward pass is run: its graph is traced along with the forward one.
-            with example.placement.running(), torch.set_grad_enabled(mode == "training"):
-                example.call(forward)
-        except fatal as error:
-            # Dynamo suppresses no error inside a higher-order operator or a fullgraph region.
-            recorder.add_error(error)
-        except JobFailed as error:
-            # The code after a break may need values that fake tensors lack. The break is worth keeping.
-            recorder.add_stop(str(error).rstrip("."))
-    return any(_LIMIT_REACHED in event.type for event in recorder.events.breaks[earlier_breaks:])
+            return options.compiled(self._built.module, self._tracing.backend())
+        except RuntimeError as error:
+            # Refused outright, as a TorchScript module is.
+            self._recorder.add_error(error)
+            return None
+
+    def _run_until_quiet(self, forward: Callable[..., object], *, has_run: bool = False) -> bool:
+        """Run all examples until a round compiles nothing, and say whether the model bore that."""
+        recorder = self._recorder
+        recorder.recompiles.start_run()
+        at_start = recorder.compilations
+        rounds = self._built.steps + MOST_FURTHER_STEPS
+        for step in range(1, rounds + 1):
+            before = recorder.compilations
+            try:
+                if not self._run_round(forward, step):
+                    return False
+            except Exception as error:
+                if step <= self._built.steps and not has_run:
+                    raise
+                reason = f"{type(error).__name__}: {error}".splitlines()[0].rstrip(".")
+                recorder.events.unrepeated.append(
+                    f"In {self._mode}, the model fails when run again: {reason}"
+                )
+                return False
+            is_enough = step >= _FEWEST_ROUNDS or recorder.compilations == at_start
+            if recorder.compilations == before and is_enough and step >= self._built.steps:
+                return True
+        recorder.add_stop(still_recompiling(rounds, self._mode))
+        return True
+
+    def _trace_past_limit(self) -> None:
+        """Trace once more, since past its recompile limit Dynamo runs a function unseen."""
+        recorder = self._recorder
+        limits_hit = recorder.limits_hit
+        recorder.recompiles.is_listening = False
+        with options.dynamo_config().patch(**RAISED_LIMITS):
+            self._run_round(options.compiled(self._built.module, self._tracing.backend()), 1)
+        recorder.recompiles.is_listening = True
+        if recorder.limits_hit > limits_hit:
+            recorder.add_stop(f"In {self._mode}, a function was still recompiled after {RAISED_LIMIT} times")
+
+    def _run_round(self, forward: Callable[..., object], step: int) -> bool:
+        """Run every example, and say whether all of them ran to the end."""
+        is_whole = True
+        for example in self._built.examples:
+            model.enter_mode(self._built, self._mode, step)
+            try:
+                # No backward pass is run: its graph is traced along with the forward one.
+                with example.placement.running(), torch.set_grad_enabled(self._mode == "training"):
+                    example.call(forward)
+            except self._tracing.fatal as error:
+                self._recorder.add_error(error)
+                is_whole = False
+            except JobFailed as error:
+                # The code after a break may need values that fake tensors lack. The break is worth keeping.
+                self._recorder.add_stop(str(error).rstrip("."))
+                is_whole = False
+        return is_whole

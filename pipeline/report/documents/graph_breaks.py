@@ -1,15 +1,15 @@
-"""`graph_breaks.json`: the model's graph breaks, with torch's hints."""
+"""`graph_breaks.json`: the model's graph breaks, with torch's hints, and its recompiles."""
 
 from __future__ import annotations
 
 from markupsafe import Markup
 
-from ...formats.graph_breaks import BreakReason, GraphBreak, GraphBreaksDocument
+from ...formats.graph_breaks import BreakReason, GraphBreak, GraphBreaksDocument, Recompile, without_values
 from ..changes import FactChanges, Facts, by_side, caveat, compare_facts, not_compared, numbered, why_absent
 from ..folders import Run
 from ..html.markup import Content, tag
 from ..html.page import Section
-from ..html.widgets import badge, code_list, folded, note, with_code
+from ..html.widgets import badge, code_list, folded, note, row, table, with_code
 from ..phrases import frame_place
 
 
@@ -25,6 +25,30 @@ def section(run: Run) -> Section | None:
         modes = " and ".join(document.modes)
         body.append(note(f"torch.compile traces the model without a break, in {modes}."))
     return Section("Graph breaks", body, len(document.breaks))
+
+
+def recompiles_section(run: Run) -> Section | None:
+    """Make a row for each guard that has a function compiled again, if there is one."""
+    if run.breaks is None or not run.breaks.recompiles:
+        return None
+    recompiles = run.breaks.recompiles
+    rows = [_recompile_row(recompile) for recompile in recompiles]
+    body = [table("recompiles", ["Guard that failed", "Your line", "Times", "In"], rows)]
+    return Section("Recompiles", body, sum(recompile.count for recompile in recompiles))
+
+
+def diff_recompiles(a: Run, b: Run) -> FactChanges:
+    """Compare the recompiles. One is known by its line's text and its guard, without the values."""
+    if not (a.breaks and b.breaks and a.breaks.modes and b.breaks.modes):
+        # The part on graph breaks says why.
+        return FactChanges()
+    if a.breaks.recompiles is None or b.breaks.recompiles is None:
+        sides = {"A": a.breaks, "B": b.breaks}
+        older = {side: "they were not looked for" for side, one in sides.items() if one.recompiles is None}
+        return not_compared(by_side(older))
+    return compare_facts(
+        _recompile_facts(a.breaks.recompiles), _recompile_facts(b.breaks.recompiles), ignored="line"
+    )
 
 
 def diff(a: Run, b: Run) -> FactChanges:
@@ -48,10 +72,37 @@ def _facts(document: GraphBreaksDocument) -> Facts:
     return numbered(entries)
 
 
+def _recompile_facts(recompiles: list[Recompile]) -> Facts:
+    entries = []
+    for found in recompiles:
+        file = found.file.removeprefix("merge_patches/overlay/")
+        name = f"{without_values(found.guard)} in {found.function} of {file}: {found.source}"
+        facts = {
+            "count": found.count,
+            "hits_limit": found.hits_limit,
+            "modes": found.modes,
+            "line": found.line,
+        }
+        entries.append((name, facts))
+    return numbered(entries)
+
+
+def _recompile_row(found: Recompile) -> Markup:
+    times: list[Content] = [str(found.count)]
+    if found.hits_limit:
+        times += [" ", badge("hits the limit", "warn")]
+    line = [tag("code", f"{found.file}:{found.line} in {found.function}"), tag("pre", found.source)]
+    return row(tag("code", found.guard), line, times, _where(found.modes, found.ranks))
+
+
+def _where(modes: list[str], ranks: list[int] | None) -> str:
+    return ", ".join([*modes, *(f"rank {rank}" for rank in ranks or ())])
+
+
 def _card(found: GraphBreak) -> Markup:
     parts: list[Content] = [
         tag("h3", _title(found)),
-        note(tag("code", frame_place(found)), f" · {', '.join(found.modes)}"),
+        note(tag("code", frame_place(found)), f" · {_where(found.modes, found.ranks)}"),
     ]
     if found.source:
         parts.append(tag("pre", found.source))

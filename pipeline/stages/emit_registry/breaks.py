@@ -1,11 +1,11 @@
-"""Tell the user about the model's graph breaks, and hold the gate on them."""
+"""Tell the user about the model's graph breaks and recompiles, and hold the gates on them."""
 
 from __future__ import annotations
 
 import textwrap
 
 from ...errors import Problem
-from ...formats.graph_breaks import GraphBreak, GraphBreaksDocument
+from ...formats.graph_breaks import GraphBreak, GraphBreaksDocument, Recompile
 from ...wording import count, listing
 from .report import RegistryMessages
 
@@ -16,6 +16,12 @@ def report_breaks(document: GraphBreaksDocument, messages: RegistryMessages, *, 
         messages.findings.append("no model to trace")
         return
     messages.findings.append(_summary(document))
+    if document.recompiles:
+        messages.findings.append(count(_total(document.recompiles), "recompile"))
+    for recompile in document.recompiles or ():
+        if recompile.hits_limit:
+            fix = f"From then on, {recompile.compiled.function} runs uncompiled."
+            messages.warnings.append(_recompile_line(recompile, fix))
     for error in document.errors:
         gist = textwrap.shorten(error.message, 240, placeholder=" [...]")
         message = f"torch.compile raises {error.type} on this model: {gist}"
@@ -30,12 +36,54 @@ def check_max_breaks(document: GraphBreaksDocument, most: int, messages: Registr
     gate = f"emit_registry.max_breaks={most}"
     if len(document.breaks) > most:
         lines = [f"{count(len(document.breaks), 'graph break')}, above {gate}"]
-        lines += [f"  {Problem(_title(found), found.file, found.line)}" for found in document.breaks]
+        lines += [
+            f"  {Problem(_title(found) + _on_ranks(found.ranks), found.file, found.line)}"
+            for found in document.breaks
+        ]
         messages.failures.append("\n".join(lines))
     elif not document.complete:
         messages.failures.append(f"{gate} cannot be confirmed, as the trace is incomplete")
     elif not document.modes:
         messages.warnings.append("emit_registry.max_breaks is set, but the variant has no model to trace")
+
+
+def check_max_recompiles(
+    document: GraphBreaksDocument, most: int, messages: RegistryMessages, *, is_settled: bool
+) -> None:
+    """Fail if the model is recompiled more than `most` times or without end, or if that cannot be known.
+
+    `is_settled`: the model could be run until it compiled no more.
+    """
+    gate = f"emit_registry.max_recompiles={most}"
+    recompiles = document.recompiles or []
+    lines = [f"  {_recompile_line(recompile)}" for recompile in recompiles]
+    if _total(recompiles) > most:
+        messages.failures.append(
+            "\n".join([f"{count(_total(recompiles), 'recompile')}, above {gate}", *lines])
+        )
+    elif any(recompile.hits_limit for recompile in recompiles):
+        messages.failures.append("\n".join([f"only Dynamo's limit keeps the model within {gate}", *lines]))
+    elif not (document.complete and is_settled):
+        messages.failures.append(f"{gate} cannot be confirmed, as the trace is incomplete")
+    elif not document.modes:
+        messages.warnings.append("emit_registry.max_recompiles is set, but the variant has no model to trace")
+
+
+def _total(recompiles: list[Recompile]) -> int:
+    return sum(recompile.count for recompile in recompiles)
+
+
+def _recompile_line(recompile: Recompile, fix: str | None = None) -> str:
+    message = f"the guard `{recompile.guard}` causes {count(recompile.count, 'recompile')}"
+    if recompile.hits_limit:
+        message += ", up to Dynamo's limit"
+    return str(Problem(message + _on_ranks(recompile.ranks), recompile.file, recompile.line, fix))
+
+
+def _on_ranks(ranks: list[int] | None) -> str:
+    if not ranks:
+        return ""
+    return f", on rank {listing(map(str, ranks))}"
 
 
 def _summary(document: GraphBreaksDocument) -> str:

@@ -2,27 +2,29 @@
 
 from __future__ import annotations
 
+import contextlib
+import dataclasses
+from collections.abc import Iterator
 from pathlib import Path
 
 from ... import files
 from ...errors import InputError, Problem
-from ...formats.compile import CompileDocument
 from ...formats.compile_jobs import (
     ClassifyRequest,
-    CompileRequest,
     CompilerOptions,
     CompileSurvey,
     CompileSurveyRequest,
     DynamoEvents,
 )
 from ...formats.storage import write_document
-from ...registry import Portable, make_finding
+from ...probe.pending import Pending
+from ...registry import Portable
 from ...registry.breaks import graph_breaks_document
 from ...registry.op_registry import op_registry_document
-from ..model import ask_model, baked_overlay
+from ..model import baked_overlay, by_mode, patched_model
 from ..protocol import Outcome, StageContext
-from .breaks import check_max_breaks, report_breaks
-from .compilation import report_compilation
+from .breaks import check_max_breaks, check_max_recompiles, report_breaks
+from .compilation import check_compile
 from .entries import emit_entries
 from .operators import check_max_missing, report_operators, variant_operators
 from .report import RegistryMessages
@@ -33,18 +35,27 @@ def build(settings: EmitRegistrySettings, context: StageContext) -> Outcome[Emit
     """Write each of the stage's files, and hold its gates."""
     _check_settings(settings)
     messages = RegistryMessages()
-    registry, torch_registry = emit_entries(settings, context, messages)
     operators = variant_operators(context)
-    survey = _survey(settings, context, operators.names())
+    with _survey(settings, context, operators.names()) as pending:
+        # The scan runs in this process while the probe traces.
+        registry = emit_entries(settings, context, messages)
+        context.progress("tracing the model with Dynamo")
+        survey = pending.result()
     portable = _portable(context)
 
     traced = survey.events is not None
-    modes = context.variant.model.modes if traced else []
-    breaks = graph_breaks_document(survey.events or DynamoEvents(), modes, registry, torch_registry, portable)
+    events = survey.events or DynamoEvents()
+    breaks = graph_breaks_document(events, survey.modes, registry.ids_from, registry.of_torch, portable)
     write_document(context.out, breaks)
     report_breaks(breaks, messages, traced=traced)
+    messages.warnings += survey.warnings
+    messages.warnings += [
+        f"{portable.text(reason)}. Recompiles may be missing." for reason in events.unrepeated
+    ]
     if settings.max_breaks is not None:
         check_max_breaks(breaks, settings.max_breaks, messages)
+    if settings.max_recompiles is not None:
+        check_max_recompiles(breaks, settings.max_recompiles, messages, is_settled=not events.unrepeated)
 
     op_registry = op_registry_document(operators, survey.classification, portable)
     write_document(context.out, op_registry)
@@ -54,11 +65,11 @@ def build(settings: EmitRegistrySettings, context: StageContext) -> Outcome[Emit
         check_max_missing(op_registry, survey, settings.max_missing_ops, messages)
 
     if settings.compile:
-        _compile(settings, context, portable, messages)
+        check_compile(settings, _options(settings, context), context, portable, messages)
     return Outcome(
         summary="; ".join(messages.findings),
         result=EmitRegistryResult(
-            breaks=len(breaks.breaks), traced=traced, entries=len(registry), missing_ops=op_registry.missing
+            breaks=len(breaks.breaks), traced=traced, entries=registry.size, missing_ops=op_registry.missing
         ),
         warnings=messages.warnings,
         failures=messages.failures,
@@ -67,7 +78,14 @@ def build(settings: EmitRegistrySettings, context: StageContext) -> Outcome[Emit
 
 def _check_settings(settings: EmitRegistrySettings) -> None:
     problems = []
-    for key, most in (("max_breaks", settings.max_breaks), ("max_missing_ops", settings.max_missing_ops)):
+    for key in ("rtol", "atol"):
+        tolerance = getattr(settings, key)
+        if tolerance is not None and not tolerance >= 0:
+            problems.append(
+                Problem(f"emit_registry.{key}: a tolerance must be zero or more, not {tolerance}")
+            )
+    for key in ("max_breaks", "max_recompiles", "max_missing_ops"):
+        most = getattr(settings, key)
         if most is not None and most < 0:
             problems.append(Problem(f"emit_registry.{key}: {most} is negative", fix="Use null for no gate."))
     for name in settings.functions:
@@ -97,31 +115,30 @@ def _options(settings: EmitRegistrySettings, context: StageContext) -> CompilerO
     return CompilerOptions(scratch=str(context.scratch), dynamo=settings.dynamo, inductor=settings.inductor)
 
 
-def _survey(settings: EmitRegistrySettings, context: StageContext, names: dict[str, bool]) -> CompileSurvey:
+@contextlib.contextmanager
+def _survey(
+    settings: EmitRegistrySettings, context: StageContext, names: dict[str, bool]
+) -> Iterator[Pending[CompileSurvey]]:
     """Ask the probe about the model and the operators. With neither, no probe is started."""
     options = _options(settings, context)
     if context.variant.model.is_given:
         context.progress("tracing the model with Dynamo")
-        return ask_model(
-            context, CompileSurveyRequest(options=options, classify=settings.classify, operators=names)
+        request = CompileSurveyRequest(options=options, classify=settings.classify, operators=names)
+        with patched_model(context) as (model, overlay):
+            requests = [dataclasses.replace(request, model=spec) for spec in by_mode(model)]
+            parts = [context.begin(one, overlay=overlay) for one in requests]
+            yield Pending(lambda: _joined([part.result() for part in parts]))
+    elif names and settings.classify:
+        classified = context.begin(
+            ClassifyRequest(options=options, imports=context.variant.imports, operators=names)
         )
-    if names and settings.classify:
-        context.progress("classifying operators")
-        request = ClassifyRequest(options=options, imports=context.variant.imports, operators=names)
-        return CompileSurvey(events=None, classification=context.ask(request))
-    return CompileSurvey(events=None, classification=None)
+        yield Pending(lambda: CompileSurvey(events=None, classification=classified.result()))
+    else:
+        yield Pending(lambda: CompileSurvey(events=None, classification=None))
 
 
-def _compile(
-    settings: EmitRegistrySettings, context: StageContext, portable: Portable, messages: RegistryMessages
-) -> None:
-    model = context.variant.model
-    if not model.is_given:
-        messages.warnings.append("emit_registry.compile is set, but the variant has no model to compile")
-        return
-    context.progress("compiling the model with Inductor")
-    answer = ask_model(context, CompileRequest(options=_options(settings, context), strict=settings.strict))
-    findings = [make_finding(error, portable) for error in answer.errors]
-    document = CompileDocument(strict=settings.strict, modes=model.modes, findings=findings)
-    write_document(context.out, document)
-    report_compilation(document, messages)
+def _joined(surveys: list[CompileSurvey]) -> CompileSurvey:
+    whole, *others = surveys
+    for survey in others:
+        whole.add(survey)
+    return whole

@@ -34,13 +34,23 @@ class _CachedScan:
     """Whether it took in the source of a torch."""
 
 
+@dataclass(kw_only=True)
+class EmittedRegistry:
+    """What the rest of the stage needs of the registry."""
+
+    size: int
+    ids_from: Registry
+    """Where a break's ID is looked up first."""
+    of_torch: Registry
+
+
 def emit_entries(
     settings: EmitRegistrySettings, context: StageContext, report: RegistryMessages
-) -> tuple[Registry, Registry]:
-    """Scan the sources, write both files, and return the emitted registry and torch's own."""
+) -> EmittedRegistry:
+    """Scan the sources, and write both files."""
     torch_init = Finder(context.import_roots()).file_of(TORCH)
     torch_registry = _torch_registry(torch_init)
-    baseline = _baseline(settings, context, torch_registry)
+    baseline = _baseline(settings, context, torch_registry, has_torch=torch_init is not None)
     context.progress(f"scanning {listing(settings.scan)}")
     cached = _cached_scan(settings, context, torch_init)
     scan = cached.scan
@@ -59,7 +69,11 @@ def emit_entries(
     write_document(context.out, document)
     report.findings.append(_summary(settings, registry, changes))
     _report_problems(settings, scan, changes, report)
-    return registry, torch_registry or {}
+    emitted = EmittedRegistry(size=len(registry), ids_from=registry, of_torch=torch_registry or {})
+    if torch_registry is None and settings.baseline == TORCH:
+        # IDs that were counted out here would be taken for torch's.
+        emitted.ids_from = {}
+    return emitted
 
 
 def _torch_registry(torch_init: Path | None) -> Registry | None:
@@ -68,7 +82,9 @@ def _torch_registry(torch_init: Path | None) -> Registry | None:
     return None
 
 
-def _baseline(settings: EmitRegistrySettings, context: StageContext, of_torch: Registry | None) -> Registry:
+def _baseline(
+    settings: EmitRegistrySettings, context: StageContext, of_torch: Registry | None, *, has_torch: bool
+) -> Registry:
     if settings.baseline is None:
         return {}
     if settings.baseline != TORCH:
@@ -77,6 +93,9 @@ def _baseline(settings: EmitRegistrySettings, context: StageContext, of_torch: R
             fix = missing_file(path).fix or "To start a registry, set it to null."
             raise InputError(Problem(f"emit_registry.baseline: '{settings.baseline}' is no file", fix=fix))
         return read_registry(path)
+    if of_torch is None and has_torch:
+        # Older releases have no registry.
+        return {}
     if of_torch is None:
         message = f"emit_registry.baseline: {context.python.executable} has no torch with a {TORCH_REGISTRY}"
         raise InputError(Problem(message, fix="Name a file, or set it to null."))

@@ -28,11 +28,18 @@ class EmitRegistrySettings:
     classify: bool = True
     """Find out what Inductor does with each operator."""
     compile: bool = False
-    """Also compile the model with Inductor and run it, and fail on an error. Needs a C++ compiler."""
+    """Also compile the model with Inductor and run it, and fail on an error or on other results than eager
+    mode's. Needs a C++ compiler."""
+    rtol: float | None = None
+    """Relative tolerance of that comparison. `None`: half the digits of the model's coarsest dtype."""
+    atol: float | None = None
+    """Absolute tolerance. `None`: as many digits of each tensor's largest element."""
     strict: bool = False
     """In that compile, a missing operator is an error, not an implicit fallback."""
     max_breaks: int | None = None
     """Fail if the model has more graph breaks."""
+    max_recompiles: int | None = None
+    """Fail if the model is recompiled more often."""
     max_missing_ops: int | None = None
     """Fail if Inductor misses more operators."""
     dynamo: dict[str, Any] = field(default_factory=dict)
