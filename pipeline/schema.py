@@ -19,6 +19,10 @@ _NAMES = {str: "text", int: "a whole number", float: "a number", bool: "true or 
 _TRUTH = {"true": True, "yes": True, "on": True, "false": False, "no": False, "off": False}
 
 
+class _Verbatim(str):
+    """The hint for text whose outer spaces count, such as a word of a command line."""
+
+
 def choice(default: str, *others: str) -> str:
     """Declare a config field that takes one of a few words. OmegaConf has no `Literal`."""
     return dataclasses.field(default=default, metadata={"choices": (default, *others)})
@@ -45,7 +49,9 @@ def field_types(cls: type) -> dict[str, Any]:
     for field in dataclasses.fields(cls):
         hint = hints[field.name]
         choices = field.metadata.get("choices")
-        if choices and get_origin(hint) is list:
+        if field.metadata.get("verbatim"):
+            hint = list[_Verbatim]
+        elif choices and get_origin(hint) is list:
             hint = types.GenericAlias(list, literal[choices])
         elif choices and without_none(hint) is not hint:
             hint = literal[choices] | None
@@ -98,6 +104,8 @@ class _Converter:
             return self._word(get_args(inner), spelt, key, line)
         if isinstance(inner, enum.EnumMeta):
             return self._member(inner, spelt, key, line)
+        if inner is _Verbatim:
+            return spelt if isinstance(spelt, str) else self._scalar(str, value, spelt, key, line)
         if inner is Path:
             text = self._scalar(str, value, spelt, key, line)
             return Path(text) if isinstance(text, str) and not self.partial else text

@@ -68,3 +68,11 @@ def test_an_installation_builds_the_default_variant_and_a_new_project(tmp_path, 
     script = f'PATH="{environment}/bin:$PATH"; {completes}; hydra_bash_completion; echo "${{COMPREPLY[@]}}"'
     assert sh("bash", "-c", script, cwd=empty).split() == ["variant=mixtral_dense"]
     shutil.rmtree(environment)
+
+
+def test_a_torch_newer_than_any_that_was_tried_gets_one_note(project, monkeypatch, tmp_path):
+    (tmp_path / "torch-9.1.0.dist-info").mkdir()
+    arguments = ["-m", "variant=none", "stages=merge_patches", "variant.name=a,b"]
+    assert "newer than" not in project.run(*arguments).text
+    monkeypatch.setenv("PYTHONPATH", str(tmp_path))
+    assert project.run(*arguments).text.count("torch 9.1.0 is newer than") == 1

@@ -16,7 +16,7 @@ from ..errors import InputError, KilnError, Problem, nearest
 from .console import Console, silence
 
 VERBS = {
-    "init": "start a project",
+    "init": "start a project, from a sample or from your own command",
     "reproduce": "build a saved run or sweep again, and compare the bytes",
     "diff": "compare two runs",
     "why": "say who needs an operator",

@@ -12,7 +12,7 @@ class Model:
 
     factory: str | None = None
     """Called with `args`; returns the module and its inputs."""
-    command: list[str] = field(default_factory=list)
+    command: list[str] = field(default_factory=list, metadata={"verbatim": True})
     """In place of a factory: the user's own command, whose outermost modules are the model."""
     steps: int | None = None
     """How many steps are watched. `None`: 3 of a command, and 1 of a factory."""

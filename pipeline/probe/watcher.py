@@ -144,8 +144,7 @@ class Watcher:
         files = dict.fromkeys([*filter(os.path.isfile, opened | self._libraries - self._written), *binary])
         asked_for = opened | self._tested - self._written
         return WatchedReads(
-            # The probe's own code is part of every cache key already.
-            files={path: sha for path, sha in (files | self.files).items() if not path.startswith(_OWN_CODE)},
+            files={path: sha for path, sha in (files | self.files).items() if _is_input(path)},
             kinds={
                 path: _kind_of(path) for path in asked_for if path not in files and path.startswith(roots)
             },
@@ -193,6 +192,11 @@ class Watcher:
 def python_path() -> list[str]:
     """List the folders of `PYTHONPATH`."""
     return [os.path.abspath(entry) for entry in os.environ.get("PYTHONPATH", "").split(os.pathsep) if entry]
+
+
+def _is_input(path: str) -> bool:
+    """The probe's own code is in every cache key already, and Inductor's cache follows from the model."""
+    return not path.startswith(_OWN_CODE) and f"{os.sep}torchinductor_" not in path
 
 
 def _is_for_data(frame: FrameType | None) -> bool:

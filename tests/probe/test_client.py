@@ -1,5 +1,6 @@
 import os
 import pickle
+import time
 
 import pytest
 
@@ -35,6 +36,15 @@ JOBS = """
     def detach(request):
         import subprocess
         return subprocess.Popen(["sleep", "600"], start_new_session=True).pid
+
+    def imported_here(request):
+        return __import__(request["module"]).IN == os.getpid()
+
+    def linger(request):
+        with open("draft", "w") as stream:
+            stream.write(str(os.getpid()))
+        os.rename("draft", "pid")
+        __import__("time").sleep(600)
 
     def early(request):
         return "tabnanny" in sys.modules
@@ -100,3 +110,26 @@ def test_the_variables_of_baked_modules_are_seen(call, project):
     with observations.observing() as seen:
         call("read", {"module": "baked"}, overlay=project.root / "overlay")
     assert "BAKED_SWITCH" in seen.variables
+
+
+def test_a_preload_that_initialises_an_accelerator_is_not_forked(call, project, monkeypatch, tmp_path):
+    starter = """
+import os, torch
+torch.cuda.is_initialized = lambda: True
+IN = os.getpid()
+"""
+    (tmp_path / "starts_cuda.py").write_text(starter)
+    (tmp_path / "harmless.py").write_text("import os\nIN = os.getpid()")
+    monkeypatch.setenv("PYTHONPATH", str(tmp_path))
+    assert call("imported_here", {"module": "starts_cuda"}, preload=["starts_cuda"])
+    assert not call("imported_here", {"module": "harmless"}, preload=["harmless"])
+
+
+def test_a_job_that_is_no_longer_wanted_is_ended(project):
+    project.write({"jobs.py": JOBS})
+    probe = warm_probe(None)
+    probe.start("jobs:linger", {}, roots=[project.root], cwd=project.root)
+    while not (project.root / "pid").exists():
+        time.sleep(0.01)
+    probe.end_jobs()
+    assert not os.path.exists(f"/proc/{(project.root / 'pid').read_text()}")

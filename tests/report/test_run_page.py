@@ -16,7 +16,8 @@ def rewritten(run):
 
 def test_findings_come_first_then_the_evidence(sweep):
     page = Page(sweep / "ported")
-    order = ["findings", "stages", "operators", "patches", "graph-breaks", "checkpointing", "inputs"]
+    order = ["findings", "stages", "operators", "patches", "graph-breaks", "recompiles"]
+    order += ["checkpointing", "inputs"]
     assert list(page.sections) == order
     for name, stage in read(sweep / "ported/run.json")["stages"].items():
         assert stage["summary"] in page.sections["findings"]
@@ -125,7 +126,7 @@ def test_hostile_text_adds_no_element_or_attribute(sweep):
     assert len(page.attributes("script")) == 1
     shown = HOSTILE.replace("\x1b", "\\x1b").replace("\u202e", "\\u202e")
     assert all(shown in text for text in page.sections.values())
-    assert len(page.sections) == 7
+    assert len(page.sections) == 8
 
 
 def test_a_link_that_is_no_web_page_is_not_followed(sweep):

@@ -90,8 +90,10 @@ class ModelCall:
 
     def run(self, forward: Callable[..., object] | None = None) -> object:
         """Make the call, or call `forward` in its place with the same arguments."""
+        if forward is None:
+            forward = self.forward
         try:
-            return (forward or self.forward)(*self.args, **self.kwargs)
+            return forward(*self.args, **self.kwargs)
         except BaseException as error:
             self.error = error
             raise

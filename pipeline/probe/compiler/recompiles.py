@@ -55,7 +55,7 @@ class RecompileListener:
         return reasons
 
     def _add(self, code: CodeType, reason: str) -> None:
-        guard = _COMMENT.sub("", reason.partition("\n")[0])
+        guard = _COMMENT.sub("", reason.partition("\n")[0]).strip()
         running = running_frames()
         function = (user_frames([*running, start_of(code)]) or [StackFrame(*start_of(code), "")])[-1]
         place = (user_frames([start_of(code), *_guarded_lines(reason, code)]) or [function])[-1]

@@ -273,3 +273,27 @@ def test_a_model_that_torch_compile_refuses_is_a_finding(project):
     done = run(project, "return x", "variant.model.factory=net.scripted", before=before)
     assert "torch.compile raises RuntimeError on this model" in done.text
     assert done.json("emit_registry/graph_breaks.json")["complete"] is False
+
+
+@pytest.mark.slow
+def test_a_compile_that_changes_the_result_fails(project):
+    wrong = (
+        "torch._inductor.decomposition.register_decomposition(torch.ops.demo.twice.default)(lambda x: x * 3)"
+    )
+    before = f"import torch._inductor.decomposition{CUSTOM}{wrong}"
+    done = run(project, "return twice(x)", "emit_registry.compile=true", before=before, code=1)
+    (finding,) = done.json("emit_registry/compile.json")["findings"]
+    assert (finding["kind"], finding["message"]) == ("WrongResult", "output (inference) differs")
+    assert "the compiled model differs from eager mode" in done.text
+
+
+@pytest.mark.slow
+def test_a_compile_with_dropout_and_autocast_matches_eager_mode(project):
+    body = "return torch.dropout(x @ x, 0.5, True).softmax(-1)"
+    settings = [
+        "variant.model.modes=training",
+        "variant.model.autocast=bfloat16",
+        "emit_registry.compile=true",
+    ]
+    done = run(project, body, *settings)
+    assert done.json("emit_registry/compile.json")["compared"] == ["outputs", "gradients"]
