@@ -142,16 +142,22 @@ class Watcher:
         opened = {path for path in self._opened - self._written if path.startswith(roots)}
         binary = _files_of_loaders(ExtensionFileLoader, SourcelessFileLoader, zipimporter)
         files = dict.fromkeys([*filter(os.path.isfile, opened | self._libraries - self._written), *binary])
+        # A module that was generated and then imported follows from the code that wrote it.
+        generated = self._written & self.files.keys()
+        files |= {path: sha for path, sha in self.files.items() if path not in generated}
+        scratch = {os.path.dirname(path) for path in generated if not path.startswith(self._data_roots)}
         asked_for = opened | self._tested - self._written
         return WatchedReads(
-            files={path: sha for path, sha in (files | self.files).items() if _is_input(path)},
+            files={path: sha for path, sha in files.items() if _is_input(path)},
             kinds={
                 path: _kind_of(path) for path in asked_for if path not in files and path.startswith(roots)
             },
             listings={
                 folder: names for folder, names in self._listings.items() if f"{folder}/".startswith(roots)
             },
-            searched={folder: sorted(names) for folder, names in self.searched.items()},
+            searched={
+                folder: sorted(names) for folder, names in self.searched.items() if folder not in scratch
+            },
             variables=sorted(self.variables),
         )
 

@@ -21,7 +21,7 @@ class Layer(nn.Module):
 class Net(nn.Module):
     def __init__(self):
         super().__init__()
-        self.calls = 0
+        self.calls, self.tally = 0, ""
         self.layers = nn.ModuleList(Layer(f"k{{number}}") for number in range(12))
         {setup}
 
@@ -32,6 +32,9 @@ def build():
     return Net(), {inputs}
 """
 FIRST_LINE = 20
+GUARDS_HAVE_LINES = torch.__version__ >= "2.8"
+# In text, since some releases make a counting number dynamic.
+COUNTER = "self.tally += '|'\nreturn x * len(self.tally)"
 THROUGH_THE_LAYERS = """
     table = {layer.key: x for layer in self.layers}
     for layer in self.layers:
@@ -88,21 +91,20 @@ def test_breaks_at_a_call_at_a_branch_in_a_loop_and_where_dynamo_cannot_resume(p
 
 
 def test_a_counter_recompiles_until_the_limit_and_no_gate_passes_it(project):
-    body = "self.calls += 1\nreturn x * min(1.0, self.calls / 100)"
+    body = COUNTER
     done = survey(project, body, "emit_registry.max_breaks=0", "emit_registry.max_recompiles=50", code=1)
     (recompile,) = found(done, "recompiles")
-    assert (recompile["guard"], recompile["hits_limit"]) == ("self.calls == 0", True)
-    assert (recompile["file"], recompile["line"], recompile["count"]) == ("net.py", FIRST_LINE, 8)
+    assert (recompile["guard"], recompile["hits_limit"]) == ("self.tally == ''", True)
+    assert (recompile["file"], recompile["count"]) == ("net.py", 8)
+    assert recompile["line"] == (FIRST_LINE if GUARDS_HAVE_LINES else FIRST_LINE - 1)
     assert "Dynamo recompile limit exceeded" in done.text
     assert "only Dynamo's limit keeps the model within emit_registry.max_recompiles=50" in done.text
-    assert "self.calls == 0" in (done.folder / "report.html").read_text("utf-8")
+    assert "self.tally == " in (done.folder / "report.html").read_text("utf-8")
 
 
 def test_a_limit_too_far_to_reach_does_not_pass_either(project):
     overrides = ["emit_registry.dynamo.recompile_limit=200", "emit_registry.classify=false"]
-    done = survey(
-        project, "self.calls += 1\nreturn x * self.calls", *overrides, "emit_registry.max_breaks=0", code=1
-    )
+    done = survey(project, COUNTER, *overrides, "emit_registry.max_breaks=0", code=1)
     assert "still being recompiled after 19 steps" in done.text
 
 
@@ -136,7 +138,8 @@ def test_the_models_own_regions_are_run_as_it_compiles_them(project):
     setup = "for layer in self.layers: layer.compile()"
     done = survey(project, THROUGH_THE_LAYERS, "emit_registry.max_breaks=0", setup=setup, code=1)
     (recompile,) = found(done, "recompiles")
-    assert (recompile["guard"], recompile["source"]) == ("self.key == 'k0'", "return x + table[self.key]")
+    assert recompile["guard"] == "self.key == 'k0'"
+    assert recompile["source"] == "return x + table[self.key]" or not GUARDS_HAVE_LINES
 
 
 def test_a_model_that_runs_only_once_is_named_and_fails_no_other_gate(project):
@@ -169,15 +172,15 @@ def test_a_data_dependent_break_keeps_its_cause(project, loop):
             return True
 
         {loop}
-            if going(bool((x > 100).long().max() == 1)):
+            if going((x > 100).long().max().item() == 1):
                 x = x + 1
         return x
     """
     done = survey(project, body, "emit_registry.dynamo.capture_scalar_outputs=true")
     cause = found(done, "breaks")[0]
     assert "data-dependent" in cause["type"].lower() and cause["hints"]
+    assert (cause["source"], len(found(done, "breaks"))) == ("if done:", 1)
     if torch.__version__ >= "2.13":
-        assert (cause["source"], len(found(done, "breaks"))) == ("if done:", 1)
         assert [later["id"] for later in cause["leads_to"]] == ["GB7000"] * loop.startswith("for")
 
 

@@ -216,6 +216,7 @@ def build():
 
 
 @pytest.mark.slow
+@pytest.mark.skipif(torch.__version__ < "2.10", reason="a device written in Python is newer")
 def test_a_patch_in_a_devices_backward_pass_is_reached_and_is_an_origin(project):
     project.write(
         {

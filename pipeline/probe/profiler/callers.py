@@ -32,7 +32,7 @@ IMPORT = "(import)"
 INITIALISATION = "(initialisation)"
 GENERATE = "(generate)"
 UNSEEN = "(unseen)"
-"""The probe's own work, which is left out."""
+"""The probe's own work, and what stands in for a kernel on fake tensors. Both are left out."""
 
 _METHODS = frozenset(("_call_impl", "forward", "__init__", "generate", "step", "zero_grad"))
 _SCALER_METHODS = frozenset(("scale", "unscale_", "step", "update"))
@@ -177,6 +177,8 @@ class CallerMarker:
             return self._place_of_method(frame.f_locals.get(code.co_varnames[0]), name, outer)
         if code is loss_of.__code__:
             return LOSS
+        if name == "__torch_dispatch__" and code.co_filename.endswith("fake_tensor.py"):
+            return UNSEEN
         if name.startswith(_CLIPPING_PREFIXES):
             return CLIPPING
         if name == "_find_and_load" and self.outermost.module == SCRIPT:

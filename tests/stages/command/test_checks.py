@@ -90,11 +90,11 @@ SCRIPT = """
             self.layers = nn.ModuleList(Layer(2, 2) for _ in range(10))
             for number, layer in enumerate(self.layers):
                 layer.key = f"k{number}"
-            self.calls = 0
+            self.tally = ""
 
         def forward(self, x):
             if "count" in sys.argv:
-                self.calls += 1
+                self.tally += "|"
             table = {layer.key: x for layer in self.layers}
             for layer in self.layers:
                 x = layer(x, table)
@@ -116,7 +116,7 @@ SCRIPT = """
     [
         ("plain", ["tensor 'x' size mismatch at index 0. expected 3, actual 4"], False),
         ("dynamic", [], False),
-        ("count", ["self.calls == 1"], True),
+        ("count", ["self.tally == '|'"], True),
         ("regions", ["self.key == 'k1'"], True),
     ],
 )

@@ -10,7 +10,7 @@ import pytest
 from tests.stages.command.support import RANKS, TORCHRUN, operators, origins, write_command
 
 DISPATCH_MODE = """
-import json, runpy, sys, torch
+import json, runpy, sys, torch, torch._dynamo
 from torch.utils._python_dispatch import TorchDispatchMode
 
 class Log(TorchDispatchMode):
