@@ -50,6 +50,8 @@ class Recording:
     """Of a compiled run: the first of each mode."""
     reached: list[tuple[int, bool | None]] = field(default_factory=list)
     """Each applied patch's place in the plan, and whether it ran; `None` if it has no code to watch."""
+    between_calls: list[int] = field(default_factory=list)
+    """The places of those that ran, in a command, only between the calls and updates of its model."""
     references: list[MissedReference] = field(default_factory=list)
     used_at_import: list[str] = field(default_factory=list)
     """The targets whose original ran, or may have been read, before the monkey patches were in place."""

@@ -1,8 +1,12 @@
 """Errors that a job raises to give the user a plain message in place of a traceback."""
 
 import importlib
+import os
 import signal
+import traceback
 from typing import Any
+
+_FOLDER = os.path.dirname(os.path.abspath(__file__)) + os.sep
 
 
 class BadInput(Exception):
@@ -32,3 +36,18 @@ def describe_exit(status: int) -> str:
         return f"exited with status {status}"
     names = {number.value: number.name for number in signal.Signals}
     return f"was killed by {names.get(-status, -status)}"
+
+
+def own_failure(error: BaseException, task: str) -> JobFailed | None:
+    """Give the error to report, if it was the probe's own code that raised one while it was at a task."""
+    if isinstance(error, JobFailed):
+        return error
+    frames = traceback.extract_tb(error.__traceback__)
+    if isinstance(error, BadInput) or not frames or not frames[-1].filename.startswith(_FOLDER):
+        return None
+    version = importlib.import_module("torch").__version__
+    summary = traceback.format_exception_only(error)[0].splitlines()[0]
+    return JobFailed(
+        f"torchkiln cannot {task} on torch {version}, which is no fault of the model: "
+        f"{summary} (in {frames[-1].name})"
+    )

@@ -10,6 +10,7 @@ from ... import patches
 from ...formats.comparison import VALUE_GROUPS, ModelDifference, Tolerance
 from ...formats.monkey import MonkeyPlan
 from ...formats.patches import Culprit, ModelCheck
+from ...wording import listing
 from ..patch import Patch
 from ..patch_set import PatchSet
 from ..planner.plan import Plan
@@ -250,6 +251,11 @@ class _Verifier:
         idle = [self._records[number].patch for number, ran in self.found.reached.items() if ran is False]
         if idle:
             self.found.warnings.append(findings.never_reached(idle))
+        if around := [plan.patches[place].patch for place in late.recording.between_calls]:
+            self.found.warnings.append(
+                "checked only through what they hand to the model, the loss or the optimizer, since they run "
+                f"between the model's calls: {listing(around)}"
+            )
 
 
 def _blame(entry: ModelCheck, culprits: list[Patch]) -> list[str]:

@@ -12,6 +12,7 @@ import torch
 from ...formats.command import RankAnswer
 from ...formats.model import ModelSpec
 from .. import model
+from ..eager import run_uncompiled
 from ..model_placement import Placement
 from .observer import CommandRun, ModelCall, Observer, unwrapped
 from .supervisor import observe
@@ -76,7 +77,7 @@ class _Replayer(Observer[T]):
     keeper: CallKeeper = dataclasses.field(default_factory=CallKeeper)
 
     def start(self) -> None:
-        torch.compiler.set_stance("force_eager")
+        run_uncompiled()
 
     def call(self, call: ModelCall) -> object:
         self.keeper.keep(call)

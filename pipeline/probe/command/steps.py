@@ -15,7 +15,7 @@ from torch.optim import Optimizer
 from torch.optim.optimizer import register_optimizer_step_post_hook, register_optimizer_step_pre_hook
 
 from ...formats.command import ProcessState
-from ..failures import private_api
+from ..failures import own_failure, private_api
 from .observer import ModelCall, Observer, unwrapped
 
 _FEATURE = "variant.model.command"
@@ -128,7 +128,7 @@ class StepCounter:
                 output = self._observer.call(call)
         except Exception as error:
             if error is not call.error:
-                self._process.fail(error)
+                self._process.fail(own_failure(error, "watch this command") or error)
             raise
         if not state.has_optimizer:
             self._count(state.steps + 1)
@@ -187,7 +187,7 @@ class StepCounter:
         try:
             method(*arguments)
         except Exception as error:  # noqa: BLE001 - the command must not take it for one of its own
-            self._process.fail(error)
+            self._process.fail(own_failure(error, "watch this command") or error)
         finally:
             self._is_busy = False
         return True

@@ -31,6 +31,7 @@ _NAMES_OF_ANY_RANK = (
     "blank",
     "opaque",
     "references",
+    "between_calls",
     "used_at_import",
 )
 _WHOLE_CALLS = 8
@@ -43,6 +44,8 @@ class CommandRecorder(Observer[Recording]):
     def __init__(self, request: RecordRequest) -> None:
         self.request = request
         self._events: Counter[str] = Counter()
+        self._update = "step 1's update"
+        """An optimizer that calls the model itself begins its first step before there is a model."""
         self._prefixes: dict[torch.nn.Module, str] = {}
         """What begins the names in each outermost module. A patch may well change its class's name."""
 

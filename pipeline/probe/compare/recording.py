@@ -4,11 +4,15 @@ from __future__ import annotations
 
 import contextlib
 import dataclasses
+from collections.abc import Iterator
 from types import CodeType
+
+import torch
 
 from ...formats.comparison import MissedReference, Recording, RecordRequest
 from ...formats.model import ModelSpec
 from .. import model
+from ..command.observer import ModelCall
 from ..monkey import applier, coverage
 from ..monkey.members import MISSING, function_of
 from ..monkey.references import find_stale_references
@@ -43,14 +47,47 @@ def _record_factory(request: RecordRequest) -> Recording:
 
 
 class _PatchedRecorder(TracingRecorder):
+    """Also tells the patches that build, run or update the model from those that only run around it."""
+
     def patch(self, spec: ModelSpec) -> None:
         self._patching = _Patching(dataclasses.replace(self.request, model=spec))
+        self._on_the_model: dict[int, CodeType] = {}
+        self._updating = contextlib.ExitStack()
         with self.patching():
             self._patching.apply()
 
+    def make_call(self, call: ModelCall) -> object:
+        if call.number == 1:
+            self._on_the_model |= self._patching.seen
+        with self._working_on_the_model():
+            return super().make_call(call)
+
+    def before_update(self, optimizer: torch.optim.Optimizer) -> None:
+        super().before_update(optimizer)
+        self._updating.enter_context(self._working_on_the_model())
+
+    def after_update(self, optimizer: torch.optim.Optimizer) -> None:
+        self._updating.close()
+        super().after_update(optimizer)
+
     def answer(self) -> Recording:
         self._patching.watching.close()
-        return self._patching.added_to(super().answer())
+        self._patching.seen |= self._on_the_model
+        recording = self._patching.added_to(super().answer())
+        on_the_model = coverage.reached(self._on_the_model)
+        recording.between_calls = [
+            place for place, ran in recording.reached if ran and not on_the_model[place]
+        ]
+        return recording
+
+    @contextlib.contextmanager
+    def _working_on_the_model(self) -> Iterator[None]:
+        if not applier.sites:
+            yield
+            return
+        with coverage.running_code() as seen:
+            yield
+        self._on_the_model |= seen
 
 
 class _Patching:
@@ -60,7 +97,7 @@ class _Patching:
         self._request = request
         self._references: list[MissedReference] = []
         self._used_at_import: list[str] = []
-        self._seen: dict[int, CodeType] = {}
+        self.seen: dict[int, CodeType] = {}
         self.watching = contextlib.ExitStack()
         """From `apply` until this is closed, the code that runs is noted."""
 
@@ -81,12 +118,12 @@ class _Patching:
 
             replay(request.patcher, request.undo)
         if applier.sites:
-            self._seen = self.watching.enter_context(coverage.running_code())
+            self.seen = self.watching.enter_context(coverage.running_code())
 
     def added_to(self, recording: Recording) -> Recording:
         recording.references = self._references
         recording.used_at_import = self._used_at_import
-        recording.reached = list(coverage.reached(self._seen).items())
+        recording.reached = list(coverage.reached(self.seen).items())
         return recording
 
 

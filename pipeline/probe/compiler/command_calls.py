@@ -39,13 +39,23 @@ class CompiledCalls:
 
     def run(self, call: ModelCall) -> object:
         """Make one call."""
-        forward = None
-        if self._whole and _is_worth_compiling(call.module):
-            if call.module not in self._compiled:
-                self._compiled[call.module] = self._compile(call.module, backend=self._backend)
-            forward = self._compiled[call.module]
         with torch.compiler.set_stance(force_backend=self._backend):
-            return call.run(forward)
+            if not (self._whole and _is_worth_compiling(call.module)):
+                return call.run()
+            if not isinstance(call.module, torch.nn.parallel.DistributedDataParallel):
+                return call.run(self._compiled_form(call.module))
+            # The wrapper's own breaks are none of the model's.
+            inner = call.module.module
+            call.module.module = self._compiled_form(inner)
+            try:
+                return call.run()
+            finally:
+                call.module.module = inner
+
+    def _compiled_form(self, module: torch.nn.Module) -> Any:
+        if module not in self._compiled:
+            self._compiled[module] = self._compile(module, backend=self._backend)
+        return self._compiled[module]
 
     def _noting_regions(self) -> Callable[..., Any]:
         def compile(*args: Any, **kwargs: Any) -> Any:

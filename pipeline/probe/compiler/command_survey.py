@@ -7,7 +7,6 @@ import dataclasses
 from ...formats.compile_jobs import CompileSurvey, CompileSurveyRequest
 from ..command.observer import ModelCall, Observer
 from ..command.supervisor import observe
-from . import options
 from .command_calls import CompiledCalls
 from .tracing import MOST_FURTHER_STEPS, RAISED_LIMITS, DynamoTracing, still_recompiling
 
@@ -52,7 +51,6 @@ class _Surveyor(Observer[_Findings]):
     _last_recompiled: int | None = None
 
     def start(self) -> None:
-        options.isolate(self.request.options)
         self._tracing = DynamoTracing(self.request)
         self._tracing.recorder.recompiles.is_listening = self.counts_recompiles
         self._calls = CompiledCalls(self._tracing.backend(), whole=self.whole)

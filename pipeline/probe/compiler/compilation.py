@@ -18,7 +18,7 @@ PRELOAD = ("torch._dynamo", "torch._inductor.compile_fx")
 
 def compile_model(request: CompiledRecordRequest) -> Recording:
     """Compile and run every mode, and describe the first error of each."""
-    options.isolate(request.options)
+    options.isolate(request.options, in_command=bool(request.model.command))
     if request.model.command:
         return record_command(_CompilingRecorder(request))
     built = model.build(request.model)
@@ -41,7 +41,6 @@ class _CompilingRecorder(CommandRecorder):
     request: CompiledRecordRequest
 
     def start(self) -> None:
-        options.isolate(self.request.options)
         self._calls = CompiledCalls("inductor")
         self._errors: dict[str, CompileException] = {}
 

@@ -3,14 +3,11 @@
 from __future__ import annotations
 
 import inspect
-import traceback
 from collections.abc import Callable
-from typing import Any
 
 import torch
 
 from ..failures import JobFailed, private_api
-from ..watcher import FOLDER
 
 FEATURE = "Listing graph breaks"
 
@@ -40,17 +37,3 @@ def has(dotted: str) -> bool:
     except JobFailed:
         return False
     return True
-
-
-def own_failure(error: BaseException) -> JobFailed | None:
-    """Give the error to report, if what came out of Dynamo was raised by the probe's own code."""
-    cause: Any = getattr(error, "inner_exception", error)
-    if isinstance(cause, JobFailed):
-        return cause
-    frames = traceback.extract_tb(cause.__traceback__)
-    if not frames or not frames[-1].filename.startswith(FOLDER):
-        return None
-    return JobFailed(
-        f"torchkiln cannot follow torch.compile on torch {torch.__version__}, which is no fault of the "
-        f"model: {str(cause).strip().splitlines()[0]} (in {frames[-1].name})"
-    )

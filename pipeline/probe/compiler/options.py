@@ -43,11 +43,14 @@ def inductor_config() -> _ConfigModule:
     return private_api("torch._inductor.config", _FEATURE)
 
 
-def isolate(options: CompilerOptions) -> None:
+def isolate(options: CompilerOptions, *, in_command: bool = False) -> None:
     """Shut out the environment and the caches on disk. Call it before the user's code is loaded."""
     for name in _MEDDLING_VARIABLES:
         os.environ.pop(name, None)
-    os.environ["TORCHINDUCTOR_CACHE_DIR"] = os.environ["TMPDIR"] = tempfile.tempdir = options.scratch
+    os.environ["TORCHINDUCTOR_CACHE_DIR"] = options.scratch
+    # A data loader's workers make sockets in the temporary folder, and a socket's path must be short.
+    if not in_command:
+        os.environ["TMPDIR"] = tempfile.tempdir = options.scratch
 
 
 def configure(options: CompilerOptions) -> None:

@@ -12,7 +12,7 @@ from typing import Any
 
 from ...formats.compile_jobs import BreakEvent, DynamoEvents, ErrorEvent
 from ...formats.stack import StackFrame
-from ..failures import JobFailed, private_api
+from ..failures import JobFailed, own_failure, private_api
 from . import hooks
 from .break_texts import BreakTexts
 from .errors import without_debugging_advice
@@ -56,8 +56,8 @@ class BreakRecorder:
 
     def add_error(self, error: Exception, code: CodeType | None = None) -> None:
         """Note an error that `torch.compile` would raise to its caller."""
-        self._own_failure = self._own_failure or hooks.own_failure(error)
         cause = getattr(error, "inner_exception", error)
+        self._own_failure = self._own_failure or own_failure(cause, "follow torch.compile")
         message = without_debugging_advice(str(cause).partition("\n\nfrom user code:")[0])
         stack = _stack(getattr(error, "real_stack", None), code)
         self.events.errors.append(

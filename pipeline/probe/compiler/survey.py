@@ -27,7 +27,7 @@ _FEWEST_ROUNDS = 3
 
 def survey_model(request: CompileSurveyRequest) -> CompileSurvey:
     """Trace the model until it compiles no more. With `classify`, judge the nodes of its graphs too."""
-    options.isolate(request.options)
+    options.isolate(request.options, in_command=bool(request.model.command))
     if request.model.command:
         return survey_command(request)
     built = model.build(request.model)

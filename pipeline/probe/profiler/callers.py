@@ -32,12 +32,13 @@ IMPORT = "(import)"
 INITIALISATION = "(initialisation)"
 GENERATE = "(generate)"
 UNSEEN = "(unseen)"
-"""The probe's own work, and what stands in for a kernel on fake tensors. Both are left out."""
+"""The probe's own work, Dynamo's, and what stands in for a kernel on fake tensors. All are left out."""
 
 _METHODS = frozenset(("_call_impl", "forward", "__init__", "generate", "step", "zero_grad"))
 _SCALER_METHODS = frozenset(("scale", "unscale_", "step", "update"))
 _BLOCK_START = "profiler::_record_function_enter_new"
 _BLOCK_END = "profiler::_record_function_exit._RecordFunction"
+_ON_FAKE_TENSORS = {"__torch_dispatch__": "fake_tensor.py", "_compile": "convert_frame.py"}
 _CLIPPING_PREFIXES = ("clip_grad", "_clip_grad")
 
 
@@ -177,7 +178,7 @@ class CallerMarker:
             return self._place_of_method(frame.f_locals.get(code.co_varnames[0]), name, outer)
         if code is loss_of.__code__:
             return LOSS
-        if name == "__torch_dispatch__" and code.co_filename.endswith("fake_tensor.py"):
+        if name in _ON_FAKE_TENSORS and code.co_filename.endswith(_ON_FAKE_TENSORS[name]):
             return UNSEEN
         if name.startswith(_CLIPPING_PREFIXES):
             return CLIPPING

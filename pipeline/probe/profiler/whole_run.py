@@ -11,6 +11,7 @@ from collections.abc import Callable, Iterator, Mapping
 
 import torch
 
+from ..eager import run_uncompiled
 from .callers import SCRIPT, UNSEEN, CallerMarker, OperatorCaller
 from .calls import OperatorCall, OperatorProfile
 from .patches import PatchFinder
@@ -32,8 +33,7 @@ class WholeRunProfile:
         self._calls = 0
         self.has_lost_callers = False
         """Whether the command has set a profile function of its own."""
-        # Compiled code would hide its operators.
-        torch.compiler.set_stance("force_eager")
+        run_uncompiled()
         # A device's backward pass would run on a thread of autograd's own, where no Python hook follows it.
         torch.autograd.set_multithreading_enabled(False)
         self._profile.start()

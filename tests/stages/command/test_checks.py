@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.stages.command.support import RANKS, TORCHRUN, write_command, write_patch
+from tests.stages.command.support import RANKS, TORCHRUN, origins, write_command, write_patch
 
 pytestmark = pytest.mark.slow
 
@@ -66,6 +66,13 @@ def test_a_patch_of_the_main_script_is_refused(project):
     assert "a patch changes run, which the command runs as its main script" in text
 
 
+def test_a_patch_whose_result_never_reaches_the_model_is_named(project):
+    script = "import torch, lib\nnet = torch.nn.ReLU()\nwhile True: print(lib.act(net(torch.ones(2))))"
+    write_command(project, ["python", "run.py"], {"run.py": script})
+    done = project.run("stages=merge_patches", write_patch(project, "lib.act", SILU))
+    assert "since they run between the model's calls: fix.patch" in done.text
+
+
 def test_a_slow_patch_is_named(project):
     write_command(project, TRAIN)
     source = "def patch(x): __import__('time').sleep(0.03); return x * torch.sigmoid(x)"
@@ -126,6 +133,49 @@ def test_a_command_runs_on_for_as_long_as_it_recompiles(project, word, guards, h
     done = project.run("stages=emit_registry", *settings, code=int(hits_limit))
     recompiles = done.json("emit_registry/graph_breaks.json")["recompiles"]
     assert [found["guard"] for found in recompiles if found["hits_limit"] == hits_limit] == guards
+
+
+def test_a_data_loader_with_workers(project):
+    script = """
+        import torch, lib
+        net = lib.Net()
+        for tokens in torch.utils.data.DataLoader(torch.randint(20, (99, 4)), batch_size=3, num_workers=2):
+            net(tokens)
+    """
+    write_command(project, ["python", "run.py"], {"run.py": script})
+    assert "no graph breaks" in project.run("emit_registry.scan=", "probe.timeout=120").stdout
+
+
+def test_a_closure_a_scaler_and_torch_cond(project):
+    script = """
+        import torch, lib
+
+        class Net(torch.nn.Linear):
+            def forward(self, x):
+                y = lib.act(super().forward(x))
+                return torch.cond(y.sum() > -99, lambda t: t.sin(), lambda t: t.cos(), (y,))
+
+        first, second = Net(2, 2), torch.nn.Linear(2, 1)
+        with_closure = torch.optim.LBFGS(second.parameters(), max_iter=2)
+        scaled = torch.optim.SGD(first.parameters())
+        scaler = torch.amp.GradScaler("cpu")
+
+        def closure():
+            loss = second(torch.ones(2)).square().sum()
+            loss.backward()
+            return loss
+
+        while True:
+            with_closure.step(closure)
+            scaler.scale(first(torch.randn(2)).sum()).backward()
+            scaler.step(scaled)
+            scaler.update()
+    """
+    write_command(project, ["python", "run.py"], {"run.py": script}, steps=2)
+    patches = write_patch(project, "lib.act", SILU)
+    done = project.run("stages=[resolve_ops,merge_patches]", "merge_patches.match_unpatched=true", patches)
+    assert origins(done, "higher_order::cond") == ["Net"]
+    assert origins(done, "aten::_amp_update_scale_") == ["(autocast)"]
 
 
 def test_a_compiled_command_is_held_to_eager_mode(project):

@@ -84,7 +84,7 @@ def test_pytest_is_a_command(project):
 @pytest.mark.slow
 def test_each_rank_is_traced(project):
     write_command(project, [*TORCHRUN, "ranks.py"], {"ranks.py": RANKS})
-    done = trace(project)
+    done = project.run("emit_registry.scan=", "emit_registry.max_breaks=0")
     assert operators(done)["aten::erfinv"]["ranks"] == [1]
     assert operators(done)["c10d::allreduce_"]["ranks"] == [0, 1]
     assert origins(done, "aten::embedding") == ["Net.embed"]
