@@ -1,10 +1,13 @@
-"""Tell whose a file is: an installed package's, the standard library's, or neither.
+"""Tell whether a file is an installed package's or the standard library's, and what installs a package.
 
 The probe loads this module too, so it imports only the standard library.
 """
 
 import os
 import re
+
+EXTRAS = {"transformers": "hf", "executorch": "executorch"}
+"""The extra of torchkiln that brings each package."""
 
 _PACKAGE_FOLDERS = ("/site-packages/", "/dist-packages/")
 _OWN_LIBRARY = os.path.dirname(os.__file__) + os.sep
@@ -43,3 +46,11 @@ def is_environment(path: str | os.PathLike[str]) -> bool:
 def is_environment_root(folder: str | os.PathLike[str]) -> bool:
     """Say whether an import root is the interpreter's own, and not one that merely lies inside a package."""
     return installed_name(folder) == "" or is_standard_library(folder)
+
+
+def extra_advice(module: str | None) -> str | None:
+    """Say how to get a module, if one of torchkiln's extras brings it."""
+    package = (module or "").partition(".")[0]
+    if package not in EXTRAS:
+        return None
+    return f"Install torchkiln's `{EXTRAS[package]}` extra, or {package} itself."

@@ -112,3 +112,8 @@ def show_changes(changes: TreeChanges, console: Console) -> None:
         console.say(("  restored  " if path.exists() else "  removed   ", "cyan"), files.show(path))
     for path in changes.kept:
         console.say(("  kept      ", "yellow"), files.show(path))
+    for path, original in changes.not_found.items():
+        console.warn(
+            f"{files.show(path)} is not found, and may still be baked. Once it is back, `torchkiln revert` "
+            f"restores it. If it is gone for good, delete its original, {files.show(original)}."
+        )

@@ -7,7 +7,7 @@ from ..errors import InputError
 from ..files import Project, show
 from ..runner import cleanup
 from ..runner.standalone import load_config
-from ..wording import byte_size, count
+from ..wording import byte_size, count, listing
 from .console import Console
 
 _KEEP = 10
@@ -16,7 +16,9 @@ _CACHE_DAYS = 30
 
 def configure(parser: argparse.ArgumentParser) -> None:
     """Declare the command's arguments."""
-    parser.epilog = "A run in progress, and a run in a folder that you named, are never removed."
+    parser.epilog = (
+        "A run in progress or in use, a run in a folder that you named, and your own files are never removed."
+    )
     add = parser.add_argument
     add("--keep", type=int, metavar="N", help=f"keep the newest N runs; default: {_KEEP}")
     add(
@@ -43,18 +45,31 @@ def run(arguments: argparse.Namespace, console: Console) -> int:
         keep = _KEEP if days is None else 0
     root = Path.cwd()
     cache = Project(root).resolve(load_config(["variant=none", *arguments.overrides]).cache_dir)
+    keep_latest = not arguments.all and arguments.keep != 0
     garbage = cleanup.Garbage(
-        cleanup.old_runs(
-            root, keep=keep, days=days or 0, keep_latest=not arguments.all and arguments.keep != 0
-        ),
-        cleanup.unused_cache_files(cache, days=_CACHE_DAYS if days is None else days),
+        [], cleanup.unused_cache_files(cache, days=_CACHE_DAYS if days is None else days)
     )
-    verb, size = "would remove", garbage.size()
+    for folder in cleanup.old_runs(root, keep=keep, days=days or 0, keep_latest=keep_latest):
+        if cleanup.is_in_use(folder):
+            console.say(f"kept {show(folder)}, which `torchkiln exec` is using")
+        else:
+            garbage.runs.append(folder)
+    verb, size, obstacles = "would remove", garbage.size(), {}
     if not arguments.dry_run:
         verb = "removed"
-        cleanup.remove(garbage, root)
-    for folder in garbage.runs:
-        console.say(f"{verb} {show(folder)}")
-    runs, cache_files = count(len(garbage.runs), "run"), count(len(garbage.cache_files), "cache file")
-    console.say(f"{verb} {runs} and {cache_files}: {byte_size(size)}")
-    return 0
+        obstacles = cleanup.remove(garbage, root)
+    gone = [folder for folder in garbage.runs if folder not in obstacles]
+    for folder in gone:
+        console.say(f"{verb} {show(folder)}{'' if arguments.dry_run else _left_in(folder)}")
+    for obstacle in obstacles.values():
+        console.error(obstacle)
+    cache_files = count(len(garbage.cache_files), "cache file")
+    console.say(f"{verb} {count(len(gone), 'run')} and {cache_files}: {byte_size(size)}")
+    return 1 if obstacles else 0
+
+
+def _left_in(folder: Path) -> str:
+    if not folder.exists():
+        return ""
+    names = sorted(path.relative_to(folder).as_posix() for path in folder.rglob("*") if not path.is_dir())
+    return f", but for what it did not write or you have changed: {listing(names or ['folders'], 3)}"

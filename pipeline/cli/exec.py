@@ -9,6 +9,7 @@ import sys
 
 from ..errors import InputError, Problem
 from ..patches.deployment.command import prepare_command, project_of_run
+from ..runner.folders import hold_for_exec
 from . import baked_runs
 from .console import Console
 
@@ -25,6 +26,7 @@ def run(arguments: argparse.Namespace, console: Console) -> int:
     words, force = _command_and_force(arguments)
     saved, overlay = baked_runs.open_baked(arguments.run, force)
     command = prepare_command(words, overlay, project_of_run(saved.folder, saved.variant.sources))
+    hold_for_exec(overlay.folder.parent)
     for warning in command.warnings:
         console.warn(warning)
     sys.stdout.flush()

@@ -37,6 +37,8 @@ def run(arguments: argparse.Namespace, console: Console) -> int:
         show_sweep(result.sweep, result.folder, console)
     for difference in result.differences:
         console.error(difference)
+    if result.cause is not None:
+        console.warn(result.cause)
     same, original = count(len(result.same), "file"), show(saved.folder)
     if result.differences:
         console.say(

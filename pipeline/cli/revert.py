@@ -25,7 +25,8 @@ def configure(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--keep-changed",
         action="store_true",
-        help="leave the files that were edited since as they are, and forget their originals",
+        help="leave the files that were edited since as they are, and forget their originals; "
+        "pass over those that are not found",
     )
     baked_runs.add_permission_arguments(parser)
 

@@ -26,6 +26,10 @@ class Observations:
     """Environment variables read."""
     documents: set[str] = field(default_factory=set)
     """The files that were read as text, which a run keeps copies of."""
+    links: dict[str, str] = field(default_factory=dict)
+    """Where each symbolic link led."""
+    library_variables: set[str] = field(default_factory=set)
+    """Environment variables that only installed packages read. They are hundreds, and mostly unset."""
     gap: str | None = None
     """Why all this is not the whole of what the work depended on."""
 
@@ -39,6 +43,8 @@ class Observations:
         for folder, names in other.modules.items():
             self.modules.setdefault(folder, set()).update(names)
         self.variables |= other.variables
+        self.library_variables |= other.library_variables
+        self.links.update(other.links)
         self.documents |= other.documents
         self.gap = self.gap or other.gap
 

@@ -10,7 +10,11 @@ from ..errors import InputError
 
 
 def write_bytes(path: Path, data: bytes, *, durable: bool = False) -> None:
-    """Replace a file atomically, keeping its mode. Other hard links to it keep the old content."""
+    """Replace a file atomically, keeping its mode.
+
+    A symbolic link is written through, and stays one. Other hard links to the file keep the old content.
+    """
+    path = Path(os.path.realpath(path))
     path.parent.mkdir(parents=True, exist_ok=True)
     partial = path.with_name(f".{path.name[:100]}.{os.urandom(4).hex()}.partial")
     try:

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from typing import ClassVar
 
+from .codec import optional
 from .document import Document
 
 
@@ -17,6 +18,8 @@ class AppliedFile:
     mode: int | None
     written: list[str]
     """SHA-256 of what `apply` wrote: one, or two while one run replaces another."""
+    not_found: bool | None = optional()
+    """`revert --keep-changed` did not find the file. It is passed over until it is there again."""
 
 
 @dataclass(kw_only=True)

@@ -1,6 +1,6 @@
 """The messages around every job, between the command, a warm process and the job's own process."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, Literal
 
 from .request import Request
@@ -48,23 +48,27 @@ class ServerReply:
 
 @dataclass(kw_only=True)
 class WatchedReads:
-    """What Python code imported and opened, by absolute path."""
+    """What Python code imported and read, by absolute path."""
 
-    files: dict[str, str | None]
+    files: dict[str, str | None] = field(default_factory=dict)
     """Each file read, with its SHA-256 where that is known."""
-    kinds: dict[str, str]
+    kinds: dict[str, str] = field(default_factory=dict)
     """`file`, `dir` or `absent`."""
-    listings: dict[str, list[str]]
-    searched: dict[str, list[str]]
+    links: dict[str, str] = field(default_factory=dict)
+    """Where each symbolic link led."""
+    listings: dict[str, list[str]] = field(default_factory=dict)
+    searched: dict[str, list[str]] = field(default_factory=dict)
     """The module names that imports looked for in each folder."""
-    variables: list[str]
+    variables: list[str] = field(default_factory=list)
+    """Those that the user's own code read."""
+    library_variables: list[str] = field(default_factory=list)
 
 
 @dataclass(kw_only=True)
 class JobResult:
     """What a job's process leaves: its answer or its error, and what it read either way."""
 
-    reads: WatchedReads
+    reads: WatchedReads = field(default_factory=WatchedReads)
     answer: Any = None
     bad_input: str | None = None
     failure: str | None = None

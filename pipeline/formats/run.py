@@ -94,9 +94,13 @@ class RunRecord(Document):
     python_path: list[str] = field(default_factory=list)
     """The entries of `PYTHONPATH`, as they were spelt."""
     variables: dict[str, str] = field(default_factory=dict)
-    """A digest of each environment variable that the project's code names, unless it looks like a secret."""
+    """A digest of each environment variable that was read, unless it looks like a secret."""
     secrets: dict[str, str] = field(default_factory=dict)
     """Each config key whose value was left out, with the environment variable that supplies it on replay."""
+    code_digest: str | None = optional()
+    """Of torchkiln's own code, which may differ between two copies of one version."""
+    scheduler_job: str | None = optional()
+    """The Slurm job that made the run, and that may go on with it if it is requeued."""
 
     @property
     def cause(self) -> str | None:

@@ -18,14 +18,14 @@ from typing import Any, get_type_hints
 
 from ..formats import codec
 from ..formats.model import ModelSpec
-from ..formats.probe import JobOrder, JobResult, WatchedReads
+from ..formats.probe import JobOrder, JobResult
 from ..formats.stubs import stub_advice
+from ..installation import EXTRAS, extra_advice
 from . import overlay, stubs
 from .failures import BadInput, JobFailed
 from .lookup import load
-from .watcher import FOLDER, Watcher
+from .watcher import FOLDER, Watcher, hook_children
 
-_EXTRAS = {"transformers": "hf", "executorch": "executorch"}
 # Two frames that say nothing stand between each module's `forward` and the next.
 _MODULE_PY = "/torch/nn/modules/module.py"
 _CALL_FRAMES = ("_wrapped_call_impl", "_call_impl")
@@ -70,22 +70,30 @@ def run(order: JobOrder, watcher: Watcher, log: int, answer: int) -> None:
     """Run a job, and write its `JobResult` to the file `answer`. What it prints goes to the file `log`."""
     pid = os.getpid()
     _running.append(RunningJob(order, watcher))
-    try:
-        _enter(order, watcher, log)
-        with watcher.watching_data(order.roots):
+    with watcher.one_job() as journal:
+        try:
+            _enter(order, watcher, log)
+            hook_children(journal)
             value = _call(order.job, order.request)
-        text = json.dumps(JobResult(reads=watcher.report(), answer=value), default=codec.encode)
-    except BaseException as error:  # noqa: BLE001 - whatever the user's code raises is the job's answer
-        text = json.dumps(describe_failure(error, watcher.report()), default=codec.encode)
+            text = _with_reads(JobResult(answer=value), pid)
+        except BaseException as error:  # noqa: BLE001 - whatever the user's code raises is the job's answer
+            text = _with_reads(describe_failure(error), pid)
     for stream in (sys.__stdout__, sys.__stderr__):
         # The model may have closed it, or filled the disk.
         with contextlib.suppress(OSError, ValueError):
             if stream is not None:
                 stream.flush()
+    with open(answer, "w", encoding="utf-8") as stream:
+        stream.write(text)
+
+
+def _with_reads(result: JobResult, pid: int) -> str:
     # A worker that the model forked may end up here too.
-    if os.getpid() == pid:
-        with open(answer, "w", encoding="utf-8") as stream:
-            stream.write(text)
+    if os.getpid() != pid:
+        os._exit(0)
+    job = current_job()
+    result.reads = job.watcher.report(job.order.roots)
+    return json.dumps(result, default=codec.encode)
 
 
 def _enter(order: JobOrder, watcher: Watcher, log: int) -> None:
@@ -108,10 +116,7 @@ def set_up_imports(order: JobOrder, watcher: Watcher) -> None:
     watcher.substitutes = order.substitutes
     watcher.note_shadowing(order.roots)
     if order.overlay:
-        # The overlay has a loader of its own, which the watcher does not see.
-        for path in overlay.install(order.overlay).files.values():
-            with open(path, "rb") as stream:
-                watcher.note_mentions(path, stream.read())
+        overlay.install(order.overlay)
     stubs.install(order.stubs)
 
 
@@ -132,23 +137,22 @@ def _call_with_model(job: str, request: dict[str, Any], built: object) -> Any:
     return load(job, "probe job")({**request, "model": built})
 
 
-def describe_failure(error: BaseException, reads: WatchedReads) -> JobResult:
+def describe_failure(error: BaseException) -> JobResult:
     """Turn an error into the result of a job."""
     if isinstance(error, BadInput):
-        return JobResult(reads=reads, bad_input=str(error))
+        return JobResult(bad_input=str(error))
     if isinstance(error, JobFailed):
-        return JobResult(reads=reads, failure=str(error))
-    if isinstance(error, ModuleNotFoundError) and error.name in (*_EXTRAS, "torch"):
-        fix = "Install it."
-        if error.name in _EXTRAS:
-            fix = f"Install torchkiln's `{_EXTRAS[error.name]}` extra, or {error.name} itself, there."
-        return JobResult(reads=reads, bad_input=f"{error.name} is not installed for {sys.executable}. {fix}")
+        return JobResult(failure=str(error))
+    absent = stubs.absent_package(error)
+    if absent in (*EXTRAS, "torch"):
+        fix = extra_advice(absent) or "Install it."
+        return JobResult(bad_input=f"{absent} is not installed for {sys.executable}. {fix}")
     # A syntax error's place comes before its summary, indented, and any notes come after.
     lines = "".join(traceback.format_exception_only(error)).splitlines()
     summary = next(line for line in lines if not line.startswith(" ")).strip()
-    if absent := stubs.absent_package(error):
+    if absent:
         summary += f". {stub_advice([absent], stubs.listed)}"
-    return JobResult(reads=reads, failure=f"{summary}\n{format_traceback(error, FOLDER)}")
+    return JobResult(failure=f"{summary}\n{format_traceback(error, FOLDER)}")
 
 
 def format_traceback(error: BaseException, own_folder: str) -> str:

@@ -33,10 +33,13 @@ _STARTUP_PREFIXES = (
     "OMP_",
     "MKL_",
     "ATEN_",
+    "ONEDNN_",
+    "DNNL_",
+    "MKLDNN_",
+    "CUBLAS_",
+    "CUDNN_",
     "CUDA_",
     "LD_",
-    "HF_",
-    "TRANSFORMERS_",
 )
 _TORCH = ("torch",)
 

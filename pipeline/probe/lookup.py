@@ -11,6 +11,7 @@ from collections.abc import Iterable
 from types import ModuleType
 from typing import Any
 
+from ..installation import extra_advice
 from .failures import BadInput
 
 
@@ -21,6 +22,8 @@ def load(dotted: str, key: str) -> Any:
         raise BadInput(f"{key}: '{dotted}' is not a dotted Python name, such as package.module.function")
     value: Any = _import(first)
     if value is None:
+        if advice := extra_advice(first):
+            raise BadInput(f"{key}: no module named '{first}'. {advice}")
         hint = _hint(first, (module.name for module in pkgutil.iter_modules()))
         raise BadInput(
             f"{key}: no module named '{first}'.{hint or ' Install it, or list its folder in `sources`.'}"

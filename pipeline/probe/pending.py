@@ -14,6 +14,7 @@ from typing import IO, Any, Generic, TypeVar
 from ..errors import InputError, ProbeError
 from ..files import observations
 from ..formats import codec
+from ..formats.environment import PROCESSOR, THREAD_COUNT
 from ..formats.probe import JobOrder, JobResult, ServerReply, WatchedReads
 from . import wire
 from .failures import describe_exit
@@ -90,6 +91,8 @@ def note_reads(reads: WatchedReads) -> None:
                 listings=reads.listings,
                 modules={folder: set(names) for folder, names in reads.searched.items()},
                 variables=set(reads.variables),
+                library_variables=set(reads.library_variables),
+                links=reads.links,
             )
         )
 
@@ -117,6 +120,7 @@ def _answer(written: bytes, reply: ServerReply, printed: str, timeout: float | N
     except ValueError:
         how = describe_exit(reply.exit_status)
         raise unanswered(f"the probe crashed: it {how} before it answered{last_words}") from None
+    result.reads.variables += [THREAD_COUNT, PROCESSOR]
     note_reads(result.reads)
     if result.bad_input is not None:
         raise InputError(result.bad_input)

@@ -24,7 +24,7 @@ def main(descriptor: int) -> NoReturn:
     """Serve the orders that arrive on a socket, until the command closes it."""
     watcher = Watcher()
     watcher.note_startup()
-    watcher.start()
+    watcher.watch_process()
     _Server(socket.socket(fileno=descriptor), watcher).serve()
 
 
@@ -76,7 +76,7 @@ class _Server:
         return ServerReply(outcome="done")
 
     def _run(self, order: JobOrder, log: int, answer: int, channel: int) -> ServerReply:
-        if not self.watcher.is_current():
+        if not self.watcher.is_current(order.environment):
             return ServerReply(outcome="outdated")
         if "torch" in sys.modules:
             if not self._conflicts(order):
@@ -93,7 +93,7 @@ class _Server:
         if order.overlay and not sys.modules.keys().isdisjoint(overlay.module_files(order.overlay)):
             return True
         if order.substitutes and any(
-            os.path.realpath(path) in order.substitutes for path in self.watcher.files
+            os.path.realpath(path) in order.substitutes for path in self.watcher.modules
         ):
             return True
         loaded = {name for name in sys.modules if "." not in name and not name.startswith("__")}

@@ -1,27 +1,34 @@
-"""Record what Python code imports and opens, so that the cache knows what a result depends on."""
+"""Record what Python code imports and reads, and have it import the true text of each module."""
 
 from __future__ import annotations
 
-import functools
+import contextlib
 import hashlib
 import os
 import sys
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import contextmanager
-from importlib.machinery import ExtensionFileLoader, SourceFileLoader, SourcelessFileLoader
-from types import CodeType, FrameType, ModuleType
+import tempfile
+from collections.abc import Iterable, Iterator, Sequence
+from importlib.machinery import SourceFileLoader
+from types import CodeType, ModuleType
 from typing import Any
-from zipimport import zipimporter
 
+from ..formats.environment import stands_for
 from ..formats.probe import WatchedReads
-from ..installation import is_environment, is_installed, is_standard_library
-from . import bytecode, mentions
+from ..installation import is_installed, is_standard_library
+from . import bytecode
+from .reads.files import FileListener
+from .reads.log import JOURNAL_VARIABLE, ReadLog
+from .reads.variables import VariableListener
 
 FOLDER = os.path.dirname(os.path.abspath(__file__)) + os.sep
+SITE = os.path.join(FOLDER, "exec_site")
+"""The folder of the `sitecustomize` that hooks a Python."""
+
 _PACKAGE = os.path.dirname(os.path.dirname(FOLDER)) + os.sep
 _OWN_CODE = (FOLDER, f"{_PACKAGE}formats{os.sep}", f"{_PACKAGE}installation.py")
-_LISTING_EVENTS = ("os.listdir", "os.scandir")
-_EVENTS = frozenset(("open", "ctypes.dlopen", *_LISTING_EVENTS))
+_SYSTEM = tuple(
+    f"/{name}/" for name in ("proc", "sys", "dev", "run", "etc", "usr", "lib", "lib64", "bin", "sbin")
+)
 _PYTHON_GET_CODE = SourceFileLoader.get_code
 
 
@@ -29,21 +36,17 @@ class Watcher:
     """While it is started, modules are compiled from their true text, and every import is noted."""
 
     def __init__(self) -> None:
-        self.files: dict[str, str | None] = {}
-        """Each file read, with its SHA-256 where that is known."""
-        self.changed_at: dict[str, int] = {}
-        self.searched: dict[str, set[str]] = {}
-        self.variables: set[str] = set()
+        self.log = ReadLog()
         self.substitutes: dict[str, str] = {}
         """Files whose text is taken from another file."""
         self.store: str | None = None
-        self._tested: set[str] = set()
-        self._data_roots: tuple[str, ...] = ()
-        self._written: set[str] = set()
-        self._opened: set[str] = set()
-        self._libraries: set[str] = set()
-        self._listings: dict[str, list[str]] = {}
-        self._adopted: list[WatchedReads] = []
+        self._changed_at: dict[str, int] = {}
+        self._listening = contextlib.ExitStack()
+
+    @property
+    def modules(self) -> set[str]:
+        """The files of the modules that were imported."""
+        return self.log.names("module")
 
     def start(self) -> None:
         """Begin to note imports."""
@@ -55,53 +58,45 @@ class Watcher:
         del SourceFileLoader.get_code
         sys.meta_path.remove(self)
 
-    @contextmanager
-    def watching_data(self, roots: Iterable[str]) -> Iterator[None]:
-        """Also note what is opened or listed below these folders or beside code, and libraries loaded."""
-        self.watch_data(roots)
-        try:
+    @contextlib.contextmanager
+    def listening(self) -> Iterator[None]:
+        """Also note the files and the variables that are read."""
+        with FileListener(self.log).listening(), VariableListener(self.log).listening():
             yield
+
+    def watch_process(self, journal: str | None = None) -> None:
+        """Note everything, for the rest of the process. With a journal, it is another's to report."""
+        if journal is not None:
+            self.log.report_to(journal)
+        self.start()
+        self._listening.enter_context(self.listening())
+
+    @contextlib.contextmanager
+    def one_job(self) -> Iterator[str]:
+        """Count the reads of forks, and of each process that is given this journal, as this one's."""
+        descriptor, journal = tempfile.mkstemp(prefix="torchkiln-reads-")
+        os.close(descriptor)
+        try:
+            with self.log.for_one_job(journal):
+                yield journal
         finally:
-            _audit_listeners().pop()
-
-    def watch_data(self, roots: Iterable[str]) -> None:
-        """Do as `watching_data` does, for the rest of the process."""
-        self._data_roots = tuple(roots)
-        self._opened, self._written, self._libraries, self._listings = set(), set(), set(), {}
-        _audit_listeners().append(self._audit)
-
-    def adopt(self, reads: WatchedReads) -> None:
-        """Count what another process has read as read here."""
-        self._adopted.append(reads)
-
-    def note_script(self, path: str) -> None:
-        """Note a file of the user's that runs without being imported."""
-        path = os.path.abspath(path)
-        if path in self.files or is_environment(path) or not os.path.isfile(path):
-            return
-        self.files[path] = None
-        if path.endswith(".py"):
-            with open(path, "rb") as stream:
-                self.note_mentions(path, stream.read())
+            os.unlink(journal)
 
     def note_startup(self) -> None:
         """Note what Python imported before: `sitecustomize`, and the finders of editable installs."""
-        for path in _files_of_loaders(SourceFileLoader):
-            self.files[path], self.changed_at[path] = None, os.stat(path).st_ctime_ns
+        for namespace in _module_namespaces():
+            loader = namespace.get("__loader__")
+            if isinstance(loader, SourceFileLoader) and not is_standard_library(loader.path):
+                path = os.path.abspath(loader.path)
+                self.log.add("module", path)
+                self._changed_at[path] = os.stat(path).st_ctime_ns
 
     def note_shadowing(self, roots: Iterable[str]) -> None:
         """Note that a new file in a root would take the place of a module that is loaded already."""
         loaded = {name.partition(".")[0] for name in sys.modules} - sys.stdlib_module_names
         for root in roots:
-            self.searched.setdefault(root, set()).update(loaded)
-
-    def note_mentions(self, path: str, source: bytes) -> None:
-        """Note the variables and the paths that a module's text names."""
-        self.variables |= mentions.variables(source)
-        for spelt in mentions.tested_paths(source):
-            self._tested |= {
-                os.path.abspath(os.path.join(base, spelt)) for base in ("", os.path.dirname(path))
-            }
+            for name in loaded:
+                self.log.add("search", os.path.join(root, name))
 
     def find_spec(
         self, name: str, path: Sequence[str] | None = None, target: ModuleType | None = None
@@ -110,89 +105,62 @@ class Watcher:
         for folder in sys.path if path is None else path:
             inside_package = path is not None and is_installed(folder)
             if not inside_package and not is_standard_library(folder):
-                self.searched.setdefault(os.path.abspath(folder), set()).add(name.rpartition(".")[2])
+                self.log.add("search", os.path.join(os.path.abspath(folder), name.rpartition(".")[2]))
 
-    def is_current(self) -> bool:
-        """Say whether every module loaded so far is still as it is on disk."""
+    def is_current(self, changed_variables: Iterable[str]) -> bool:
+        """Say whether every module loaded so far is still as it is on disk, and would read what it read."""
+        read = self.log.names("variable", "library variable")
+        if any(stands_for(recorded, name) for name in changed_variables for recorded in read):
+            return False
         try:
-            return all(os.stat(path).st_ctime_ns == time for path, time in self.changed_at.items())
+            return all(os.stat(path).st_ctime_ns == time for path, time in self._changed_at.items())
         except OSError:
             return False
 
-    def report(self) -> WatchedReads:
-        """Give all that was read so far."""
-        reads = self._own_reads()
-        for other in self._adopted:
-            reads.files |= other.files
-            reads.kinds |= other.kinds
-            reads.listings |= other.listings
-            for folder, names in other.searched.items():
-                reads.searched[folder] = sorted({*names, *reads.searched.get(folder, ())})
-            reads.variables = sorted({*reads.variables, *other.variables})
+    def report(self, roots: Iterable[str]) -> WatchedReads:
+        """Give all that was read so far. The system's own folders count only where the project lies."""
+        reads = self.log.inputs()
+        beside_code = {os.path.dirname(path) for path in self.modules if not is_installed(path)}
+        wanted = tuple(os.path.join(root, "") for root in (*roots, *python_path(), *beside_code))
+
+        def is_input(path: str) -> bool:
+            # The probe's code is in every cache key already, and Inductor's cache follows from the model.
+            if path.startswith(_OWN_CODE) or f"{os.sep}torchinductor_" in path:
+                return False
+            return not f"{path}/".startswith(_SYSTEM) or is_installed(path) or f"{path}/".startswith(wanted)
+
+        reads.files = {path: sha256 for path, sha256 in reads.files.items() if is_input(path)}
+        reads.kinds = {
+            path: kind for path, kind in reads.kinds.items() if is_input(path) and kind != "special"
+        }
+        reads.links = {path: target for path, target in reads.links.items() if is_input(path)}
+        reads.listings = {path: names for path, names in reads.listings.items() if is_input(path)}
         return reads
-
-    def note_scripts(self) -> None:
-        """Note the main script, and the modules that a loader such as pytest's has run."""
-        for path in module_files():
-            self.note_script(path)
-
-    def _own_reads(self) -> WatchedReads:
-        beside_code = {os.path.dirname(path) for path in self.files if not is_installed(path)}
-        roots = tuple(os.path.join(root, "") for root in (*self._data_roots, *python_path(), *beside_code))
-        opened = {path for path in self._opened - self._written if path.startswith(roots)}
-        binary = _files_of_loaders(ExtensionFileLoader, SourcelessFileLoader, zipimporter)
-        files = dict.fromkeys([*filter(os.path.isfile, opened | self._libraries - self._written), *binary])
-        # A module that was generated and then imported follows from the code that wrote it.
-        generated = self._written & self.files.keys()
-        files |= {path: sha for path, sha in self.files.items() if path not in generated}
-        scratch = {os.path.dirname(path) for path in generated if not path.startswith(self._data_roots)}
-        asked_for = opened | self._tested - self._written
-        return WatchedReads(
-            files={path: sha for path, sha in files.items() if _is_input(path)},
-            kinds={
-                path: _kind_of(path) for path in asked_for if path not in files and path.startswith(roots)
-            },
-            listings={
-                folder: names for folder, names in self._listings.items() if f"{folder}/".startswith(roots)
-            },
-            searched={
-                folder: sorted(names) for folder, names in self.searched.items() if folder not in scratch
-            },
-            variables=sorted(self.variables),
-        )
 
     def _get_code(self, loader: SourceFileLoader, name: str) -> CodeType | None:
         path = os.path.abspath(loader.path)
         if is_standard_library(path):
             return _PYTHON_GET_CODE(loader, name)
         actual = self.substitutes.get(os.path.realpath(path), path) if self.substitutes else path
-        self.changed_at[actual] = os.stat(actual).st_ctime_ns
-        installed = is_installed(path)
-        if installed and actual == path and bytecode.pyc_is_sound(path):
-            self.files[path] = None
+        self._changed_at[actual] = os.stat(actual).st_ctime_ns
+        if is_installed(path) and actual == path and bytecode.pyc_is_sound(path):
+            self.log.add("module", path)
             return _PYTHON_GET_CODE(loader, name)
         source = loader.get_data(actual)
-        self.files[actual] = hashlib.sha256(source).hexdigest()
-        if not installed and not path.startswith(_OWN_CODE):
-            self.note_mentions(path, source)
+        self.log.add("module", actual, hashlib.sha256(source).hexdigest())
         return bytecode.compile_source(source, path, self.store)
 
-    def _audit(self, event: str, arguments: tuple[Any, ...]) -> None:
-        target = os.curdir if arguments[0] is None else arguments[0]
-        if not isinstance(target, str | bytes | os.PathLike):
-            return
-        path = os.path.abspath(os.fsdecode(target))
-        if is_environment(path) or "/__pycache__/" in f"{path}/":
-            return
-        if event in _LISTING_EVENTS:
-            if path not in self._listings and _is_for_data(sys._getframe(2)):
-                self._listings[path] = _names_in(path)
-        elif event != "open":
-            self._libraries.add(path)
-        elif arguments[2] & (os.O_WRONLY | os.O_RDWR):
-            self._written.add(path)
-        else:
-            self._opened.add(path)
+
+def watch_as_child(journal: str) -> None:
+    """Report what this process reads to the job that has started it."""
+    Watcher().watch_process(journal)
+
+
+def hook_children(journal: str) -> None:
+    """Have every Python that this process starts report to the journal."""
+    os.environ[JOURNAL_VARIABLE] = journal
+    os.environ["TORCHKILN_PREFIX"] = os.path.realpath(sys.prefix)
+    os.environ["PYTHONPATH"] = os.pathsep.join([SITE, *python_path()])
 
 
 def python_path() -> list[str]:
@@ -200,62 +168,10 @@ def python_path() -> list[str]:
     return [os.path.abspath(entry) for entry in os.environ.get("PYTHONPATH", "").split(os.pathsep) if entry]
 
 
-def _is_input(path: str) -> bool:
-    """The probe's own code is in every cache key already, and Inductor's cache follows from the model."""
-    return not path.startswith(_OWN_CODE) and f"{os.sep}torchinductor_" not in path
-
-
-def _is_for_data(frame: FrameType | None) -> bool:
-    """Whether a folder is listed for its files. Imports and torchkiln keep closer records of their own."""
-    while frame is not None:
-        file = frame.f_code.co_filename
-        if "importlib" in file or file.startswith(_PACKAGE):
-            return False
-        if not (file.startswith("<frozen") or is_standard_library(file)):
-            break
-        frame = frame.f_back
-    return True
-
-
-def _kind_of(path: str) -> str:
-    if os.path.isdir(path):
-        return "dir"
-    return "file" if os.path.exists(path) else "absent"
-
-
-def _names_in(folder: str) -> list[str]:
-    try:
-        return sorted(set(os.listdir(folder)) - {"__pycache__"})
-    except (OSError, ValueError):
-        return []
-
-
-@functools.cache
-def _audit_listeners() -> list[Callable[[str, tuple[Any, ...]], None]]:
-    """One hook for the life of the process: it cannot be removed, and it is called for every `id()`."""
-    listeners: list[Callable[[str, tuple[Any, ...]], None]] = []
-
-    def hook(event: str, arguments: tuple[Any, ...]) -> None:
-        if listeners and event in _EVENTS:
-            listeners[-1](event, arguments)
-
-    sys.addaudithook(hook)
-    return listeners
-
-
 def module_files() -> list[str]:
     """List the files of the loaded modules, the main script among them."""
     paths = (namespace.get("__file__") for namespace in _module_namespaces())
     return [path for path in paths if isinstance(path, str)]
-
-
-def _files_of_loaders(*kinds: type[Any]) -> list[str]:
-    """The files that loaders of these kinds have read, outside the standard library."""
-    loaders: list[Any] = [namespace.get("__loader__") for namespace in _module_namespaces()]
-    paths = [
-        getattr(loader, "archive", None) or loader.path for loader in loaders if isinstance(loader, kinds)
-    ]
-    return [os.path.abspath(path) for path in paths if not is_standard_library(path)]
 
 
 def _module_namespaces() -> list[dict[str, Any]]:

@@ -11,6 +11,7 @@ from pathlib import Path
 from .. import files
 from ..errors import nearest
 from ..files import observations
+from ..installation import extra_advice
 from . import classes, exports
 from .bindings import STAR, Binding, DottedName, assigned_value, dotted, position
 from .definition import Definition, Key, Missing, defined_by
@@ -61,7 +62,8 @@ class SourceIndex:
         if source is None:
             alike = [module for module in self.finder.names_in("") if module[0].lower() == first[:1].lower()]
             add_root = "No Python source for it is on the path: add its root to `sources`."
-            raise SourceError(f"there is no module '{first}'", did_you_mean(first, alike) or add_root)
+            fix = extra_advice(first) or did_you_mean(first, alike) or add_root
+            raise SourceError(f"there is no module '{first}'", fix)
         while len(rest) > 1 and (child := self.find(f"{source.name}.{rest[0]}")):
             source, rest = child, rest[1:]
         return source, tuple(rest)

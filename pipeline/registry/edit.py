@@ -123,6 +123,6 @@ def _write(path: Path, registry: Registry) -> None:
     data = dump_registry(registry).encode("utf-8", "backslashreplace")
     try:
         # Resolved, so that a link to the registry stays a link.
-        files.write_bytes(path.resolve(), data, durable=True)
+        files.write_bytes(path, data, durable=True)
     except OSError as error:
         raise InputError(Problem(f"cannot be written: {error.strerror}", files.show(path))) from None

@@ -9,7 +9,7 @@ from .. import files
 from ..errors import InputError, Problem, nearest
 from ..files import InputFile, Project
 from ..files.filesystem import missing_file, search
-from ..installation import is_installed
+from ..installation import extra_advice, is_installed
 from ..pysource.finder import Finder
 
 
@@ -82,4 +82,4 @@ def _not_found(spec: str, project: Project, finder: Finder, key: str) -> InputEr
     if fix is None:
         match = nearest(name, set(finder.names_in(package)) - {name})
         fix = f"Did you mean '{package}{dot}{match}'?" if match else "Paths start at the project root."
-    return InputError(Problem(f"{key}: '{spec}' is no file, folder or module", fix=fix))
+    return InputError(Problem(f"{key}: '{spec}' is no file, folder or module", fix=extra_advice(spec) or fix))

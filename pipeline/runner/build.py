@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import shutil
 import time
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -13,7 +14,9 @@ from ..errors import KilnError
 from ..formats import codec
 from ..formats.run import RunRecord, StageRecord
 from ..formats.storage import write_document
-from . import folders, provenance
+from . import folders, provenance, removal, scheduler
+from .cache.keys import product_digest
+from .cache.store import Store
 from .config.pipeline import Pipeline, check_config
 from .execution import describe_os_error, dry_run_stages, execute, order_warnings
 from .listener import Listener
@@ -44,11 +47,17 @@ class Job:
 def build(job: Job, session: Session, listener: Listener) -> RunRecord:
     """Run the job's stages in order, and return its record.
 
-    Failures are recorded and returned. Only a folder that cannot be had, and Ctrl-C, are raised.
+    Failures are recorded and returned. Only a folder that cannot be had, Ctrl-C and a pre-emption
+    are raised.
     """
-    with folders.claimed(job.folder):
+    earlier = scheduler.earlier_attempt(job.folder)
+    if earlier is not None and earlier.status != "running" and earlier.exit_code != INTERRUPTED:
+        return earlier
+    with folders.claimed(job.folder, is_resumed=earlier is not None):
         run = _Run(job, session, listener)
         try:
+            if earlier is not None:
+                removal.clear_attempt(job.folder)
             run.start()
             run.run_stages()
         except KilnError as error:
@@ -57,6 +66,10 @@ def build(job: Job, session: Session, listener: Listener) -> RunRecord:
             run.record.fail(describe_os_error(error), 1)
         except KeyboardInterrupt:
             run.record.fail("interrupted", INTERRUPTED)
+            raise
+        except SystemExit as error:
+            if scheduler.is_preemption(error):
+                run.record.fail("pre-empted", INTERRUPTED)
             raise
         finally:
             run.finish()
@@ -81,6 +94,8 @@ class _Run:
             commit=session.commit(job.root),
             secrets=job.secrets.variables,
             python_path=provenance.spelt_python_path(),
+            code_digest=product_digest(),
+            scheduler_job=scheduler.job_id(),
         )
 
     def start(self) -> None:
@@ -97,10 +112,13 @@ class _Run:
         job = self.job
         with open_state(self._config(), job.root, job.folder, self.session, self._log) as state:
             self.record.versions = provenance.versions(state.python)
+            if self.record.scheduler_job is not None:
+                state.finished = Store(job.folder / folders.FINISHED)
             if note := self.session.note_on_torch(state.python):
                 self.listener.warn(note)
             for name in state.config.stages:
                 self.record.stages[name] = StageRecord(status="skipped", reason="not reached")
+            self._save()
             files.write_text(job.folder / "inputs/requirements.txt", provenance.requirements(state.python))
             if state.config.variant.sources and not job.replay:
                 from ..patches.deployment.known_sources import remember_sources
@@ -117,6 +135,8 @@ class _Run:
         self.record.seconds = round(time.monotonic() - self.started, 3)
         if self.record.status == "running":
             self.record.fail("stopped by an internal error", 1)
+        if self.record.exit_code != INTERRUPTED:
+            shutil.rmtree(self.job.folder / folders.FINISHED, ignore_errors=True)
         if self.record.error:
             self.record.error = self.job.secrets.scrub(self.record.error)
         try:
@@ -144,7 +164,8 @@ class _Run:
             self._add_stage(stage.name, record)
             if record.status == "failed":
                 failed = stage.name
-            elif record.status == "built" and stage is not stages[-1]:
+            elif stage is not stages[-1]:
+                # If the run is killed, `clean` removes what is recorded by then.
                 self._save()
         return failed is None
 

@@ -5,12 +5,13 @@ from __future__ import annotations
 import contextlib
 import os
 import re
-import shutil
 import time
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from . import folders
+from ..errors import InputError, Problem
+from ..files import show
+from . import folders, removal
 from .cache.store import read_entry
 from .saved_runs import known_folders
 
@@ -28,30 +29,39 @@ class Garbage:
 
     def size(self) -> int:
         """Count its bytes."""
-        paths = [
-            Path(parent, name) for run in self.runs for parent, _, names in os.walk(run) for name in names
-        ]
-        return sum(_status(path).st_size for path in (*paths, *self.cache_files))
+        paths = list(self.cache_files)
+        for run in self.runs:
+            # `remove` says what is wrong with it.
+            with contextlib.suppress(InputError):
+                paths += removal.recorded_files(run)
+        return sum(_status(path).st_size for path in paths)
 
 
 def old_runs(root: Path, *, keep: int, days: float, keep_latest: bool) -> list[Path]:
     """List the dated runs beyond the newest `keep` that are older than `days`. A named folder stays."""
     outputs = root / folders.OUTPUTS
-    dated = [
-        path
-        for path in known_folders(root)
-        if path.parent.parent == outputs
-        and folders.DEFAULT_NAME.fullmatch(path.name)
-        and not path.parent.is_symlink()
-    ]
+    dated = [path for path in known_folders(root) if _is_dated(path, outputs)]
     dated.sort(key=lambda path: (path.parent.name, path.name[:8], _finished(path)), reverse=True)
     cutoff = time.time() - days * 86400
     protected = (outputs / "latest").resolve() if keep_latest else None
-    return [
+    old = [
         path
         for path in dated[keep:]
         if _finished(path) <= cutoff and not folders.is_alive(path) and path.resolve() != protected
     ]
+    half_removed = {path.parent for path in outputs.glob(f"????-??-??/*/*.json{removal.REMOVING}")}
+    return old + sorted(path for path in half_removed if _is_dated(path, outputs) and path not in dated)
+
+
+def is_in_use(run: Path) -> bool:
+    """Say whether `exec` runs a command on a run, or on a job of a sweep."""
+    with folders.kept_from_exec(run) as is_free:
+        return not is_free
+
+
+def _is_dated(path: Path, outputs: Path) -> bool:
+    is_plain = not path.is_symlink() and not path.parent.is_symlink()
+    return is_plain and path.parent.parent == outputs and bool(folders.DEFAULT_NAME.fullmatch(path.name))
 
 
 def unused_cache_files(cache: Path, *, days: float) -> list[Path]:
@@ -73,22 +83,35 @@ def unused_cache_files(cache: Path, *, days: float) -> list[Path]:
     return unused + [path for path in aged if _status(path).st_mtime <= cutoff]
 
 
-def remove(garbage: Garbage, root: Path) -> None:
-    """Delete it, with the links and the folders that are then left over."""
+def remove(garbage: Garbage, root: Path) -> dict[Path, str]:
+    """Delete it, with the links and folders that are then left over. Return why some runs are not gone."""
+    obstacles = {}
     for run in garbage.runs:
-        # The record goes first, so that a half-removed run cannot pass for whole.
-        for name in ("run.json", "sweep.json"):
-            (run / name).unlink(missing_ok=True)
-        shutil.rmtree(run)
+        with folders.kept_from_exec(run) as is_free:
+            try:
+                if is_free:
+                    removal.remove_run(run)
+                else:
+                    obstacles[run] = f"{show(run)}: `torchkiln exec` has begun to use it"
+            except InputError as error:
+                obstacles[run] = str(error)
+            except OSError as error:
+                fix = "Mend that, and run `torchkiln clean` again."
+                obstacles[run] = str(
+                    Problem(error.strerror or "", show(run / (error.filename or "")), fix=fix)
+                )
     for path in garbage.cache_files:
         path.unlink(missing_ok=True)
     for parent in {path.parent for path in (*garbage.runs, *garbage.cache_files)}:
         with contextlib.suppress(OSError):
             parent.rmdir()
     outputs = root / folders.OUTPUTS
+    emptied = {run.resolve() for run in garbage.runs if run not in obstacles}
     for link in (outputs / "latest", *(outputs / folders.ELSEWHERE).glob("*")):
-        if link.is_symlink() and not link.exists():
+        is_ours = link.name == "latest" or re.fullmatch("[0-9a-f]{6}", link.name)
+        if is_ours and link.is_symlink() and (not link.exists() or link.resolve() in emptied):
             link.unlink()
+    return obstacles
 
 
 def _cache_files(cache: Path, pattern: str) -> list[Path]:

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import functools
-import os
 from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any, TypeVar, cast
@@ -15,6 +14,7 @@ from ..formats.request import ModelRequest, Request
 from ..probe.client import Probe
 from ..probe.pending import Pending
 from ..stages import Variant
+from .cache.machine import usable_cores
 from .session import warm_probe
 from .stage_loader import LoadedStage
 from .state import RunState
@@ -99,10 +99,10 @@ class CheckedContext:
         if model.command:
             return 1
         if model.fake or (model.device or "").partition(":")[0] in ("cpu", "meta"):
-            return _cores()
+            return usable_cores()
         if model.device is not None or self.ask(AcceleratorRequest()):
             return 1
-        return _cores()
+        return usable_cores()
 
     def _begin(self, request: Request[T], overlay: Path | None, *, at_once: int) -> Pending[T]:
         options = self._options(overlay, has_model=isinstance(request, ModelRequest))
@@ -138,12 +138,6 @@ class CheckedContext:
     def _undeclared(self, what: str, attribute: str) -> KilnError:
         stage = self._stage.cls.__name__
         return KilnError(f"{stage} reads '{what}' without declaring it. Add it to {stage}.{attribute}.")
-
-
-def _cores() -> int:
-    if hasattr(os, "sched_getaffinity"):
-        return len(os.sched_getaffinity(0))
-    return os.cpu_count() or 1
 
 
 class _DeclaredKeys:

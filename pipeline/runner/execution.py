@@ -25,6 +25,7 @@ from .cache.store import CacheEntry, Key
 from .context import CheckedContext
 from .folders import WORK
 from .listener import Listener
+from .scheduler import is_preemption
 from .stage_loader import LoadedStage, describe_crash
 from .state import RunState, StageOutput
 
@@ -56,7 +57,9 @@ def execute(stage: LoadedStage, state: RunState, listener: Listener) -> Executio
             execution = Execution(record, state.cache.gather(seen), error.exit_code)
         except OSError as error:
             execution = Execution(_failed([describe_os_error(error)]), state.cache.gather(seen), 1)
-        except (Exception, SystemExit) as error:  # noqa: BLE001 - a fault in one stage must not end a sweep
+        except (Exception, SystemExit) as error:
+            if is_preemption(error):
+                raise
             execution = Execution(_failed([describe_crash(error)]), state.cache.gather(seen), 1)
     shutil.rmtree(work, ignore_errors=True)
     execution.record.seconds = round(time.monotonic() - started, 3)
@@ -137,6 +140,8 @@ def _restore_or_build(
     progress: Callable[[str], None],
 ) -> Execution:
     cache, key, name = state.cache, _key(stage, state), _history_name(stage, state)
+    if (resumed := _resume(stage, state, key, work / "resumed")) is not None:
+        return resumed
     found = _look_up(stage, state, key)
     if not isinstance(found, Miss):
         path, entry = found
@@ -161,7 +166,21 @@ def _restore_or_build(
     record = StageRecord(status="built", reason=str(found))
     if cache.enabled and (obstacle := cache.keep(entry, seen, started, context.out, name)):
         record.warnings.append(f"the result was not cached: {obstacle}")
+    if state.finished is not None:
+        state.finished.add(entry, context.out)
     return _accept(stage, state, entry, context.out, record)
+
+
+def _resume(stage: LoadedStage, state: RunState, key: Key, target: Path) -> Execution | None:
+    """Take a stage that this run has finished before. As in any run, what it read then stands."""
+    if state.finished is None:
+        return None
+    for _, entry in state.finished.candidates(key):
+        target.mkdir(parents=True, exist_ok=True)
+        if entry is not None and state.finished.restore(entry, target):
+            record = StageRecord(status="cached", reason="finished before the job was requeued")
+            return _accept(stage, state, entry, target, record)
+    return None
 
 
 def _accept(

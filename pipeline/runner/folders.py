@@ -13,6 +13,7 @@ from pathlib import Path
 
 from ..errors import InputError, Problem
 from ..files import show
+from ..formats.patches import PatchesDocument
 from ..formats.run import RunRecord, SweepRecord
 from ..formats.storage import write_document
 
@@ -21,6 +22,10 @@ ELSEWHERE = ".elsewhere"
 """Below `outputs/`: a link, named by its id, to each run that was given a folder of its own."""
 LOCK = ".lock"
 WORK = ".work"
+FINISHED = ".finished"
+"""A cache of the stages that a run under a scheduler has finished, in case it is pre-empted."""
+STOP_FILE = ".stop"
+"""In a sweep's folder: tells the jobs that have not started, wherever they are, not to."""
 DEFAULT_NAME = re.compile(r"\d\d-\d\d-\d\d-([0-9a-f]{6})")
 
 
@@ -41,19 +46,22 @@ def named(text: str, key: str) -> Path:
 
 
 @contextlib.contextmanager
-def claimed(folder: Path) -> Iterator[None]:
-    """Own an empty or new folder. The lock lasts as long as the process, so a killed run is known as such."""
+def claimed(folder: Path, *, is_resumed: bool = False) -> Iterator[None]:
+    """Own an empty or new folder. The lock lasts as long as the process, so a killed run is known as such.
+
+    With `is_resumed`, it holds what an earlier attempt at the same job has left.
+    """
     fix = "Runs are never overwritten: choose another folder, or remove this one."
     taken = InputError(Problem("is not empty", show(folder), fix=fix))
     try:
         folder.mkdir(parents=True, exist_ok=True)
-        descriptor = os.open(folder / LOCK, os.O_CREAT | os.O_EXCL | os.O_RDWR, 0o666)
+        descriptor = os.open(folder / LOCK, os.O_CREAT | os.O_RDWR | (0 if is_resumed else os.O_EXCL), 0o666)
     except FileExistsError:
         raise taken from None
     try:
         with contextlib.suppress(OSError):  # Some cluster file systems have no locks.
             fcntl.flock(descriptor, fcntl.LOCK_EX)
-        if os.listdir(folder) != [LOCK]:
+        if os.listdir(folder) != [LOCK] and not is_resumed:
             raise taken
         try:
             yield
@@ -62,6 +70,32 @@ def claimed(folder: Path) -> Iterator[None]:
     finally:
         (folder / LOCK).unlink(missing_ok=True)
         os.close(descriptor)
+
+
+def hold_for_exec(stage_folder: Path) -> None:
+    """Keep `clean` from a run until the program that this process becomes has ended, with its children."""
+    descriptor = os.open(stage_folder / PatchesDocument.file_name, os.O_RDONLY)
+    os.set_inheritable(descriptor, True)
+    with contextlib.suppress(OSError):
+        fcntl.flock(descriptor, fcntl.LOCK_SH)
+
+
+@contextlib.contextmanager
+def kept_from_exec(folder: Path) -> Iterator[bool]:
+    """Say whether no `exec` uses a run or a sweep, and let none begin to within the block."""
+    name = PatchesDocument.file_name
+    with contextlib.ExitStack() as stack:
+        is_free = True
+        for path in (*folder.glob(f"*/{name}"), *folder.glob(f"*/*/{name}")):
+            try:
+                # NFS gives an exclusive lock only on a file that is open for writing.
+                stream = stack.enter_context(open(path, "r+b" if os.access(path, os.W_OK) else "rb"))
+                fcntl.flock(stream, fcntl.LOCK_EX | fcntl.LOCK_NB)
+            except BlockingIOError:
+                is_free = False
+            except OSError:
+                continue
+        yield is_free
 
 
 def is_alive(folder: Path) -> bool:

@@ -12,8 +12,8 @@ from omegaconf import DictConfig
 
 from ..wording import count
 from .config.hydra_internals import job_value
+from .folders import STOP_FILE
 from .listener import Listener
-from .task import STOP_FILE
 
 
 def is_local(config: DictConfig) -> bool:

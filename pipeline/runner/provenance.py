@@ -64,7 +64,7 @@ class InputLog:
         for path, sha256 in evidence.hashes.items():
             if is_own_code(path):
                 continue
-            if is_environment(path) and not path.startswith(_PACKAGE):
+            if (is_environment(path) or self._is_download(path)) and not path.startswith(_PACKAGE):
                 installed.append(sha256)
             else:
                 self._add_file(path, sha256, path in documents)
@@ -72,12 +72,19 @@ class InputLog:
             search = SearchRecord(folder=self._name(folder), pattern=pattern, matches=matches)
             if not (is_environment(folder) or is_own_code(folder)) and search not in self._record.searches:
                 self._record.searches.append(search)
-        self._record.variables.update(
-            (name, value) for name, value in evidence.variables.items() if not looks_secret(name, value)
-        )
+        are_set = {name: value for name, value in evidence.library_variables.items() if name in os.environ}
+        for name, value in (evidence.variables | are_set).items():
+            if not looks_secret(name, value):
+                self._record.variables[name] = value
         if not installed:
             return None
         return digest(installed)
+
+    def _is_download(self, path: str) -> bool:
+        """Say whether a file lies in a library's cache, which another machine fills by itself."""
+        homes = [os.environ.get(name) for name in ("HF_HOME", "HF_HUB_CACHE", "TORCH_HOME", "XDG_CACHE_HOME")]
+        folders = tuple(os.path.join(home, "") for home in (*homes, os.path.expanduser("~/.cache")) if home)
+        return path.startswith(folders) and not path.startswith(os.path.join(self._root, ""))
 
     def _add_file(self, path: str, sha256: str | None, is_document: bool) -> None:
         name = self._name(path)

@@ -6,29 +6,48 @@ import os
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
-from .. import files
+from .. import __version__, files
 from ..errors import KilnError, Problem
 from ..files.filesystem import search
+from ..formats.environment import variable_label
 from ..formats.run import InputRecord
 from ..probe.interpreter import Interpreter
 from ..wording import listing
 from . import provenance
-from .cache.hashes import digest, hash_file
+from .cache.hashes import hash_file
+from .cache.keys import product_digest
+from .cache.machine import variable_digest
 from .listener import Listener
 from .saved_runs import SavedRun
 
 
-def check_inputs(runs: Iterable[SavedRun], root: Path, listener: Listener, force: bool) -> None:
-    """Raise if an input is not as the runs read it; with `force`, only warn."""
+def check_inputs(runs: Iterable[SavedRun], root: Path, listener: Listener, force: bool) -> bool:
+    """Raise if an input is not as the runs read it; with `force`, only warn. Say whether one is not.
+
+    The samples that come with torchkiln are part of the release, so another release's are only warned of.
+    """
     project = files.Project(root)
     problems: dict[str | None, Problem] = {}
+    shipped: dict[str | None, Problem] = {}
     for run in runs:
         for problem in (*_changed_files(run, project), *_new_matches(run, project)):
-            problems.setdefault(problem.file, problem)
+            is_shipped = (problem.file or "").startswith(files.BUILTIN) and other_release(run)
+            (shipped if is_shipped else problems).setdefault(problem.file, problem)
     if problems and not force:
         raise KilnError(*problems.values(), "nothing was built. Restore the inputs, or pass --force.")
-    for problem in problems.values():
+    for problem in (*shipped.values(), *problems.values()):
         listener.warn(str(problem))
+    return bool(problems)
+
+
+def other_release(run: SavedRun) -> str | None:
+    """Say which torchkiln made a run, unless it is this one."""
+    if run.record.code_digest == product_digest():
+        return None
+    version = run.record.versions.get("torchkiln")
+    if version == __version__:
+        return f"the run was made by another release of torchkiln {version}"
+    return f"the run was made by the release torchkiln {version}, and this is {__version__}"
 
 
 def _changed_files(run: SavedRun, project: files.Project) -> Iterator[Problem]:
@@ -84,7 +103,7 @@ def changed_versions(run: SavedRun, python: Interpreter) -> list[str]:
 def changed_variables(run: SavedRun) -> list[str]:
     """Say which environment variables are not as in the run."""
     return [
-        f"${name}, which the project's code names, is not as it was in the run"
+        f"{variable_label(name)}, which the build depends on, is not as it was in the run"
         for name, before in run.record.variables.items()
-        if digest(os.environ.get(name)) != before
+        if variable_digest(name) != before
     ]

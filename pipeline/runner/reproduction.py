@@ -20,9 +20,16 @@ from .build import Job, build
 from .cache.hashes import hash_tree
 from .config.pipeline import check_config, with_builtin_stages
 from .listener import Listener
-from .replay_checks import changed_variables, changed_versions, check_inputs
+from .replay_checks import changed_variables, changed_versions, check_inputs, other_release
 from .saved_runs import SavedRun, SavedSweep
 from .session import Session
+
+_CHANGES = ("is no longer written", "is new", "differs")
+_DAMAGE = (
+    "is missing from the saved run",
+    "is in the saved run, which did not write it",
+    "differs: the saved file was edited after its run",
+)
 
 
 @dataclass
@@ -33,6 +40,10 @@ class Reproduction:
     same: list[str] = field(default_factory=list)
     differences: list[str] = field(default_factory=list)
     sweep: SweepRecord | None = None
+    has_other_results: bool = False
+    """Whether the new build differs from the record, and not only the saved files."""
+    cause: str | None = None
+    """Why it may, if another release made the saved run."""
 
 
 def reproduce(
@@ -52,9 +63,22 @@ def reproduce(
         raise InputError("--out must lie outside the run that is reproduced")
     runs = _replayable(saved, listener)
     jobs = {name: _job(run, name, root, folder, python) for name, run in runs.items()}
-    check_inputs(runs.values(), root, listener, force)
+    other_changes = check_inputs(runs.values(), root, listener, force)
+    session = Session()
     with _recorded_python_path(runs.values(), root):
-        return _replay_all(saved, runs, jobs, root, folder, listener)
+        warnings = []
+        for name, run in runs.items():
+            warnings += changed_versions(run, _interpreter(jobs[name], session)) + changed_variables(run)
+        for warning in dict.fromkeys(warnings):
+            listener.warn(warning)
+        reproduction = _replay_all(saved, runs, jobs, root, folder, session, listener)
+    other_changes |= any(not warning.startswith("torchkiln was") for warning in warnings)
+    if reproduction.has_other_results and (release := other_release(next(iter(runs.values())))):
+        verdict = (
+            "which may be the cause" if other_changes else "and that is the cause: nothing else has changed"
+        )
+        reproduction.cause = f"{release}, {verdict}"
+    return reproduction
 
 
 def _replay_all(
@@ -63,13 +87,10 @@ def _replay_all(
     jobs: dict[str, Job],
     root: Path,
     folder: Path,
+    session: Session,
     listener: Listener,
 ) -> Reproduction:
-    session, reproduction, warnings = Session(), Reproduction(folder), []
-    for name, run in runs.items():
-        warnings += changed_versions(run, _interpreter(jobs[name], session)) + changed_variables(run)
-    for warning in dict.fromkeys(warnings):
-        listener.warn(warning)
+    reproduction = Reproduction(folder)
     if isinstance(saved, SavedRun):
         record = _replay(saved, jobs[""], session, listener, reproduction, "")
         folders.publish(root, folder, record.id, listener.warn)
@@ -189,6 +210,7 @@ def _replay(
     record = build(job, session, listener)
     if record.status != run.record.status:
         reproduction.differences.append(f"{job.name} was {run.record.status}, and is now {record.status}")
+        reproduction.has_other_results = True
     for name in dict.fromkeys([*run.record.stages, *record.stages]):
         saved_files = files.inside(run.folder, name)
         _compare(
@@ -206,18 +228,24 @@ def _outputs(record: RunRecord, stage: str) -> dict[str, str]:
 def _compare(
     before: dict[str, str], now: dict[str, str], saved: Path, prefix: str, reproduction: Reproduction
 ) -> None:
-    """Against the recorded hashes, and against the saved files too, which may have been edited since."""
-    on_disk = hash_tree(saved)
-    for name in sorted({*before, *now}):
-        if name not in now:
-            reproduction.differences.append(f"{prefix}{name} is no longer written")
-        elif name not in before:
-            reproduction.differences.append(f"{prefix}{name} is new")
-        elif before[name] != now[name]:
-            reproduction.differences.append(f"{prefix}{name} differs")
-        elif on_disk.get(name, now[name]) != now[name]:
-            reproduction.differences.append(
-                f"{prefix}{name} differs: the saved file was edited after its run"
-            )
-        else:
+    """Hold the new files to the recorded hashes, and the saved files too: those may have changed since."""
+    on_disk = {name: sha256 for name, sha256 in hash_tree(saved).items() if "__pycache__/" not in name}
+    for name in sorted({*before, *now, *on_disk}):
+        damage = _how_they_differ(before.get(name), on_disk.get(name), _DAMAGE)
+        change = _how_they_differ(before.get(name), now.get(name), _CHANGES)
+        if damage is not None:
+            reproduction.differences.append(f"{prefix}{name} {damage}")
+        if change is not None:
+            reproduction.differences.append(f"{prefix}{name} {change}")
+            reproduction.has_other_results = True
+        if damage is None and change is None:
             reproduction.same.append(prefix + name)
+
+
+def _how_they_differ(recorded: str | None, found: str | None, words: tuple[str, str, str]) -> str | None:
+    gone, added, changed = words
+    if found == recorded:
+        return None
+    if found is None:
+        return gone
+    return added if recorded is None else changed

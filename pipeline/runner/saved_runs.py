@@ -96,13 +96,13 @@ def open_saved(reference: str) -> SavedRun | SavedSweep:
 def read_saved(folder: Path) -> SavedRun | SavedSweep:
     """Read the run or the sweep in a folder."""
     if (folder / "sweep.json").exists():
-        return SavedSweep(folder, _read_record(SweepRecord, folder / "sweep.json"))
+        return SavedSweep(folder, read_record(SweepRecord, folder / "sweep.json"))
     return read_run(folder)
 
 
 def read_run(folder: Path) -> SavedRun:
     """Read the run in a folder."""
-    return SavedRun(folder, _read_record(RunRecord, folder / "run.json"))
+    return SavedRun(folder, read_record(RunRecord, folder / "run.json"))
 
 
 def known_folders(root: Path) -> dict[Path, str]:
@@ -149,7 +149,8 @@ def _status(folder: Path, recorded: str) -> str:
     return recorded
 
 
-def _read_record(kind: type[Record], path: Path) -> Record:
+def read_record(kind: type[Record], path: Path) -> Record:
+    """Read the record of a run or of a sweep."""
     data = files.read_json(path, lines=False)
     if not isinstance(data, dict) or "format" not in data:
         raise InputError(Problem("was not written by torchkiln: it names no format", files.show(path)))

@@ -43,11 +43,12 @@ class LoadedStage:
         """Run the stage, noting what a project's code reads."""
         if self.watcher is None:
             return self.cls().run(self.settings, context)
-        try:
-            with self.watcher.watching_data(map(str, context.project.source_roots())):
-                outcome = self.cls().run(self.settings, context)
-        finally:
-            note_reads(self.watcher.report())
+        with self.watcher.one_job():
+            try:
+                with self.watcher.listening():
+                    outcome = self.cls().run(self.settings, context)
+            finally:
+                note_reads(self.watcher.report(map(str, context.project.source_roots())))
         if not isinstance(outcome, Outcome):
             raise KilnError(f"{self.cls.__name__}.run returned {type(outcome).__name__}, not an Outcome")
         return outcome
@@ -86,7 +87,8 @@ class StageLoader:
     def _load_own(self, name: str, definition: StageConfig) -> LoadedStage:
         if self._watcher is None:
             self._watcher = self._imports.enter_context(_project_imports(self._project.source_roots()))
-        cls = _import_class(definition)
+        with self._watcher.listening():
+            cls = _import_class(definition)
         try:
             settings = definition.settings(cls)
         except InputError as error:
@@ -161,7 +163,8 @@ def _project_imports(roots: list[Path]) -> Iterator[Watcher]:
         watcher.stop()
         sys.path[:] = path
         # The next job of a sweep imports them afresh, and so learns that it depends on them.
+        imported = watcher.modules
         for name in set(sys.modules) - loaded:
             file = getattr(sys.modules[name], "__file__", None) or ""
-            if file in watcher.files and not is_installed(file) and not file.startswith(str(PACKAGE_DIR)):
+            if file in imported and not is_installed(file) and not file.startswith(str(PACKAGE_DIR)):
                 del sys.modules[name]

@@ -13,6 +13,7 @@ from ..files import Project
 from ..probe.interpreter import Interpreter
 from .cache.keys import environment_key
 from .cache.lookup import Cache
+from .cache.store import Store
 from .config.pipeline import Pipeline
 from .config.schema import is_stage_key
 from .session import Session
@@ -42,6 +43,8 @@ class RunState:
     log: Callable[[str], None] | None
     """Takes what the model prints."""
     outputs: dict[str, StageOutput] = field(default_factory=dict)
+    finished: Store | None = None
+    """Under a scheduler: the run's own stages, kept for a later attempt whatever `cache` says."""
 
     def value(self, key: str) -> Any:
         """Look up a dotted key of the configuration. A stage's keys come from its typed settings."""

@@ -22,11 +22,12 @@ from .config.composer import Composer
 from .config.hydra_internals import job_value
 from .config.overrides import quoted
 from .config.values import as_current, literal, raw_data
+from .folders import STOP_FILE
 from .listener import Listener
 from .saved_runs import SavedSweep
 from .secrets import hide_override
 from .session import Session
-from .task import STOP_FILE, Task, preview, variant_name
+from .task import Task, preview, variant_name
 from .union import uniting_stages
 
 _DEFAULT_SUBDIR = "${variant.name}"

@@ -11,8 +11,8 @@ from ..formats.run import JobRecord, RunRecord, SweepRecord
 from ..formats.storage import write_document
 from . import folders
 from .execution import describe_os_error
+from .folders import STOP_FILE
 from .saved_runs import read_run
-from .task import STOP_FILE
 from .union import write_union
 
 

@@ -23,12 +23,10 @@ from .config.composer import Composer
 from .config.hydra_internals import job_value
 from .config.pipeline import check_config
 from .config.values import as_current, literal, raw_data, resolved_data
+from .folders import STOP_FILE
 from .listener import Listener
 from .secrets import Secrets, hide_override
 from .session import Session
-
-STOP_FILE = ".stop"
-"""In a sweep's folder: tells the jobs that have not started, wherever they are, not to."""
 
 
 @dataclass

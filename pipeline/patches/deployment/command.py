@@ -12,7 +12,9 @@ from pathlib import Path
 
 from ... import files
 from ...errors import InputError, Problem
-from ...probe.command.program import SITE, is_isolated_python
+from ...probe.command.program import is_isolated_python
+from ...probe.reads.log import JOURNAL_VARIABLE
+from ...probe.watcher import SITE
 from ...wording import listing
 from . import journal
 from .overlay import SavedOverlay
@@ -74,7 +76,8 @@ def _environment(overlay: SavedOverlay, project: files.Project) -> dict[str, str
     if rest := os.environ.get("PYTHONPATH"):
         python_path.append(rest)
     return {
-        **os.environ,
+        # A model that is being built may itself call `exec`.
+        **{name: value for name, value in os.environ.items() if name != JOURNAL_VARIABLE},
         "PYTHONPATH": os.pathsep.join(python_path),
         "TORCHKILN_BAKED": str(overlay.folder.parent),
         "TORCHKILN_ROOTS": "\n".join(map(str, project.source_roots())),

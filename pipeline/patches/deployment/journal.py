@@ -6,11 +6,11 @@ a kill each file is in a state that the journal knows, and either command can st
 
 from __future__ import annotations
 
+import contextlib
 import hashlib
 import json
 import os
 import re
-import shutil
 from pathlib import Path
 from typing import overload
 
@@ -25,6 +25,7 @@ FOLDER = ".torchkiln/applied"
 """Below the project root. Not under `outputs/`, which may be deleted at any time."""
 
 _KEEP_CHANGED = "Undo the edit, or run `torchkiln revert --keep-changed` to leave this file as it is."
+_OWN_FILE = re.compile(r"[0-9a-f]{64}\.orig|\..*\.partial")
 _SHA256 = re.compile("[0-9a-f]{64}")
 
 
@@ -67,20 +68,32 @@ def write(project_root: Path, journal: Journal) -> None:
     path = folder / Journal.file_name
     if not journal.files:
         path.unlink(missing_ok=True)
-        if folder.exists():
-            shutil.rmtree(folder)
-        if folder.parent.is_dir() and not any(folder.parent.iterdir()):
-            folder.parent.rmdir()
+        _drop_originals(folder, set())
+        for empty_folder in (folder, folder.parent):
+            with contextlib.suppress(OSError):
+                empty_folder.rmdir()
         return
     # In ASCII, whose escapes keep a path that is no valid UTF-8.
     text = json.dumps(journal, indent=2, default=codec.encode) + "\n"
     files.write_bytes(path, text.encode("ascii"), durable=True)
     for changed in (folder, folder.parent, project_root):
         sync_folder(changed)
-    needed = {path.name, *(f"{entry.original}.orig" for entry in journal.files)}
-    for saved in list(folder.iterdir()):
-        if saved.name not in needed:
+    _drop_originals(folder, {f"{entry.original}.orig" for entry in journal.files})
+
+
+def _drop_originals(folder: Path, needed: set[str]) -> None:
+    for saved in list(folder.glob("*")):
+        if _OWN_FILE.fullmatch(saved.name) and saved.name not in needed:
             saved.unlink()
+
+
+def not_found(project_root: Path, journal: Journal) -> list[AppliedFile]:
+    """List the files that `revert` has passed over, and that are still absent."""
+    return [
+        entry
+        for entry in journal.files
+        if entry.not_found and not files.exists(locate(project_root, entry.path))
+    ]
 
 
 def originals(project_root: Path) -> dict[Path, Path | None]:
@@ -92,12 +105,15 @@ def originals(project_root: Path) -> dict[Path, Path | None]:
     if edited := edited_files(project_root, journal):
         raise KilnError(*(edit_problem(project_root, entry) for entry in edited))
     found: dict[Path, Path | None] = {}
+    absent = not_found(project_root, journal)
     for entry in journal.files:
+        if entry in absent:
+            continue
         path = locate(project_root, entry.path)
         saved = None
         if entry.original:
             read_original(project_root, entry)
-            saved = _original_path(project_root, entry.original)
+            saved = original_path(project_root, entry.original)
         found[path] = found[Path(os.path.realpath(path))] = saved
     return found
 
@@ -111,7 +127,7 @@ def read_original(project_root: Path, entry: AppliedFile) -> bytes | None:
     """Read what a file held before `apply`; `None` if it was added. A lost original is a `KilnError`."""
     if entry.original is None:
         return None
-    path = _original_path(project_root, entry.original)
+    path = original_path(project_root, entry.original)
     data = content_of(path)
     if digest(data) != entry.original:
         fix = f"Put a copy of the unpatched file there; its SHA-256 is {entry.original}."
@@ -122,9 +138,10 @@ def read_original(project_root: Path, entry: AppliedFile) -> bytes | None:
 def edited_files(project_root: Path, journal: Journal) -> list[AppliedFile]:
     """List the files that hold neither their original nor what `apply` wrote."""
     edited = []
+    absent = not_found(project_root, journal)
     for entry in journal.files:
         present = content_of(locate(project_root, entry.path))
-        if digest(present) not in (entry.original, *entry.written):
+        if digest(present) not in (entry.original, *entry.written) and entry not in absent:
             edited.append(entry)
     return edited
 
@@ -143,15 +160,17 @@ def edit_problem(project_root: Path, entry: AppliedFile) -> Problem:
     path = locate(project_root, entry.path)
     fix = _KEEP_CHANGED
     if entry.original:
-        original = files.show(_original_path(project_root, entry.original))
+        original = files.show(original_path(project_root, entry.original))
         fix += f" Its original is {original}."
         if is_still_baked(project_root, entry):
             fix = (
                 f"It still holds baked code. Undo the edit, or copy its original, {original}, over it, "
                 "make the edit there, and run `torchkiln revert --keep-changed`."
             )
-    verb = "has changed" if path.exists() else "was deleted"
-    return Problem(f"{verb} since `torchkiln apply` wrote it", files.show(path), fix=fix)
+    if path.exists():
+        return Problem("has changed since `torchkiln apply` wrote it", files.show(path), fix=fix)
+    fix = "Bring it back, or run `torchkiln revert --keep-changed`, which keeps its original until you do."
+    return Problem("is not found where `torchkiln apply` wrote it", files.show(path), fix=fix)
 
 
 def locate(project_root: Path, spelt: str) -> Path:
@@ -177,7 +196,8 @@ def digest(data: bytes | None) -> str | None:
     return hashlib.sha256(data).hexdigest()
 
 
-def _original_path(project_root: Path, sha256: str) -> Path:
+def original_path(project_root: Path, sha256: str) -> Path:
+    """Give the place of a saved original."""
     return project_root / FOLDER / f"{sha256}.orig"
 
 

@@ -10,7 +10,7 @@ import contextlib
 import fcntl
 import os
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from ... import files
@@ -34,6 +34,8 @@ class TreeChanges:
     """The files that got their original back, or were removed because `apply` had added them."""
     kept: list[Path]
     """The files that had been edited, and were left as they are."""
+    not_found: dict[Path, Path] = field(default_factory=dict)
+    """The files that are absent, each with its original, which stays saved."""
 
 
 def apply(
@@ -44,7 +46,8 @@ def apply(
     with _alone(root):
         old = journal.read(root)
         spellings = [permissions.spell(file) for file in overlay.files]
-        _check_permitted(permissions, [*spellings, *(entry.path for entry in old.files)])
+        present = [entry.path for entry in old.files if entry not in journal.not_found(root, old)]
+        _check_permitted(permissions, [*spellings, *present])
         applied = {_real(root, entry.path): entry for entry in old.files}
         problems = [journal.edit_problem(root, entry) for entry in journal.edited_files(root, old)]
         goal = journal.empty(run, variant)
@@ -57,10 +60,12 @@ def apply(
             entry = applied.get(path) or _untouched(spelt, path)
             if entry.original != file.before:
                 problems.append(_stale_problem(file, path, entry))
-            goal.files.append(replace(entry, written=[file.after]))
+            goal.files.append(replace(entry, written=[file.after], not_found=None))
         if problems:
             raise KilnError(*problems)
-        return _move(root, old, goal, baked)
+        absent = journal.not_found(root, old)
+        goal.files += _still_saved(root, absent)
+        return _move(root, old, goal, baked, keep=absent)
 
 
 def revert(permissions: WritePermissions, *, keep_changed: bool = False) -> TreeChanges:
@@ -75,13 +80,25 @@ def revert(permissions: WritePermissions, *, keep_changed: bool = False) -> Tree
         refused = [entry for entry in edited if not keep_changed or journal.is_still_baked(root, entry)]
         if refused:
             raise KilnError(*(journal.edit_problem(root, entry) for entry in refused))
-        _check_permitted(permissions, [entry.path for entry in old.files if entry not in edited])
-        return _move(root, old, journal.empty(), {}, keep=edited)
+        keep = [*edited, *journal.not_found(root, old)]
+        _check_permitted(permissions, [entry.path for entry in old.files if entry not in keep])
+        absent = [entry for entry in keep if not journal.locate(root, entry.path).exists()]
+        goal = replace(old, finished=True, files=_still_saved(root, absent), folders=[])
+        return _move(root, old, goal, {}, keep=keep)
+
+
+def _still_saved(root: Path, absent: list[AppliedFile]) -> list[AppliedFile]:
+    """A file that is not found may be baked somewhere else. Its entry lasts as long as its original."""
+    return [
+        replace(entry, not_found=True)
+        for entry in absent
+        if entry.original and journal.original_path(root, entry.original).exists()
+    ]
 
 
 def is_applied(overlay: SavedOverlay, state: Journal) -> bool:
     """Say whether a journal lists just the contents of this overlay."""
-    written = {content for entry in state.files for content in entry.written}
+    written = {content for entry in state.files if not entry.not_found for content in entry.written}
     return written == {file.after for file in overlay.files}
 
 
@@ -158,7 +175,12 @@ def _move(
     return TreeChanges(
         written=[step.path for step in steps if step.path in baked],
         restored=[step.path for step in steps if step.path not in baked],
-        kept=[_real(root, entry.path) for entry in keep],
+        kept=[path for path in (_real(root, entry.path) for entry in keep) if path.exists()],
+        not_found={
+            _real(root, entry.path): journal.original_path(root, entry.original)
+            for entry in goal.files
+            if entry.not_found and entry.original
+        },
     )
 
 
@@ -167,6 +189,8 @@ def _prepare(root: Path, old: Journal, goal: Journal, before: dict[Path, FileCon
     entries = {entry.path: entry for entry in old.files}
     folders = list(old.folders)
     for entry in goal.files:
+        if entry.not_found:
+            continue
         present = before[_real(root, entry.path)]
         if known := entries.get(entry.path):
             entry = replace(entry, written=list(dict.fromkeys([*known.written, *entry.written])))

@@ -9,7 +9,7 @@ from typing import Any, Literal
 
 VARIABLE = "TORCHKILN_MAILBOX"
 
-Subject = Literal["order", "state", "result", "reads", "error", "release"]
+Subject = Literal["order", "state", "result", "error", "release"]
 """The supervisor sends the first and the last. A process sends the others, each under its own id."""
 
 

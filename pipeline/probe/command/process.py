@@ -17,7 +17,6 @@ from ...formats.command import CommandOrder, ProcessState
 from ...formats.probe import JobResult
 from .. import child, model, overlay
 from ..failures import JobFailed
-from ..watcher import Watcher
 from .mailbox import Mailbox
 from .observer import CommandRun, Observer
 from .steps import StepCounter
@@ -26,11 +25,10 @@ from .steps import StepCounter
 class CommandProcess:
     """Seeds and patches the process, shows its steps to the observer, and stops it after the last."""
 
-    def __init__(self, order: CommandOrder, mailbox: Mailbox, watcher: Watcher) -> None:
+    def __init__(self, order: CommandOrder, mailbox: Mailbox) -> None:
         self._spec = order.model
         self._overlay = order.job.overlay
         self._mailbox = mailbox
-        self._watcher = watcher
         self._is_patched = False
         self.state = ProcessState(pid=os.getpid())
         try:
@@ -87,7 +85,7 @@ class CommandProcess:
 
     def fail(self, error: BaseException) -> NoReturn:
         """End the job with an error that is not the command's own."""
-        self._mailbox.send("result", child.describe_failure(error, self._watcher.report()))
+        self._mailbox.send("result", child.describe_failure(error))
         _exit(1)
 
     def _refuse_patches_of_the_script(self) -> None:
@@ -110,8 +108,7 @@ class CommandProcess:
             answer = self._observer.answer()
             self.state.uncalled = self._counter.uncalled_siblings()
             self.announce()
-            self._watcher.note_scripts()
-            self._mailbox.send("result", JobResult(reads=self._watcher.report(), answer=answer))
+            self._mailbox.send("result", JobResult(answer=answer))
         except Exception as error:  # noqa: BLE001 - as above
             self.fail(error)
 

@@ -10,12 +10,9 @@ import sys
 from collections.abc import Sequence
 
 from ..failures import BadInput
-from ..watcher import FOLDER
 from . import mailbox
 
 KEY = "variant.model.command"
-SITE = os.path.join(FOLDER, "exec_site")
-"""The folder of the `sitecustomize` that hooks a Python."""
 
 _IGNORES_THE_HOOK = re.compile(r"-[bBdiOPqsuvx]*[EIS]")
 
@@ -36,10 +33,10 @@ def is_isolated_python(command: Sequence[str]) -> bool:
 def hooked_environment(folder: str) -> dict[str, str]:
     """Make the command's environment, in which `python` and its tools are the variant's."""
     environment = dict(os.environ)
-    for name, first in (("PATH", os.path.dirname(sys.executable)), ("PYTHONPATH", SITE)):
-        environment[name] = os.pathsep.join(filter(None, [first, environment.get(name)]))
+    environment["PATH"] = os.pathsep.join(
+        filter(None, [os.path.dirname(sys.executable), environment.get("PATH")])
+    )
     environment[mailbox.VARIABLE] = folder
-    environment["TORCHKILN_PREFIX"] = os.path.realpath(sys.prefix)
     # Its last output must be there even if it has to be killed.
     environment["PYTHONUNBUFFERED"] = "1"
     return environment

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import atexit
 import builtins
 import importlib
 import os
@@ -20,19 +19,17 @@ from .mailbox import Mailbox
 _LAUNCHERS = ("torchrun", "torch.distributed.run", "torch.distributed.launch")
 
 
-def start(folder: str) -> None:
+def start(folder: str, journal: str) -> None:
     """Give this process the job's imports and overlay, and note what it reads."""
     mailbox = Mailbox(folder)
     order: CommandOrder = mailbox.read_all("order")[0]
     watcher = Watcher()
     watcher.store = order.bytecode
-    watcher.start()
-    watcher.watch_data(order.job.roots)
-    atexit.register(_report_reads, mailbox, watcher)
+    watcher.watch_process(journal)
     _report_uncaught_errors(mailbox)
 
     def wake() -> Callable[[], None]:
-        process = importlib.import_module(".process", __package__).CommandProcess(order, mailbox, watcher)
+        process = importlib.import_module(".process", __package__).CommandProcess(order, mailbox)
         patch: Callable[[], None] = process.patch
         return patch
 
@@ -45,11 +42,6 @@ def start(folder: str) -> None:
 def _is_launcher() -> bool:
     """Say whether this is `torchrun` itself, which imports torch and runs no model."""
     return any(os.path.basename(word) in _LAUNCHERS for word in sys.orig_argv[1:3])
-
-
-def _report_reads(mailbox: Mailbox, watcher: Watcher) -> None:
-    watcher.note_scripts()
-    mailbox.send("reads", watcher.report())
 
 
 def _report_uncaught_errors(mailbox: Mailbox) -> None:

@@ -60,8 +60,8 @@ class _RunningCommand:
         arguments = program.arguments_of(spec.command, environment)
         # No Python opens a shell script.
         for word in arguments:
-            if word.endswith(".sh") or word is arguments[0]:
-                job.watcher.note_script(word)
+            if os.path.isfile(word) and not word.startswith(os.path.dirname(sys.executable)):
+                job.watcher.log.add("stat", os.path.abspath(word), "file")
         with self._output.open("wb") as output:
             self._process = subprocess.Popen(arguments, env=environment, stdout=output, stderr=output)
 
@@ -80,9 +80,7 @@ class _RunningCommand:
         ]
 
     def pass_on(self) -> None:
-        """Hand what the command read to the cache, and what it printed to the log."""
-        for reads in [*self._mailbox.read_all("reads"), *(result.reads for result in self._results.values())]:
-            self._job.watcher.adopt(reads)
+        """Hand what the command printed to the log."""
         sys.stdout.write(self._output.read_text(errors="replace"))
 
     def _wait_for_ranks(self) -> None:

@@ -1,4 +1,4 @@
-"""Run by every Python below `torchkiln exec` or a variant's command, since this folder leads PYTHONPATH.
+"""Run by every Python below `torchkiln exec` or a variant's model, since this folder leads PYTHONPATH.
 
 It installs the overlay or the probe, takes its own folder off the path, and hands over to the next
 `sitecustomize`.
@@ -6,9 +6,12 @@ It installs the overlay or the probe, takes its own folder off the path, and han
 
 from __future__ import annotations
 
+import contextlib
+import fcntl
 import functools
 import importlib.machinery
 import importlib.util
+import json
 import os
 import sys
 from collections.abc import Mapping
@@ -16,15 +19,15 @@ from types import ModuleType
 from typing import Any
 
 _HERE = os.path.dirname(os.path.abspath(__file__))
-_NAMES = ("TORCHKILN_BAKED", "TORCHKILN_ROOTS", "TORCHKILN_MAILBOX", "TORCHKILN_PREFIX")
+_NAMES = ("TORCHKILN_BAKED", "TORCHKILN_ROOTS", "TORCHKILN_MAILBOX", "TORCHKILN_READS", "TORCHKILN_PREFIX")
 _SETTINGS = {name: os.environ[name] for name in _NAMES if name in os.environ}
 
 
 def _start() -> None:
     sys.path[:] = [entry for entry in sys.path if os.path.abspath(entry) != _HERE]
     theirs = importlib.machinery.PathFinder.find_spec("sitecustomize")
-    if _SETTINGS.get("TORCHKILN_MAILBOX"):
-        _start_probe(_SETTINGS["TORCHKILN_MAILBOX"])
+    if _SETTINGS.get("TORCHKILN_READS"):
+        _start_probe(_SETTINGS["TORCHKILN_READS"], _SETTINGS.get("TORCHKILN_MAILBOX"))
         _reach_subprocesses()
     elif _SETTINGS.get("TORCHKILN_BAKED"):
         _install(_SETTINGS["TORCHKILN_BAKED"])
@@ -41,11 +44,16 @@ def _run(spec: importlib.machinery.ModuleSpec | None) -> ModuleType:
     return module
 
 
-def _start_probe(mailbox: str) -> None:
+def _start_probe(journal: str, mailbox: str | None) -> None:
     if os.path.realpath(sys.prefix) == _SETTINGS["TORCHKILN_PREFIX"]:
         path = os.path.join(os.path.dirname(_HERE), "boot.py")
         boot = _run(importlib.util.spec_from_file_location("_torchkiln_boot", path))
-        boot.load("command.startup").start(mailbox)
+        if mailbox is None:
+            boot.load("watcher").watch_as_child(journal)
+        else:
+            boot.load("command.startup").start(mailbox, journal)
+        return
+    if mailbox is None:
         return
 
     # Another Python may be too old for the probe. It is left alone, unless it is the one to run the model.
@@ -59,6 +67,7 @@ def _start_probe(mailbox: str) -> None:
 
 
 def _install(stage_folder: str) -> None:
+    listed = _hold_run(stage_folder)
     path = os.path.join(os.path.dirname(_HERE), "overlay.py")
     overlay = _run(importlib.util.spec_from_file_location("_torchkiln_overlay", path))
     finder = overlay.install(os.path.join(stage_folder, "overlay"))
@@ -71,21 +80,37 @@ def _install(stage_folder: str) -> None:
         spec = find_spec(name, *arguments)
         if name in finder.files and name not in checked:
             checked.add(name)
-            _check_origin(spec.origin, os.path.relpath(finder.files[name], finder.folder), stage_folder)
+            _check_origin(spec.origin, listed.get(os.path.relpath(finder.files[name], finder.folder)))
         return spec
 
     finder.find_spec = find_and_check
 
 
-def _check_origin(origin: str, relative: str, stage_folder: str) -> None:
-    """Warn if an original has changed. Only the process that imports a module knows which copy that is."""
-    # Every Python below the command pays for what this file loads: so these come late, and `formats` never.
-    import hashlib
-    import json
+def _hold_run(stage_folder: str) -> dict[str, Any]:
+    """Keep `clean` away for as long as this process lives, and give the baked files by path.
 
-    with open(os.path.join(stage_folder, "patches.json"), "rb") as stream:
-        listed = {file["path"]: file for file in json.load(stream)["files"]}
-    entry = listed.get(relative)
+    Python would go on after an error here, and run the unpatched source. So the process ends.
+    """
+    try:
+        descriptor = os.open(os.path.join(stage_folder, "patches.json"), os.O_RDONLY)
+        # Some cluster file systems have no locks.
+        with contextlib.suppress(OSError):
+            fcntl.flock(descriptor, fcntl.LOCK_SH)
+        with open(descriptor, "rb", closefd=False) as stream:
+            listed = {file["path"]: file for file in json.load(stream)["files"]}
+        for path in listed:
+            os.stat(os.path.join(stage_folder, "overlay", path))
+    except (OSError, ValueError, LookupError) as error:
+        print(f"torchkiln exec: error: the baked source cannot be read: {error}", file=sys.stderr, flush=True)
+        os._exit(1)
+    return listed
+
+
+def _check_origin(origin: str, entry: dict[str, Any] | None) -> None:
+    """Warn if an original has changed. Only the process that imports a module knows which copy that is."""
+    # Every Python below the command pays for what this file loads: so this comes late, and `formats` never.
+    import hashlib
+
     if entry and entry["before"] and os.path.isfile(origin):
         with open(origin, "rb") as stream:
             if hashlib.sha256(stream.read()).hexdigest() not in (entry["before"], entry["after"]):

@@ -9,7 +9,9 @@ from pathlib import Path
 
 from ...files import observations
 from ...files.filesystem import kind_of, list_dir
-from .hashes import FileHashes, digest
+from ...formats.environment import variable_label
+from .hashes import FileHashes
+from .machine import variable_digest
 
 _MODULE_SUFFIXES = ("py", "pyc", "so", "pyd")
 
@@ -25,16 +27,25 @@ class Evidence:
     modules: dict[str, tuple[list[str], list[str]]]
     variables: dict[str, str]
     documents: list[str]
+    links: dict[str, str]
+    library_variables: dict[str, str]
 
     def replay(self) -> None:
         """Tell the work in progress that it depends on all this too."""
         if (seen := observations.current()) is not None:
             searches = {(folder, pattern): names for folder, pattern, names in self.searches}
             modules = {folder: set(names) for folder, (names, _) in self.modules.items()}
-            variables, documents = set(self.variables), set(self.documents)
             seen.add(
                 observations.Observations(
-                    self.hashes, self.kinds, searches, self.listings, modules, variables, documents
+                    hashes=self.hashes,
+                    kinds=self.kinds,
+                    searches=searches,
+                    listings=self.listings,
+                    modules=modules,
+                    variables=set(self.variables),
+                    documents=set(self.documents),
+                    links=self.links,
+                    library_variables=set(self.library_variables),
                 )
             )
 
@@ -55,8 +66,12 @@ def gather(seen: observations.Observations, hashes: FileHashes, ignored: Iterabl
             folder: (sorted(seen.modules[folder]), _modules_in(folder, seen.modules[folder]))
             for folder in kept(seen.modules)
         },
-        variables={name: digest(os.environ.get(name)) for name in sorted(seen.variables)},
+        variables={name: variable_digest(name) for name in sorted(seen.variables)},
         documents=kept(seen.documents),
+        links={path: seen.links[path] for path in kept(seen.links)},
+        library_variables={
+            name: variable_digest(name) for name in sorted(seen.library_variables - seen.variables)
+        },
     )
 
 
@@ -91,6 +106,9 @@ class EvidenceChecker:
                 for path, before in evidence.kinds.items()
                 if (now := kind_of(path)) != before
             ]
+            for path, target in evidence.links.items():
+                if not os.path.islink(path) or os.readlink(path) != target:
+                    found.append((path, "leads elsewhere"))
             for folder, pattern, names in evidence.searches:
                 found += _differences(folder, names, self._hashes.search(folder, pattern))
             for folder, names in evidence.listings.items():
@@ -98,9 +116,9 @@ class EvidenceChecker:
         yield from found
         for folder, (asked, names) in evidence.modules.items():
             yield from _differences(folder, names, _modules_in(folder, set(asked)))
-        for name, before in evidence.variables.items():
-            if digest(os.environ.get(name)) != before:
-                yield f"${name}", "changed"
+        for name, before in (evidence.variables | evidence.library_variables).items():
+            if variable_digest(name) != before:
+                yield variable_label(name), "changed"
 
 
 def _differences(folder: str, before: list[str], now: list[str]) -> list[tuple[str, str]]:

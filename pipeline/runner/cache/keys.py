@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import Any
 
 from ...files.project import PACKAGE_DIR
-from ...probe.client import startup_variables
+from ...formats.environment import is_session_variable
 from ...probe.interpreter import Interpreter
 from .hashes import digest, hash_file
 from .store import Key
@@ -20,9 +20,10 @@ from .store import Key
 LAYOUT = "the order or nesting of its keys"
 """The part that covers the configuration whole. It is named only where no single key can be."""
 
-# These change how Python prints, stores bytecode and uses cores, and nothing that a stage finds.
-_HARMLESS = re.compile(
-    r"PYTHON(HASHSEED|UNBUFFERED|DONTWRITEBYTECODE|IOENCODING|UTF8)|OMP_WAIT_POLICY|.*_NUM_THREADS"
+# Native code reads these, where nothing can observe it.
+_NATIVE = re.compile(
+    r"(TORCH|PYTORCH|ATEN|CUDA|CUBLAS|CUDNN|OMP|MKL|MKLDNN|ONEDNN|DNNL|LD)_.*"
+    r"|PYTHON(HOME|OPTIMIZE|SAFEPATH|NOUSERSITE|USERBASE|WARNINGS|DEVMODE|INTMAXSTRDIGITS)"
 )
 
 
@@ -38,13 +39,20 @@ def product_digest() -> str:
 
 def environment_key(root: Path, python: Interpreter, own: Interpreter) -> Key:
     """Give the parts that every result depends on."""
-    variables = {name: value for name, value in startup_variables().items() if not _HARMLESS.fullmatch(name)}
+    variables = {
+        name: value
+        for name, value in os.environ.items()
+        if _NATIVE.fullmatch(name) and not is_session_variable(name)
+    }
+    # A scheduler gives each job other devices, of which only the number shows in a result.
+    if (devices := os.environ.get("CUDA_VISIBLE_DEVICES")) is not None:
+        variables["CUDA_VISIBLE_DEVICES"] = str(len(re.findall(r"(?:^|,)\s*\w", devices)))
     return {
         "the project's location": digest(str(root)),
         "torchkiln": product_digest(),
         "the interpreter": digest([python.version, python.path, sys.version]),
         "the set of installed packages": digest([python.packages, own.packages]),
-        **{f"${name}": digest(value) for name, value in variables.items()},
+        **{f"${name}": digest(value) for name, value in sorted(variables.items())},
     }
 
 
