@@ -1,5 +1,6 @@
 """The package as a stranger gets it: in a new environment, outside the checkout."""
 
+import importlib.util
 import json
 import shutil
 import subprocess
@@ -76,3 +77,19 @@ def test_a_torch_newer_than_any_that_was_tried_gets_one_note(project, monkeypatc
     assert "newer than" not in project.run(*arguments).text
     monkeypatch.setenv("PYTHONPATH", str(tmp_path))
     assert project.run(*arguments).text.count("torch 9.1.0 is newer than") == 1
+
+
+@pytest.mark.parametrize(
+    "overrides",
+    [
+        ["stages=merge_patches", "variant.patches=p.yaml"],
+        ["stages=emit_registry", "emit_registry.scan=executorch"],
+        ["stages=resolve_ops", "variant.model.factory=executorch.models.build"],
+        ["stages=resolve_ops", "variant.model.command=[python,run.py]"],
+    ],
+)
+@pytest.mark.skipif(importlib.util.find_spec("executorch") is not None, reason="the extra is installed")
+def test_a_missing_extra_is_named_wherever_it_is_first_needed(project, overrides):
+    manifest = "patches: [{target: executorch.exir.to_edge, replace: math.sin}]"
+    project.write({"p.yaml": manifest, "run.py": "import executorch.exir"})
+    assert "`executorch` extra" in project.run("variant=none", *overrides, code=None).stderr

@@ -2,8 +2,11 @@
 
 from collections.abc import Sequence
 
+from ..installation import EXTRAS
+
 
 def stub_advice(absent: Sequence[str], listed: Sequence[str]) -> str:
     """Say how to go on without some packages. `listed` is the variant's `stubs` as they are now."""
     line = f"stubs: [{', '.join(dict.fromkeys([*listed, *absent]))}]"
-    return f"Install {', '.join(absent)}, or let the code import without it: put `{line}` in the variant."
+    names = [f"{name} (torchkiln's `{EXTRAS[name]}` extra)" if name in EXTRAS else name for name in absent]
+    return f"Install {', '.join(names)}, or let the code import without it: put `{line}` in the variant."

@@ -94,13 +94,15 @@ def _remove_own_folders(record_path: Path) -> None:
     for name in _WORKING_FOLDERS:
         if (folder / name).is_dir() and not (folder / name).is_symlink():
             shutil.rmtree(folder / name)
+    # These may have been made and given no file.
+    names = [".submitit/%j", ".submitit"]
     if record_path.name.startswith(RunRecord.file_name):
-        # A stage may have written no file, or an empty overlay.
-        for name in read_record(RunRecord, record_path).stages:
-            for path in (folder / name / "overlay", folder / name):
-                if _lies_plainly_in(folder, path):
-                    with contextlib.suppress(OSError):
-                        path.rmdir()
+        stages = read_record(RunRecord, record_path).stages
+        names = [name for stage in stages for name in (f"{stage}/overlay", stage)]
+    for name in names:
+        if _lies_plainly_in(folder, folder / name):
+            with contextlib.suppress(OSError):
+                (folder / name).rmdir()
 
 
 def _unchanged(folder: Path, hashes: Mapping[str, str | None]) -> Iterator[Path]:

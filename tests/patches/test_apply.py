@@ -448,7 +448,7 @@ def test_a_journal_is_written_as_format_1_has_it(format_1):
         ('"format": 1,', "", "is not a journal"),
         ('"original": "', '"original": "../', "is damaged"),
         ('"original": "', '"was": "', r"files\[\d\]\.original is missing"),
-        ('"lib/core.py"', '"../core.py"', "outside the project|was deleted"),
+        ('"lib/core.py"', '"../core.py"', "outside the project|is not found"),
         ("]\n}", "", "cut short"),
     ],
 )

@@ -1,5 +1,7 @@
 """No command removes what it cannot make again."""
 
+import hashlib
+import json
 import os
 import random
 import shutil
@@ -11,6 +13,7 @@ from pathlib import Path
 import pytest
 
 from tests.runner.support import WORDS
+from torchkiln import __version__
 
 PORT = {
     "lib/__init__.py": "",
@@ -228,3 +231,23 @@ def test_a_job_that_submitit_requeues_goes_on(project):
     assert Path("attempts").read_text() == "first second second "
     project.run("clean", "--all")
     assert not sweep.folder.exists()
+
+
+def test_a_run_of_an_earlier_release_is_rebuilt_and_differences_are_put_down_to_that(project):
+    project.write(WORDS)
+    run = project.run().folder
+    record = json.loads((run / "run.json").read_text())
+    del record["code_digest"]
+    record["versions"]["torchkiln"] = "0.1.0"
+    record["inputs"]["builtin:starter/patches/port.yaml"] = {"sha256": "0" * 64}
+    project.write({run / "run.json": json.dumps(record)})
+    assert "identical byte for byte" in project.run("reproduce", run).stdout
+
+    record["stages"]["shout"]["outputs"]["loud.txt"] = hashlib.sha256(b"then").hexdigest()
+    project.write({run / "run.json": json.dumps(record), run / "shout/loud.txt": "then"})
+    assert (
+        f"0.1.0, and this is {__version__}, and that is the cause"
+        in project.run("reproduce", run, code=1).text
+    )
+    project.write({"words/a.txt": "two"})
+    assert "which may be the cause" in project.run("reproduce", run, "--force", code=1).text

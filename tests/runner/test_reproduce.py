@@ -149,7 +149,7 @@ def test_pythonpath_moves_with_the_project_and_a_changed_variable_is_named(proje
     move_project(project, monkeypatch)
     before = os.environ.get("PYTHONPATH")
     run = project.run("reproduce", "latest")
-    assert "$TUNING, which the project's code names, is not as it was" in run.stderr
+    assert "$TUNING, which the build depends on, is not as it was" in run.stderr
     assert os.environ.get("PYTHONPATH") == before
 
 

@@ -19,6 +19,7 @@ from typing import NoReturn, TypeVar
 from ...formats.command import CommandOrder, ProcessState, RankAnswer
 from ...formats.model import ModelSpec
 from ...formats.probe import JobResult
+from ...installation import extra_advice
 from .. import child
 from ..failures import BadInput, JobFailed, describe_exit
 from . import program
@@ -132,7 +133,10 @@ class _RunningCommand:
         status = self._process.returncode
         for rank, traceback in self._mailbox.read_all("error")[:1]:
             where = f" on rank {rank}" if rank else ""
-            self._fail(f"failed{where} {self._progress()}: {traceback.splitlines()[-1]}", traceback=traceback)
+            summary = traceback.splitlines()[-1]
+            absent = summary.partition("No module named ")[2].strip("'")
+            advice = extra_advice(absent) or ""
+            self._fail(f"failed{where} {self._progress()}: {summary}", advice, traceback=traceback)
         if status:
             self._fail(f"{describe_exit(status)} {self._progress()}")
         if not self._ranks():
