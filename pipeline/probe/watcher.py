@@ -122,12 +122,19 @@ class Watcher:
         reads = self.log.inputs()
         beside_code = {os.path.dirname(path) for path in self.modules if not is_installed(path)}
         wanted = tuple(os.path.join(root, "") for root in (*roots, *python_path(), *beside_code))
+        programs = {os.path.dirname(sys.executable), *map(os.path.abspath, os.get_exec_path())}
 
         def is_input(path: str) -> bool:
             # The probe's code is in every cache key already, and Inductor's cache follows from the model.
             if path.startswith(_OWN_CODE) or f"{os.sep}torchinductor_" in path:
                 return False
-            return not f"{path}/".startswith(_SYSTEM) or is_installed(path) or f"{path}/".startswith(wanted)
+            folder = os.path.dirname(path)
+            if is_installed(path) or (
+                f"{path}/".startswith(wanted) and folder != os.path.dirname(sys.executable)
+            ):
+                return True
+            # Each shell has its own PATH, and each machine its own programs.
+            return not f"{path}/".startswith(_SYSTEM) and folder not in programs
 
         reads.files = {path: sha256 for path, sha256 in reads.files.items() if is_input(path)}
         reads.kinds = {

@@ -62,6 +62,21 @@ def build():
 
     return Net(), (torch.ones(2),)
 """
+LIBRARY = """
+    import os
+
+    def choice():
+        return os.getenv("LIBRARY_CHOICE")
+
+    def own_settings():
+        saved = os.environ.copy()
+        os.environ.clear()
+        os.environ.update(saved)
+        return [name for name in os.environ if name.startswith("LIBRARY_")]
+
+    def any_settings():
+        return {name.lower(): value for name, value in os.environ.items()}
+"""
 
 
 def content(path):
@@ -106,9 +121,8 @@ def threads(_, monkeypatch, number):
     monkeypatch.setenv("OMP_NUM_THREADS", "2" if number else "1")
 
 
-def new_variable(_, monkeypatch, number):
-    if number:
-        monkeypatch.setenv(f"NET_{number}", "on")
+def new_variable(prefix):
+    return lambda _, monkeypatch, number: number and monkeypatch.setenv(f"{prefix}{number}", "on")
 
 
 VALUE = content("data/value")
@@ -151,8 +165,10 @@ WAYS = {
     "environb": ("os.environb[b'NET_CHOICE']", variable("NET_CHOICE")),
     "expandvars": ("os.path.expandvars('$NET_CHOICE')", variable("NET_CHOICE")),
     "a copy of environ": ("dict(os.environ)['NET_CHOICE']", variable("NET_CHOICE")),
-    "a new variable": ("sum(name.startswith('NET_') for name in os.environ)", new_variable),
+    "a new variable": ("sum(name.startswith('NET_') for name in os.environ)", new_variable("NET_")),
     "a variable in a library": ("__import__('library').choice()", variable("LIBRARY_CHOICE")),
+    "a library's own variables": ("len(__import__('library').own_settings())", new_variable("LIBRARY_")),
+    "a library of settings": ("__import__('library').any_settings()['net_choice']", variable("NET_CHOICE")),
     "a variable in a worker": (
         CHILD.format("import os; print(os.getenv('NET_CHOICE'))"),
         variable("NET_CHOICE"),
@@ -168,7 +184,7 @@ def write_model(project, expression):
         {
             "net.py": NET.format(operators=OPERATORS, expression=expression),
             "data/other": "",
-            "site-packages/library.py": "import os\ndef choice(): return os.getenv('LIBRARY_CHOICE')",
+            "site-packages/library.py": LIBRARY,
             "conf/variant/default.yaml": "model: {factory: net.build}\nsources: [site-packages]",
             "conf/config.yaml": "stages: [resolve_ops]",
         }
@@ -198,6 +214,8 @@ def test_another_shell_or_job_and_the_models_own_files_rebuild_nothing(project, 
     logs = (
         "open('train.log', 'a').write('x'), os.makedirs(f'logs/{os.getpid()}'), open('out', 'w').write('1')"
     )
+    logs += ", __import__('urllib.request').request.getproxies(), shutil.which('sh')"
+    logs += ", __import__('library').own_settings()"
     write_model(project, f"({logs}, read('out'))[-1]")
     monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "0")
     project.run(), project.run()
