@@ -63,12 +63,13 @@ def build():
     return Net(), (torch.ones(2),)
 """
 LIBRARY = """
-    import os
+    import os, shutil
 
     def choice():
         return os.getenv("LIBRARY_CHOICE")
 
     def own_settings():
+        shutil.which("sh")
         saved = os.environ.copy()
         os.environ.clear()
         os.environ.update(saved)
@@ -214,7 +215,7 @@ def test_another_shell_or_job_and_the_models_own_files_rebuild_nothing(project, 
     logs = (
         "open('train.log', 'a').write('x'), os.makedirs(f'logs/{os.getpid()}'), open('out', 'w').write('1')"
     )
-    logs += ", __import__('urllib.request').request.getproxies(), shutil.which('sh')"
+    logs += ", __import__('urllib.request').request.getproxies()"
     logs += ", __import__('library').own_settings()"
     write_model(project, f"({logs}, read('out'))[-1]")
     monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "0")
