@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import glob
+import itertools
 import os
 import shutil
 from collections.abc import Iterator, Mapping
@@ -33,72 +34,83 @@ _OF_SUBMITIT = (
 _WORKING_FOLDERS = (folders.WORK, folders.FINISHED)
 
 
-def record_in(folder: Path) -> Path | None:
-    """Find a folder's record, also if its removal has begun."""
-    paths = (folder / (name + suffix) for name in _RECORDS for suffix in ("", REMOVING))
-    return next((path for path in paths if path.is_file() and not path.is_symlink()), None)
-
-
 def recorded_files(folder: Path) -> list[Path]:
-    """List what a run or a sweep wrote and nobody has changed since, each record after its files.
+    """List what a run or a sweep wrote and nobody has changed since.
 
     A record that cannot be read is an `InputError`.
     """
-    record_path = record_in(folder)
-    if record_path is None:
-        return []
-    found = [folder / folders.LOCK, *folder.glob(".*.partial")]
-    if record_path.name.startswith(SweepRecord.file_name):
-        sweep = read_record(SweepRecord, record_path)
-        for job in sweep.jobs:
-            if _lies_plainly_in(folder, folder / job.name):
-                found += recorded_files(folder / job.name)
-        found += _unchanged(folder / sweep.union_folder, sweep.outputs)
-        found += [folder / "report.html", folder / folders.STOP_FILE]
-        found += [path for pattern in _OF_SUBMITIT for path in folder.glob(f".submitit/**/{pattern}")]
-    else:
-        run = read_record(RunRecord, record_path)
-        for name, stage in run.stages.items():
-            found += _unchanged(folder / name, stage.outputs)
-        found += _unchanged(folder, {entry.copy: entry.sha256 for entry in run.inputs.values() if entry.copy})
-        found += [folder / name for name in _OF_EVERY_RUN]
-    return [path for path in (*found, record_path) if _lies_plainly_in(folder, path) and path.is_file()]
+    return [path for record in _records(folder) for path in (*_files_of(record), record)]
 
 
 def remove_run(folder: Path) -> None:
     """Remove a run's or a sweep's own files, and the folders that they leave empty."""
-    records = [
-        path for path in recorded_files(folder) if path.name in _RECORDS and path == record_in(path.parent)
-    ]
-    for path in reversed(records):
-        path.rename(path.with_name(path.name + REMOVING))
-    for path in recorded_files(folder):
-        if path == record_in(path.parent):
-            _remove_own_folders(path)
-        path.unlink()
-        _remove_empty_parents(path, folder)
-    with contextlib.suppress(OSError):
-        folder.rmdir()
+    for record in reversed(_records(folder)):
+        if record.name in _RECORDS:
+            record.rename(record.with_name(record.name + REMOVING))
+    for record in _records(folder):
+        _remove(_files_of(record), record.parent)
+        _remove_own_folders(record)
+        _remove([record], folder.parent)
 
 
 def clear_attempt(folder: Path) -> None:
-    """Make room for another attempt at a run. Its lock, its record and its finished stages stay."""
-    stages = read_record(RunRecord, folder / RunRecord.file_name).stages
-    for name in (folders.WORK, *stages):
-        if _lies_plainly_in(folder, folder / name):
-            shutil.rmtree(folder / name, ignore_errors=True)
+    """Make room for another attempt at a run. What it did not record in a stage's folder is moved aside."""
+    shutil.rmtree(folder / folders.WORK, ignore_errors=True)
+    for name, stage in read_record(RunRecord, folder / RunRecord.file_name).stages.items():
+        _remove(list(_unchanged(folder / name, stage.outputs)), folder)
+        _remove_if_empty(folder, [f"{name}/overlay", name])
+        if _lies_plainly_in(folder, folder / name) and (folder / name).exists():
+            (folder / name).rename(folder / f"{name}.before-{os.urandom(3).hex()}")
 
 
-def _remove_own_folders(record_path: Path) -> None:
-    folder = record_path.parent
+def _records(folder: Path) -> list[Path]:
+    """Find a folder's record, also if its removal has begun. Those of a sweep's jobs come before it."""
+    paths = (folder / (name + suffix) for name in _RECORDS for suffix in ("", REMOVING))
+    record = next((path for path in paths if path.is_file() and not path.is_symlink()), None)
+    if record is None:
+        return []
+    if not _is_sweep(record):
+        read_record(RunRecord, record)
+        return [record]
+    jobs = [folder / job.name for job in read_record(SweepRecord, record).jobs]
+    return [*(path for job in jobs if _lies_plainly_in(folder, job) for path in _records(job)), record]
+
+
+def _is_sweep(record: Path) -> bool:
+    return record.name.startswith(SweepRecord.file_name)
+
+
+def _files_of(record: Path) -> list[Path]:
+    folder = record.parent
+    found = [folder / folders.LOCK, *folder.glob(".*.partial")]
+    if _is_sweep(record):
+        sweep = read_record(SweepRecord, record)
+        found += _unchanged(folder / sweep.union_folder, sweep.outputs)
+        found += [folder / "report.html", folder / folders.STOP_FILE]
+        found += [path for pattern in _OF_SUBMITIT for path in folder.glob(f".submitit/**/{pattern}")]
+    else:
+        run = read_record(RunRecord, record)
+        for name, stage in run.stages.items():
+            found += _unchanged(folder / name, stage.outputs)
+        found += _unchanged(folder, {entry.copy: entry.sha256 for entry in run.inputs.values() if entry.copy})
+        found += [folder / name for name in _OF_EVERY_RUN]
+    return [path for path in dict.fromkeys(found) if _lies_plainly_in(folder, path) and path.is_file()]
+
+
+def _remove_own_folders(record: Path) -> None:
+    folder = record.parent
     for name in _WORKING_FOLDERS:
         if (folder / name).is_dir() and not (folder / name).is_symlink():
             shutil.rmtree(folder / name)
     # These may have been made and given no file.
-    names = [".submitit/%j", ".submitit"]
-    if record_path.name.startswith(RunRecord.file_name):
-        stages = read_record(RunRecord, record_path).stages
-        names = [name for stage in stages for name in (f"{stage}/overlay", stage)]
+    if _is_sweep(record):
+        _remove_if_empty(folder, [".submitit/%j", ".submitit"])
+        return
+    for stage in read_record(RunRecord, record).stages:
+        _remove_if_empty(folder, [f"{stage}/overlay", stage])
+
+
+def _remove_if_empty(folder: Path, names: list[str]) -> None:
     for name in names:
         if _lies_plainly_in(folder, folder / name):
             with contextlib.suppress(OSError):
@@ -120,9 +132,12 @@ def _lies_plainly_in(folder: Path, path: Path) -> bool:
     return Path(os.path.realpath(path)) == Path(os.path.realpath(folder)) / path.relative_to(folder)
 
 
-def _remove_empty_parents(path: Path, top: Path) -> None:
-    with contextlib.suppress(OSError):
-        for parent in path.parents:
-            if parent == top:
-                return
-            parent.rmdir()
+def _remove(paths: list[Path], top: Path) -> None:
+    """Remove files that lie plainly below a folder, and the folders between that are then empty."""
+    for path in paths:
+        if not _lies_plainly_in(top, path):
+            continue
+        path.unlink()
+        with contextlib.suppress(OSError):
+            for parent in itertools.takewhile(lambda parent: parent != top, path.parents):
+                parent.rmdir()

@@ -15,6 +15,7 @@ def main(config):
 main()
 """
 JOBS = 100
+ANOTHER_SHELL = {"TERM": "other", "SHLVL": "9", "SLURM_JOB_ID": "1", "ANYTHING_ELSE": "1"}
 
 
 def figures(scratch):
@@ -26,7 +27,10 @@ def figures(scratch):
     for name, stage in stages.items():
         yield Figure(f"  {name}, wall clock", stage["seconds"], "s")
 
-    ours = process_cost(TORCHKILN, cwd=scratch, repeat=7).cpu
+    process_cost(TORCHKILN, cwd=scratch, env=ANOTHER_SHELL)
+    stages = json.loads((scratch / "outputs/latest/run.json").read_text())["stages"]
+    assert {stage["status"] for stage in stages.values()} == {"cached"}
+    ours = process_cost(TORCHKILN, cwd=scratch, env=ANOTHER_SHELL, repeat=7).cpu
     theirs = process_cost(empty, cwd=scratch, repeat=7).cpu
     detail = f"{ours:.2f} s / {theirs:.2f} s"
     yield Figure("build with nothing to do / empty Hydra app", ours / theirs, at_most=2, detail=detail)

@@ -61,13 +61,15 @@ def test_foreign_files_all_over_outputs_outlive_every_command(project):
     for command in [*commands, ["lock"], ["clean", "--keep", "1"], ["clean", "--all"], ["clean", "--all"]]:
         project.run(*command, code=None)
         assert {path: path.read_bytes() for path in foreign} == foreign, command
-    assert files_below(outputs) == {path for path in foreign if outputs in path.parents}
+    left = files_below(outputs) - {outputs / ".cache/hashes"}
+    assert left == {path for path in foreign if outputs in path.parents}
     assert (runs[0] / "inputs/link").is_symlink() and (runs[1] / "empty").is_dir()
     assert "NOTES" not in project.run("runs").text and not os.path.lexists(outputs / "latest")
 
 
 def test_without_foreign_files_nothing_is_left(project):
-    project.write({**PORT, "conf/variant/bare.yaml": "name: bare"})
+    project.write({**PORT, "conf/variant/bare.yaml": "name: bare", "more/run.json": '{"patches": []}'})
+    project.run("variant.patches=more/run.json")
     project.run("-m", "variant=default,bare,absent", code=None)
     project.run("-m", "variant=default,bare")
     project.run()
@@ -215,7 +217,9 @@ def test_a_requeued_batch_job_goes_on_with_its_finished_stages(project, number):
     again = {**job, "SLURM_RESTART_COUNT": "1"}
     for other in (job, {**again, "SLURM_JOB_ID": "78"}):
         assert "is not empty" in project.spawn("hydra.run.dir=run", env=other, code=2).text
+    project.write({"run/first/NOTES.md": "mine"})
     done = project.spawn("hydra.run.dir=run", env=again)
+    assert [path.read_text() for path in Path("run").glob("first*/NOTES.md")] == ["mine"]
     assert done.statuses == {"first": "cached", "second": "built"}
     assert Path("attempts").read_text() == "first second second "
     assert Path("run/first/first.txt").read_text() == "done" and not os.path.exists("run/.finished")

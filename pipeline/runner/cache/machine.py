@@ -11,6 +11,8 @@ import re
 from ...formats.environment import EVERY_VARIABLE, PROCESSOR, THREAD_COUNT, stands_for
 from .hashes import digest
 
+# Libraries look for hundreds that are not set.
+_UNSET = digest(None)
 # Kernels are picked by these. The other flags change with the operating system and the hypervisor.
 _VECTOR_UNITS = re.compile(r"\b(?:avx|amx|sse|ssse|fma|f16c|asimd|sve|bf16|i8mm|vsx)\w*")
 
@@ -24,7 +26,8 @@ def variable_digest(name: str) -> str:
         return digest([openmp or mkl or str(usable_cores()), mkl or openmp or str(usable_cores())])
     if name == PROCESSOR:
         return digest(_processor_kind())
-    return digest(os.environ.get(name))
+    value = os.environ.get(name)
+    return _UNSET if value is None else digest(value)
 
 
 def usable_cores() -> int:

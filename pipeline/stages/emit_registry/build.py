@@ -65,7 +65,7 @@ def build(settings: EmitRegistrySettings, context: StageContext) -> Outcome[Emit
         check_max_missing(op_registry, survey, settings.max_missing_ops, messages)
 
     if settings.compile:
-        check_compile(settings, _options(settings, context), context, portable, messages)
+        check_compile(settings, _options(settings, context), context, portable, messages, survey.modes)
     return Outcome(
         summary="; ".join(messages.findings),
         result=EmitRegistryResult(

@@ -29,6 +29,7 @@ def check_compile(
     context: StageContext,
     portable: Portable,
     messages: RegistryMessages,
+    modes: list[str],
 ) -> None:
     """Write `compile.json`, add the compile to the summary, and make each of its findings a failure."""
     if not context.variant.model.is_given:
@@ -43,7 +44,7 @@ def check_compile(
             runs.append((recorder, recorder.record("compiled", request, overlay), recorder.eager(overlay)))
         for recorder, compiled, eager in runs:
             check.add(recorder, compiled.result(), eager.result())
-    write_document(context.out, check.document(modes=model.modes))
+    write_document(context.out, check.document(modes))
     messages.findings.append(check.summary())
 
 

@@ -182,3 +182,26 @@ def test_a_compiled_command_is_held_to_eager_mode(project):
     write_command(project, TRAIN, steps=2)
     done = project.run("stages=emit_registry", "emit_registry.scan=", "emit_registry.compile=true")
     assert "compiles with Inductor, and matches eager mode in outputs, gradients, parameters" in done.stdout
+    assert done.json("emit_registry/compile.json")["modes"] == ["inference", "training"]
+
+
+def test_a_port_is_captured_and_held_to_its_patcher_and_an_own_job_gets_the_model(project):
+    own = """
+        from torchkiln.stages import Outcome, Stage
+        from torchkiln.stages.model import MODEL_KEYS, probe_model
+
+        class Own(Stage):
+            reads, uses = MODEL_KEYS, ("merge_patches",)
+
+            def run(self, settings, context):
+                return Outcome(summary=probe_model(context, "job:describe"))
+    """
+    job = "def describe(request): return f'a {type(request[\"model\"].module).__name__} at last'"
+    adaptor = "import fix, lib\nlib.act = fix.patch"
+    write_command(project, TRAIN, {"own.py": own, "job.py": job, "adaptor.py": adaptor}, steps=1)
+    write_patch(project, "lib.act", SILU)
+    assert "Proven" in project.run("capture", "adaptor", "-o", "captured.yaml").stdout
+    settings = ["variant.patches=captured.yaml", "variant.patcher=adaptor", "own._target_=own.Own"]
+    done = project.run("stages=[merge_patches,own]", *settings)
+    assert "matches the port-patched model in outputs, gradients, parameters" in done.stdout
+    assert "a Net at last" in done.stdout
