@@ -42,8 +42,7 @@ class RunComparer:
                 found = self._values(follower, expected)
             follower.discard()
         if "operators" in self.groups:
-            found.differences += _extra_operators(actual, expected)
-            found.differences += _extra_operators(expected, actual)
+            found.differences += self._operators(actual, expected)
         return found
 
     def differences(self, actual: ModelRun, expected: ModelRun) -> list[ModelDifference]:
@@ -62,12 +61,22 @@ class RunComparer:
             return self.differences(second, run)
         noise = self._values(second, run).differences
         if "operators" in self.groups:
-            noise += [*_extra_operators(second, run), *_extra_operators(run, second)]
+            noise += self._operators(second, run)
         if not _are_identical(second, run):
             further = [self.recorder.again(run, following=run) for _ in range(_FURTHER_EQUAL_RUNS)]
             runs = [run, second, *(pending.result() for pending in further)]
             self.equal_runs = [other for other in runs if not other.error]
         return noise
+
+    def _operators(self, actual: ModelRun, expected: ModelRun) -> list[ModelDifference]:
+        is_baked_factory = actual.overlay is not None and not actual.request.model.command
+        if is_baked_factory and not actual.request.repeat and _extra_operators(actual, expected):
+            # They may come from importing a patch at its first use, which a second round shows.
+            actual.request.repeat = True
+            repeated = self.recorder.again(actual).result()
+            actual.recording.only_at_first = repeated.recording.only_at_first
+            repeated.discard()
+        return [*_extra_operators(actual, expected), *_extra_operators(expected, actual)]
 
     def _values(self, actual: ModelRun, expected: ModelRun) -> ValueComparison:
         # That is the usual case, and needs no further process.

@@ -88,7 +88,7 @@ class ModelRecorder:
 
     def baked(self, overlay: Path) -> Pending[ModelRun]:
         """Run the model on an overlay."""
-        return self.record("baked", RecordRequest(model=self.model, path="", repeat=True), overlay)
+        return self.record("baked", RecordRequest(model=self.model, path=""), overlay)
 
     def baked_from(self, baked_files: Iterable[BakedFile]) -> Pending[ModelRun]:
         """Run the model on baked files that have not been written yet."""

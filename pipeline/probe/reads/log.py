@@ -119,7 +119,7 @@ def _is_made_before(first: _Accesses, path: str, when: int) -> bool:
     """Say whether the job had by then written a path, or made a folder that it lies in."""
     if path in first["write"] and first["write"][path][0] < when:
         return True
-    while path != (parent := os.path.dirname(path)):
+    while first["mkdir"] and path != (parent := os.path.dirname(path)):
         if path in first["mkdir"] and first["mkdir"][path][0] < when:
             return True
         path = parent

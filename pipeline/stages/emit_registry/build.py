@@ -127,7 +127,9 @@ def _survey(
         with patched_model(context) as (model, overlay):
             requests = [dataclasses.replace(request, model=spec) for spec in by_mode(model)]
             parts = [context.begin(one, overlay=overlay) for one in requests]
-            yield Pending(lambda: _joined([part.result() for part in parts]))
+            # The caller's own work waits for a core, so as not to slow the longest trace.
+            earlier = [part.result() for part in parts[:-1]]
+            yield Pending(lambda: _joined([*earlier, parts[-1].result()]))
     elif names and settings.classify:
         classified = context.begin(
             ClassifyRequest(options=options, imports=context.variant.imports, operators=names)
