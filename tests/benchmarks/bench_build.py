@@ -67,7 +67,7 @@ def verification(scratch):
 
     def cost(layers):
         command = [*TORCHKILN, *settings, f"variant.model.args.layers={layers}"]
-        return process_cost(command, cwd=scratch, repeat=3).cpu
+        return process_cost(command, cwd=scratch, repeat=3 if layers < 10_000 else 1).cpu
 
     # Starting takes seconds, and would hide the growth.
     start = cost(1)
