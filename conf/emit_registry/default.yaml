@@ -10,6 +10,7 @@ hint_module: torch._dynamo.graph_break_hints  # the file or module that holds th
 ids: next              # a new entry's ID: next (the highest plus one), or name (derived, so that branches merge)
 
 # The model.
+trace: true            # trace it with Dynamo, for its graph breaks and its compiled graphs
 classify: true         # find out what Inductor does with each operator
 compile: false         # also compile the model with Inductor and compare it with eager; needs a C++ compiler
 rtol: null             # relative tolerance of that comparison; null: half the digits of the model's coarsest dtype
@@ -20,3 +21,7 @@ max_recompiles: null   # fail if the model is recompiled more often
 max_missing_ops: null  # fail if Inductor lacks more operators
 dynamo: {}             # options of torch._dynamo.config
 inductor: {}           # options of torch._inductor.config
+
+# Another back end.
+backend: null              # the operators that it has: files that list them, or mps, cuda or core_aten
+max_backend_missing: null  # fail if it lacks more of the kernels that the model asks for

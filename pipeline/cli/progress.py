@@ -82,6 +82,9 @@ def show_sweep(record: SweepRecord, folder: Path, console: Console) -> None:
         console.say(
             f"{record.union_folder}/ holds one selection for all: {count(record.union.operators, 'operator')}"
         )
+    for summary in (record.summaries or {}).values():
+        for line in summary.lines:
+            console.say(line)
     _say_where(record.status, folder, console)
 
 

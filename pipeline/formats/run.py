@@ -148,6 +148,15 @@ class JobRecord:
 
 
 @dataclass(kw_only=True)
+class SweepSummary:
+    """What one stage makes of all the jobs."""
+
+    lines: list[str]
+    outputs: dict[str, str]
+    """The SHA-256 of each file, in the sweep's folder of the stage's name."""
+
+
+@dataclass(kw_only=True)
 class SweepRecord(Document):
     """What the jobs of one sweep did."""
 
@@ -165,3 +174,5 @@ class SweepRecord(Document):
     notes: list[str] = field(default_factory=list)
     union_folder: str = "merge_selective"
     """Where those files are: the name of the stage that wrote them."""
+    summaries: dict[str, SweepSummary] | None = optional()
+    """By stage."""

@@ -9,6 +9,7 @@ from pathlib import Path
 
 from .. import files
 from ..errors import InputError, Problem
+from .backend_layouts import KernelTerms, listed_kernels
 
 _SUFFIXES = (".txt", ".yaml", ".yml", ".json", ".csv", ".tsv", ".lst")
 _SECTIONS = ("ops", "save_ops", "operators", "root_operators")
@@ -34,6 +35,8 @@ class ListEntry:
     """The config key that lists it, or its file."""
     file: str | None = None
     line: int | None = None
+    terms: KernelTerms | None = None
+    """What a back end's list says beside the name."""
 
     @property
     def place(self) -> str:
@@ -100,14 +103,13 @@ def read_list(path: Path, *, label: str | None = None, key: str = "") -> list[Li
     Of a file with both `ops` and `save_ops`, `key` picks one.
     """
     label = label or files.show(path)
-    wanted = key.rpartition(".")[2]
     suffix = path.suffix.lower()
-    if suffix == ".json":
-        names = _from_document(files.read_json(path), label, wanted)
-    elif suffix in (".yaml", ".yml"):
-        names = _from_document(files.read_yaml(path), label, wanted)
-    else:
-        names = _from_text(files.read_text(path))
+    if suffix not in (".json", ".yaml", ".yml"):
+        return [ListEntry(text, key, label, line) for text, line in _from_text(files.read_text(path))]
+    data = files.read_json(path) if suffix == ".json" else files.read_yaml(path)
+    if (kernels := listed_kernels(data, label)) is not None:
+        return [ListEntry(text, key, label, line, terms) for text, line, terms in kernels]
+    names = _from_document(data, label, wanted=key.rpartition(".")[2])
     return [ListEntry(text, key, label, line) for text, line in names]
 
 

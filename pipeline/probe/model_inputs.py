@@ -10,7 +10,8 @@ from typing import Any
 
 import torch
 
-from .model_placement import Placement
+from .leaves import tensors_in
+from .model_placement import Placement, is_plug_in
 
 
 class Example:
@@ -52,6 +53,10 @@ class Example:
                     memo[id(tensor)] = tensor.detach().requires_grad_().clone()
                 elif self.placement.fake:
                     memo.setdefault(id(tensor), tensor.detach())
+            for _, tensor in tensors_in(self._made, "inputs"):
+                # A device that is written in Python has no allocator, and copying a storage crashes on it.
+                if id(tensor) not in memo and is_plug_in(tensor.device):
+                    memo[id(tensor)] = tensor.detach().clone().requires_grad_(tensor.requires_grad)
         try:
             self.args, self.kwargs = copy.deepcopy(self._made, memo)
         except Exception:  # noqa: BLE001 - an object may refuse in any way, and is then used as it is

@@ -7,7 +7,7 @@ import copy
 import dataclasses
 import os
 import traceback
-from collections.abc import Iterator, Mapping, MutableMapping
+from collections.abc import Callable, Iterator, Mapping, MutableMapping
 from types import ModuleType
 from typing import Any
 
@@ -89,22 +89,36 @@ class Placement:
         """Copy nested inputs, with each tensor on the device."""
         if self.device is None:
             return value
-        if isinstance(value, torch.Tensor):
-            return value.detach().to(self.device).requires_grad_(value.requires_grad)
-        if isinstance(value, tuple | list):
-            items = [self.move(item) for item in value]
-            if hasattr(value, "_fields"):
-                return type(value)(*items)
-            return type(value)(items)
-        if dataclasses.is_dataclass(value) and not isinstance(value, type | Mapping):
-            names = [field.name for field in dataclasses.fields(value) if field.init]
-            return dataclasses.replace(value, **{name: self.move(getattr(value, name)) for name in names})
-        if isinstance(value, MutableMapping):
-            moved = copy.copy(value)
-            for key, item in value.items():
-                moved[key] = self.move(item)
-            return moved
-        return value
+        return map_tensors(lambda x: x.detach().to(self.device).requires_grad_(x.requires_grad), value)
+
+
+def is_plug_in(device: torch.device) -> bool:
+    """Say whether a device is torch's PrivateUse1, under whatever name."""
+    return bool(
+        device.type == private_api("torch._C:_get_privateuse1_backend_name", "variant.model.device")()
+    )
+
+
+def map_tensors(function: Callable[[torch.Tensor], torch.Tensor], value: Any) -> Any:
+    """Copy nested inputs, with a function applied to each tensor."""
+    if isinstance(value, torch.Tensor):
+        return function(value)
+    if isinstance(value, tuple | list):
+        items = [map_tensors(function, item) for item in value]
+        if hasattr(value, "_fields"):
+            return type(value)(*items)
+        return type(value)(items)
+    if dataclasses.is_dataclass(value) and not isinstance(value, type | Mapping):
+        names = [field.name for field in dataclasses.fields(value) if field.init]
+        return dataclasses.replace(
+            value, **{name: map_tensors(function, getattr(value, name)) for name in names}
+        )
+    if isinstance(value, MutableMapping):
+        mapped = copy.copy(value)
+        for key, item in value.items():
+            mapped[key] = map_tensors(function, item)
+        return mapped
+    return value
 
 
 @contextlib.contextmanager

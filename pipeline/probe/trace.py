@@ -21,7 +21,7 @@ from .command.replay import CallKeeper, run_apart
 from .command.supervisor import observe
 from .profiler.callers import IMPORT
 from .profiler.calls import OperatorCall, record
-from .profiler.patches import PatchFinder
+from .profiler.patches import PatchFinder, patch_locations
 from .profiler.tally import CallTally
 from .profiler.whole_run import WholeRunProfile
 
@@ -55,7 +55,7 @@ class _ProcessTrace:
 def trace_model(request: TraceRequest) -> TraceAnswer:
     """Trace the command, or the passes of a factory's model. Then measure checkpointing, if asked to."""
     spec = request.model
-    patches = request.baked_patches or _monkey_patches(spec)
+    patches = patch_locations(spec, request.baked_patches)
     if spec.command:
         ranks = observe(spec, _CommandTracer(spec, patches, request.checkpoint))
     else:
@@ -72,12 +72,6 @@ def trace_model(request: TraceRequest) -> TraceAnswer:
         checkpoint=_tightest_study(ranks),
         warnings=list(dict.fromkeys(warnings)),
     )
-
-
-def _monkey_patches(spec: ModelSpec) -> list[PatchLocation]:
-    if spec.patches is None:
-        return []
-    return [PatchLocation(target=patch.target, patch=patch.patch) for patch in spec.patches.patches]
 
 
 def _trace_factory(

@@ -8,7 +8,7 @@ from typing import Any
 from .. import files
 from ..formats.document import FORMAT
 from .changes import FactChanges
-from .documents import checkpoint, config, graph_breaks, operators, own_stages, patches, record
+from .documents import backend, checkpoint, config, graph_breaks, operators, own_stages, patches, record
 from .folders import Run
 
 _PARTS = {
@@ -49,6 +49,8 @@ class Comparison:
 def compare(a: Run, b: Run) -> Comparison:
     """Compare every part of two runs, and the facts of each stage that gives some."""
     parts = {name: diff(a, b) for name, diff in _PARTS.items()}
+    if a.backend or b.backend:
+        parts["backend"] = backend.diff(a, b)
     for stage, changes in own_stages.diff(a, b).items():
         name = stage
         while name in parts or name in _OTHER_KEYS:

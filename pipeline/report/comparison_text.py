@@ -67,6 +67,9 @@ def _entry(part: str, value: Any) -> str:
     if part == "operators":
         origins = value.get("needed_by", {})
         return "; ".join(listing(origin_lines(kind, names), 1) for kind, names in origins.items())
+    if part == "backend":
+        needed_by = listing([*value["patches"], *value["places"]], 2) or "moving the model"
+        return f"missing in {' and '.join(value['modes'])} on {', '.join(value['dtypes'])}, for {needed_by}"
     if part == "patches" and value["when"]:
         return f"{value['status']}, when {value['when']}"
     if part == "patches":

@@ -42,6 +42,8 @@ class Need:
     family: str | None
     """The entry of the selection that stands for all its overloads."""
     inductor: dict[str, Any] | None
+    backend: dict[str, Any] | None = None
+    """If one was checked: its `name`, whether it `has` this kernel, and the `missing` ones behind it."""
 
 
 @dataclass(kw_only=True)
@@ -125,12 +127,16 @@ def _saved_operators(run: Run) -> list[SavedOperator]:
 
 
 def _known_operators(run: Run) -> dict[str, JoinedOperator]:
-    """Those of the report's table, those that a family stands for, and those on the save list."""
+    """Those of the report's table, those that a family stands for, the save list and a device's kernels."""
     known = join_operators(run.ops, run.selection, run.registry)
     selected = selected_by_name(run.selection)
     members = [name for entry in selected.values() for name in entry.overloads or ()]
     saved = [operator.name for operator in _saved_operators(run)]
-    for name in (*members, *saved):
+    kernels = []
+    if run.backend:
+        missing = [name for kernel in run.backend.missing for name in (kernel.name, *kernel.through)]
+        kernels = [*run.backend.used, *missing]
+    for name in (*members, *saved, *kernels):
         known.setdefault(name, JoinedOperator(name, family=family_of(name, selected)))
     return known
 
@@ -196,10 +202,11 @@ def _need(operator: JoinedOperator, run: Run) -> Need:
     origins = operator.origins()
     use = operator.use or OperatorUse(name=operator.name, root=False)
     saved = [entry for entry in _saved_operators(run) if entry.name == operator.name]
+    backend = _backend(operator.name, run)
     return Need(
         name=operator.name,
         schema=operator.schema,
-        needed=bool(origins or operator.flags is not None),
+        needed=bool(origins or operator.flags is not None or backend),
         root=operator.root,
         modes=use.modes,
         calls=use.count,
@@ -211,7 +218,17 @@ def _need(operator: JoinedOperator, run: Run) -> Need:
         selection_flags=operator.flags,
         family=operator.family.name if operator.family else None,
         inductor=_inductor(operator),
+        backend=backend,
     )
+
+
+def _backend(name: str, run: Run) -> dict[str, Any] | None:
+    if run.backend is None:
+        return None
+    missing = [asdict(kernel) for kernel in run.backend.missing if name in (kernel.name, *kernel.through)]
+    if not missing and name not in run.backend.used:
+        return None
+    return {"name": run.backend.backend, "has": name in run.backend.used, "missing": missing}
 
 
 def _patches(names: list[str], run: Run) -> list[dict[str, str]]:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import textwrap
 from collections.abc import Iterator
+from typing import Any
 
 from ..wording import count, listing
 from .explanation import Explanation, Need, RunAnswer
@@ -63,6 +64,8 @@ def _run(answer: RunAnswer, most: int | None) -> Iterator[Line]:
 def _headline(need: Need) -> str:
     if not need.needed:
         return "on the save list only; nothing calls or selects it"
+    if need.backend and not need.origins:
+        return "the dispatcher asks the device for it"
     if list(need.origins) == ["graph"]:
         return "only the compiled graphs hold it"
     role = "a root operator" if need.root else "needed inside other operators"
@@ -87,6 +90,23 @@ def _reasons(need: Need, most: int | None) -> Iterator[str]:
         yield f"in the selection{family}: {', '.join(need.selection_flags) or 'no flag set'}"
     if need.inductor:
         yield _inductor_line(need.inductor["status"], need.inductor["places"], need.inductor["advice"])
+    if need.backend:
+        yield from _backend_lines(need.backend, most)
+
+
+def _backend_lines(backend: dict[str, Any], most: int | None) -> Iterator[str]:
+    if backend["has"]:
+        yield f"{backend['name']} has this kernel"
+    for kernel in backend["missing"]:
+        yield f"{backend['name']} lacks {kernel['schema']}"
+        yield f"  {calls(kernel['calls'], kernel['dtypes'], kernel['modes'])}"
+        for patch in kernel["patches"]:
+            yield f"  called by the patch {patch}"
+        places = [f"  at {place['file']}:{place['line']}: {place['source']}" for place in kernel["places"]]
+        yield from places[:most]
+        if most is not None and len(places) > most:
+            yield f"  and {len(places) - most:,} more: --all lists them"
+        yield f"  {kernel['advice']}"
 
 
 def _inductor_line(status: str, places: list[str], advice: str) -> str:

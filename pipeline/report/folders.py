@@ -9,6 +9,7 @@ from typing import Any, TypeVar
 
 from .. import files
 from ..errors import InputError, Problem
+from ..formats.backend import BackendDocument, BackendPlanDocument
 from ..formats.document import Document
 from ..formats.graph_breaks import GraphBreaksDocument
 from ..formats.op_registry import OpRegistryDocument
@@ -52,6 +53,15 @@ class RunFolder:
     @functools.cached_property
     def registry(self) -> OpRegistryDocument | None:
         return self._document(OpRegistryDocument, "emit_registry")
+
+    @functools.cached_property
+    def backend(self) -> BackendDocument | None:
+        return self._document(BackendDocument, "emit_registry")
+
+    @functools.cached_property
+    def backend_plan(self) -> BackendPlanDocument | None:
+        """Of a sweep's folder."""
+        return self._document(BackendPlanDocument, "emit_registry")
 
     @functools.cached_property
     def stages(self) -> dict[str, StageRecord]:

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from ..wording import byte_size, count
-from .documents import checkpoint, graph_breaks, operators, own_stages, patches, record
+from .documents import backend, checkpoint, graph_breaks, operators, own_stages, patches, record
 from .folders import Run
 from .html.page import Section, write_page
 from .html.widgets import Tile, notices, summaries, tiles
@@ -17,6 +17,7 @@ def write_run_page(run: Run) -> None:
     joined = list(join_operators(run.ops, run.selection, run.registry).values())
     evidence = [
         record.stages_section(run),
+        backend.section(run),
         operators.section(run, joined),
         patches.section(run),
         graph_breaks.section(run),
@@ -62,6 +63,8 @@ def _figures(run: Run, operator_count: int) -> Iterator[Tile]:
     if run.breaks and run.breaks.modes:
         so_far = "" if run.breaks.complete else " so far"
         yield _counted(len(run.breaks.breaks), "graph break", so_far, "graph-breaks")
+    if run.backend:
+        yield _counted(len(run.backend.missing), "kernel", f" missing from {run.backend.backend}", "back-end")
     if run.ops and run.ops.checkpoint.plans:
         plan = run.ops.checkpoint.plans.get("list")
         if plan and plan.bytes_kept is not None:

@@ -9,6 +9,7 @@ from pathlib import Path
 from .. import files
 from ..formats.run import JobRecord, SweepRecord
 from ..wording import count, listing
+from .documents.backend import plan_section
 from .folders import RunFolder, Sweep
 from .html.markup import Content, tag
 from .html.page import NAME, Section, write_page
@@ -36,9 +37,10 @@ def write_sweep_page(sweep: Sweep) -> None:
     folders = {name: RunFolder(place, for_report=True) for name, place in places.items()}
     names = {job.name: _linked(job.name, places) for job in record.jobs}
     matrix = matrix_section(folders)
+    plan = plan_section(RunFolder(sweep.path, for_report=True).backend_plan, names)
     jobs = _jobs(record.jobs, names, folders)
     # The findings are made last, so that they can name a file that could not be read.
-    sections = [_findings(record, names, folders), jobs, _union(record, names), matrix]
+    sections = [_findings(record, names, folders), plan, jobs, _union(record, names), matrix]
     write_page(sweep.path, "sweep", f"Sweep of {count(len(names), 'job')}", record, [], sections)
 
 

@@ -86,6 +86,8 @@ def _files_of(record: Path) -> list[Path]:
     if _is_sweep(record):
         sweep = read_record(SweepRecord, record)
         found += _unchanged(folder / sweep.union_folder, sweep.outputs)
+        for name, summary in (sweep.summaries or {}).items():
+            found += _unchanged(folder / name, summary.outputs)
         found += [folder / "report.html", folder / folders.STOP_FILE]
         found += [path for pattern in _OF_SUBMITIT for path in folder.glob(f".submitit/**/{pattern}")]
     else:

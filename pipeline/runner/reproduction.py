@@ -112,6 +112,10 @@ def _replay_all(
             f"{union}/",
             reproduction,
         )
+    for stage, summary in (saved.record.summaries or {}).items():
+        again = (reproduction.sweep.summaries or {}).get(stage)
+        outputs = again.outputs if again else {}
+        _compare(summary.outputs, outputs, files.inside(saved.folder, stage), f"{stage}/", reproduction)
     return reproduction
 
 

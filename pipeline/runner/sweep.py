@@ -28,9 +28,10 @@ from .saved_runs import SavedSweep
 from .secrets import hide_override
 from .session import Session
 from .task import Task, preview, variant_name
-from .union import uniting_stages
+from .union import sweep_stages
 
 _DEFAULT_SUBDIR = "${variant.name}"
+_ARCHITECTURE = "variant.model.args.config"
 
 
 @dataclass
@@ -41,7 +42,10 @@ class _PlannedJob:
 
 def run_sweep(composer: Composer, config: DictConfig, root: Path, listener: Listener) -> SavedSweep | None:
     """Run every job of a sweep, and return the finished sweep; `None` for a dry run."""
-    plan = _plan(composer.expand(config), variant_name(config))
+    jobs = composer.expand(config)
+    if not jobs:
+        raise InputError(Problem("the sweep has no job", fix="A glob or a range in it matches nothing."))
+    plan = _plan(jobs, variant_name(config), _surveyed_architectures(composer, config, jobs))
     if config.dry_run:
         _dry_run(composer, config, plan, root, listener)
         return None
@@ -66,13 +70,26 @@ def run_sweep(composer: Composer, config: DictConfig, root: Path, listener: List
     return SavedSweep(folder, record)
 
 
-def _plan(jobs: list[list[str]], default_variant: str) -> list[_PlannedJob]:
-    """Each job's folder is named after its variant, and numbered if the variant comes more than once."""
-    if not jobs:
-        raise InputError(Problem("the sweep has no job", fix="A glob or a range in it matches nothing."))
-    variants = [_chosen_variant(job) or default_variant for job in jobs]
-    stems = [re.sub(r"^[. ]|[^\w .+-]+|^$", "_", variant) for variant in variants]
-    totals = Counter([*stems, *uniting_stages(), "sweep.json", "report.html"])
+def _surveyed_architectures(composer: Composer, sweep: DictConfig, jobs: list[list[str]]) -> list[str]:
+    """Give each job's architecture in a survey: a sweep over the `config` of a model that has a `size`."""
+    architectures = [_chosen(_ARCHITECTURE, job) or "" for job in jobs]
+    if len(set(architectures)) == 1 or not all(architectures):
+        return []
+    try:
+        first = composer.compose_job(sweep, jobs[0], 0)
+    except KilnError:
+        # The job will say why.
+        return []
+    if not raw_data(first.variant.model.args).get("size"):
+        return []
+    return architectures
+
+
+def _plan(jobs: list[list[str]], default_variant: str, architectures: list[str]) -> list[_PlannedJob]:
+    """Each job's folder is named after its architecture or variant, and numbered if that comes again."""
+    variants = [_chosen("variant", job) or default_variant for job in jobs]
+    stems = [re.sub(r"^[. ]|[^\w .+-]+|^$", "_", name) for name in architectures or variants]
+    totals = Counter([*stems, *sweep_stages(), "sweep.json", "report.html"])
     taken, common = set(stems), set(jobs[0]).intersection(*jobs)
     plan = []
     for overrides, variant, stem in zip(jobs, variants, stems, strict=True):
@@ -86,10 +103,11 @@ def _plan(jobs: list[list[str]], default_variant: str) -> list[_PlannedJob]:
     return plan
 
 
-def _chosen_variant(overrides: list[str]) -> str | None:
+def _chosen(key: str, overrides: list[str]) -> str | None:
     for text in reversed(overrides):
-        if text.startswith("variant="):
-            return text.removeprefix("variant=").strip("'\"")
+        name, _, value = text.partition("=")
+        if name.lstrip("+") == key:
+            return value.strip("'\"")
     return None
 
 

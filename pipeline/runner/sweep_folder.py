@@ -13,7 +13,7 @@ from . import folders
 from .execution import describe_os_error
 from .folders import STOP_FILE
 from .saved_runs import read_run
-from .union import write_union
+from .union import write_summaries, write_union
 
 
 @contextmanager
@@ -46,6 +46,7 @@ def _conclude(record: SweepRecord, folder: Path, started: float) -> None:
         if all(job.status == "ok" for job in record.jobs):
             record.status = "ok"
             write_union(record, folder)
+        write_summaries(record, folder)
         record.seconds = round(time.monotonic() - started, 3)
         write_sweep_report(folder, record)
         write_document(folder, record)

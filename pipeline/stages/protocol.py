@@ -130,3 +130,11 @@ class UnitingStage(Stage[Settings, Result]):
     @abstractmethod
     def unite(self, folders: Mapping[str, Path], out: Path) -> SelectionUnion:
         """Write the union of this stage's folders, given by job, into `out`."""
+
+
+class SummarisingStage(Stage[Settings, Result]):
+    """A stage that also sums up the jobs of a sweep, whether or not they all succeeded."""
+
+    @abstractmethod
+    def summarise(self, folders: Mapping[str, Path], out: Path) -> list[str]:
+        """Write files into `out`, and give lines for the console. A job's folder may be absent."""

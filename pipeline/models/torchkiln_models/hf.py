@@ -2,17 +2,19 @@
 
 from __future__ import annotations
 
+import functools
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 import torch
 import transformers
-from transformers import PreTrainedConfig
+from transformers import PreTrainedConfig, PreTrainedModel
 from transformers.models.auto import modeling_auto
 
 from .errors import BadArgument, did_you_mean, one_line
-from .hf_config import load_config
+from .hf_config import load_config, parts_of
 from .hf_inputs import make_inputs
+from .hf_tiny import TinyRequest, build_tiny
 
 # In order of preference, for a config that names no architecture.
 _HEADS = (
@@ -30,6 +32,7 @@ _HEADS = (
 def build(
     config: str,
     *,
+    size: str | None = None,
     overrides: Mapping[str, object] | None = None,
     layers: int | None = None,
     architecture: str | None = None,
@@ -48,21 +51,31 @@ def build(
     batch = _positive("batch", batch)
     if layers is not None:
         layers = _positive("layers", layers)
-    settings = load_config(str(config), _mapping("overrides", overrides), layers)
+    if size not in (None, "tiny"):
+        raise BadArgument("size", f"expected tiny, or null for the config's own size, not {size!r}.")
+    changed = _mapping("overrides", overrides)
+    given = _mapping("inputs", inputs)
+    settings = load_config(str(config), changed, layers)
     options = {"attn_implementation": attention, "experts_implementation": experts}
     chosen = {name: value for name, value in options.items() if value is not None}
-    kind = _model_class(settings, architecture)
-    precision = _dtype(dtype)
+    make = functools.partial(_make, _model_class(settings, architecture), {**chosen, "dtype": _dtype(dtype)})
+    if size == "tiny":
+        request = TinyRequest(make, changed, layers is None, batch, lengths, given)
+        return build_tiny(settings, request)
+    module = make(settings)
+    return module, [make_inputs(module, batch, length, given) for length in lengths]
+
+
+def _make(kind: Any, options: Mapping[str, object], config: PreTrainedConfig) -> PreTrainedModel:
     try:
-        module = kind._from_config(settings, dtype=precision, **chosen)
+        module: PreTrainedModel = kind._from_config(_part_for(kind, config), **options)
     except (ValueError, ImportError) as error:
         # Sizes that do not fit, an implementation that it lacks, or a missing package.
-        raise BadArgument("config", f"{kind.__name__} cannot be built: {one_line(error)}") from None
+        raise BadArgument("config", f"{kind.__name__} cannot be built: {one_line(error)}") from error
     # Transformers finds the loss by the class's name. For GPT-2's it logs a warning, which breaks the graph.
     if kind.__name__.endswith("LMHeadModel"):
         module.loss_type = "ForCausalLM"
-    given = _mapping("inputs", inputs)
-    return module, [make_inputs(module, batch, size, given) for size in lengths]
+    return module
 
 
 def _lengths(length: object) -> list[int]:
@@ -99,10 +112,17 @@ def _model_class(config: PreTrainedConfig, architecture: str | None) -> Any:
             hint = did_you_mean(architecture, dir(transformers))
             raise BadArgument("architecture", f"transformers has no model class '{architecture}'.{hint}")
         return found
-    for name in (*(config.architectures or ()), *_usual_classes(config.model_type)):
-        if found := getattr(transformers, name, None):
-            return found
+    names = (*(config.architectures or ()), *_usual_classes(config.model_type))
+    classes = [found for name in names if (found := getattr(transformers, name, None))]
+    if classes:
+        # The language model of a multimodal type may take only a part of its config.
+        return next((kind for kind in classes if _part_for(kind, config) is config), classes[0])
     raise BadArgument("architecture", f"name the class to build: '{config.model_type}' has no usual one.")
+
+
+def _part_for(kind: Any, config: PreTrainedConfig) -> PreTrainedConfig:
+    """Find the part of a config that a model class is built from."""
+    return next((part for part in parts_of(config) if type(part) is kind.config_class), config)
 
 
 def _usual_classes(model_type: str) -> Iterator[str]:

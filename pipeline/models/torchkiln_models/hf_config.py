@@ -30,7 +30,7 @@ def load_config(name: str, overrides: _Settings, layers: int | None) -> PreTrain
     if overrides:
         values = _overridden(values, overrides, CONFIG_MAPPING[kind], "overrides")
     config = _make(CONFIG_MAPPING[kind], values)
-    parts = list(_parts(config))
+    parts = list(parts_of(config))
     if layers is not None:
         had_stack = [_cut(part, layers) for part in parts]
         if not any(had_stack):
@@ -117,11 +117,24 @@ def _differences(config: PreTrainedConfig) -> _Settings:
     return {**changed, "model_type": config.model_type}
 
 
-def _parts(config: PreTrainedConfig) -> Iterator[PreTrainedConfig]:
+def parts_of(config: PreTrainedConfig) -> Iterator[PreTrainedConfig]:
+    """Yield a config, and each config inside it."""
     yield config
     for value in vars(config).values():
         if isinstance(value, PreTrainedConfig):
-            yield from _parts(value)
+            yield from parts_of(value)
+
+
+def setting_of(config: PreTrainedConfig, *names: str, default: int | None = None) -> Any:
+    """Read the first of the names that the config, or one of its parts, has."""
+    usual = ("vision_config", "text_config", "audio_config", "encoder", "decoder")
+    owners = [config, *filter(None, (getattr(config, part, None) for part in usual)), *parts_of(config)]
+    for name in names:
+        for owner in owners:
+            value = getattr(owner, name, None)
+            if value is not None:
+                return value
+    return default
 
 
 def _cut(config: PreTrainedConfig, layers: int) -> bool:

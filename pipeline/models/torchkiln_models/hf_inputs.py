@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any
 import torch
 
 from .errors import BadArgument, did_you_mean
+from .hf_config import setting_of
 
 if TYPE_CHECKING:
     from transformers import PreTrainedConfig, PreTrainedModel
@@ -19,15 +20,22 @@ _CLASS_HEADS = ("ForSequenceClassification", "ForImageClassification", "ForAudio
 
 
 def make_inputs(
-    module: PreTrainedModel, batch: int, length: int, given: Mapping[str, object]
+    module: PreTrainedModel,
+    batch: int,
+    length: int,
+    given: Mapping[str, object],
+    made: Mapping[str, object] | None = None,
 ) -> dict[str, object]:
-    """Make the keyword arguments for one call of the model. `given` adds, replaces or removes some."""
+    """Make the keyword arguments for one call of the model, beyond those that are `made` already.
+
+    `given` adds, replaces or removes some.
+    """
     accepted = inspect.signature(module.forward).parameters
-    samples = {
-        name: _sample(name, module, batch, length) for name in _needed(module, accepted) if name not in given
-    }
-    inputs: dict[str, object] = dict(samples)
-    if "labels" in accepted and (labels := _labels(module, samples, batch)) is not None:
+    inputs = dict(made or {})
+    for name in needed_inputs(module):
+        if name not in given and name not in inputs:
+            inputs[name] = _sample(name, module, batch, length)
+    if "labels" in accepted and (labels := _labels(module, inputs, batch)) is not None:
         inputs["labels"] = labels
     open_ended = any(parameter.kind is parameter.VAR_KEYWORD for parameter in accepted.values())
     for name, value in given.items():
@@ -40,13 +48,16 @@ def make_inputs(
     return {name: value for name, value in inputs.items() if value is not None}
 
 
-def _needed(module: PreTrainedModel, accepted: Mapping[str, inspect.Parameter]) -> list[str]:
+def needed_inputs(module: PreTrainedModel) -> list[str]:
+    """Name the arguments that the model's declarations ask for."""
+    accepted = inspect.signature(module.forward).parameters
     required = [
         name
         for name, parameter in accepted.items()
         if parameter.default is parameter.empty and parameter.kind is parameter.POSITIONAL_OR_KEYWORD
     ]
-    names = [name for name in (module.main_input_name, *required) if name in accepted]
+    main = module.main_input_name
+    names = [name for name in (*([main] if isinstance(main, str) else main), *required) if name in accepted]
     # Two towers, as in CLIP, need both inputs. A generator needs images only where the text asks for them.
     if hasattr(module, "vision_model") and hasattr(module, "text_model"):
         names += ["input_ids", "pixel_values"]
@@ -55,33 +66,22 @@ def _needed(module: PreTrainedModel, accepted: Mapping[str, inspect.Parameter]) 
     return list(dict.fromkeys(names or list(accepted)[:1]))
 
 
-def _setting(config: PreTrainedConfig, *names: str, default: int | None = None) -> Any:
-    """Read the first of the names that the config, or one of its parts, has."""
-    parts = ("vision_config", "text_config", "audio_config", "encoder", "decoder")
-    owners = [config, *filter(None, (getattr(config, part, None) for part in parts))]
-    for name in names:
-        for owner in owners:
-            value = getattr(owner, name, None)
-            if value is not None:
-                return value
-    return default
-
-
 def _sample(name: str, module: PreTrainedModel, batch: int, length: int) -> torch.Tensor:
     config = module.config
-    if name in ("input_ids", "decoder_input_ids"):
-        return _tokens(config, batch, length)
-    if name == "attention_mask":
+    if name.endswith("input_ids"):
+        return make_tokens(config, batch, length)
+    if name.endswith("attention_mask"):
         return torch.ones(batch, length, dtype=torch.long)
     return torch.randn(batch, *_shape(name, config, length), dtype=module.dtype)
 
 
-def _tokens(config: PreTrainedConfig, batch: int, length: int) -> torch.Tensor:
+def make_tokens(config: PreTrainedConfig, batch: int, length: int) -> torch.Tensor:
+    """Make sentences of ordinary tokens."""
     # The lowest ids are special tokens, and so are the highest.
-    size = _setting(config, "vocab_size", default=4)
+    size = setting_of(config, "vocab_size", default=4)
     tokens = torch.randint(min(3, size // 4), max(size // 2, 1), (batch, length))
     # Some heads read their answer at the end of the sentence.
-    end = _setting(config, "eos_token_id")
+    end = setting_of(config, "eos_token_id")
     if isinstance(end, int) and 0 <= end < size:
         tokens[:, -1] = end
     return tokens
@@ -91,29 +91,29 @@ def _shape(name: str, config: PreTrainedConfig, length: int) -> tuple[int, ...]:
     if name in ("pixel_values", "pixel_values_videos"):
         return _image_shape(config)
     if name == "input_features":
-        if bins := _setting(config, "num_mel_bins"):
-            return bins, 2 * _setting(config, "max_source_positions", default=length)
-        if width := _setting(config, "input_feat_per_channel", "feature_projection_input_dim"):
+        if bins := setting_of(config, "num_mel_bins"):
+            return bins, 2 * setting_of(config, "max_source_positions", default=length)
+        if width := setting_of(config, "input_feat_per_channel", "feature_projection_input_dim"):
             return 4 * length, width
     if name == "input_values":
-        if bins := _setting(config, "num_mel_bins"):
-            return _setting(config, "max_length", default=length), bins
-        if strides := _setting(config, "conv_stride"):
+        if bins := setting_of(config, "num_mel_bins"):
+            return setting_of(config, "max_length", default=length), bins
+        if strides := setting_of(config, "conv_stride"):
             return ((length + 1) * math.prod(strides),)
     raise BadArgument("inputs", f"the shape of '{name}' is not known. Give it as {name}: {{shape: [2, 16]}}.")
 
 
 def _image_shape(config: PreTrainedConfig) -> tuple[int, ...]:
-    size = _setting(config, "image_size", default=224)
+    size = setting_of(config, "image_size", default=224)
     if isinstance(size, int):
         size = (size, size)
-    image = (_setting(config, "num_channels", default=3), *size)
-    if frames := _setting(config, "num_frames"):
+    image = (setting_of(config, "num_channels", default=3), *size)
+    if frames := setting_of(config, "num_frames"):
         return (frames, *image)
     return image
 
 
-def _labels(module: PreTrainedModel, inputs: Mapping[str, torch.Tensor], batch: int) -> torch.Tensor | None:
+def _labels(module: PreTrainedModel, inputs: Mapping[str, Any], batch: int) -> torch.Tensor | None:
     """Make labels, with which a model computes its own loss, as it does in training."""
     kind = type(module).__name__
     if kind.endswith(_TEXT_HEADS):

@@ -7,10 +7,18 @@ import sys
 from collections.abc import Iterator, Sequence
 from types import CodeType, FrameType, ModuleType
 
+from ...formats.model import ModelSpec
 from ...formats.trace import PatchLocation
 
 _CodeKey = tuple[str, int, str]
 """A file, a first line and a name, which stay the same when a module's text is compiled again."""
+
+
+def patch_locations(spec: ModelSpec, baked: list[PatchLocation]) -> list[PatchLocation]:
+    """List the patches of the overlay, or else the model's monkey patches."""
+    if baked or spec.patches is None:
+        return baked
+    return [PatchLocation(target=patch.target, patch=patch.patch) for patch in spec.patches.patches]
 
 
 class PatchFinder:

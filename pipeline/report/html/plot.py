@@ -1,4 +1,4 @@
-"""Memory against recompute, as inline SVG."""
+"""Plots, as inline SVG: memory against recompute, and curves of steps."""
 
 from __future__ import annotations
 
@@ -37,6 +37,13 @@ class PlotPoint(NamedTuple):
         return f"{self.label}: keeps {byte_size(self.bytes_kept)}, recomputes {flops(self.flops_recomputed)}"
 
 
+class Scale(NamedTuple):
+    """What an axis measures."""
+
+    title: str
+    spell: Callable[[float], str]
+
+
 class _Axis:
     """From zero to a round number, in at most five steps."""
 
@@ -66,7 +73,7 @@ def plot(plans: Mapping[str, PlotPoint], frontier: Sequence[PlotPoint], budget: 
     ]
     return tag(
         "svg.plot",
-        _grid(x, y),
+        _grid(x, y, Scale("memory kept for the backward pass", byte_size), Scale("recomputed", flops)),
         _budget(x, budget),
         _frontier(frontier, x, y),
         marks,
@@ -77,20 +84,36 @@ def plot(plans: Mapping[str, PlotPoint], frontier: Sequence[PlotPoint], budget: 
     )
 
 
+def curves(lines: Mapping[str, Sequence[tuple[int, int]]], across: Scale, up: Scale) -> Markup:
+    """Draw values that hold until the next point. Each line has the colour of the plan that names it."""
+    points = [point for line in lines.values() for point in line]
+    x = _Axis(max(left for left, _ in points), _LEFT, _RIGHT)
+    y = _Axis(max(height for _, height in points), _BOTTOM, _TOP)
+    paths = []
+    for name, (first, *others) in lines.items():
+        steps = "".join(f"H{x(left)}V{y(height)}" for left, height in others)
+        paths.append(
+            tag(f"path.curve.{name if name in _SHAPES else 'none'}", d=f"M{x(first[0])} {y(first[1])}{steps}")
+        )
+    label = f"{up.title} against {across.title}"
+    box = f"0 0 {_WIDTH} {_HEIGHT}"
+    return tag("svg.plot", _grid(x, y, across, up), paths, viewBox=box, role="img", aria_label=label)
+
+
 def marker(plan: str, x: float, y: float, title: Content = None) -> Markup:
     """Draw a plan's mark."""
     kind = plan if plan in _SHAPES else "none"
     return tag(f"path.mark.{kind}", title, d=f"M{x} {y}{_SHAPES[kind]}")
 
 
-def _grid(x: _Axis, y: _Axis) -> Iterator[Content]:
+def _grid(x: _Axis, y: _Axis, across: Scale, up: Scale) -> Iterator[Content]:
     lines = [f"M{_LEFT} {y(tick)}H{_RIGHT}" for tick in y.ticks]
     lines += [f"M{x(tick)} {_TOP}V{_BOTTOM}" for tick in x.ticks]
     yield tag("path.grid", d="".join(lines))
-    yield [tag("text.middle", _tick(tick, byte_size), x=x(tick), y=_BOTTOM + 21) for tick in x.ticks]
-    yield [tag("text.end", _tick(tick, flops), x=_LEFT - 11, y=y(tick) + 4) for tick in y.ticks]
-    yield tag("text.middle", "memory kept for the backward pass", x=(_LEFT + _RIGHT) / 2, y=_HEIGHT - 6)
-    yield tag("text.middle", "recomputed", transform=f"translate(13 {(_TOP + _BOTTOM) / 2}) rotate(-90)")
+    yield [tag("text.middle", _tick(tick, across.spell), x=x(tick), y=_BOTTOM + 21) for tick in x.ticks]
+    yield [tag("text.end", _tick(tick, up.spell), x=_LEFT - 11, y=y(tick) + 4) for tick in y.ticks]
+    yield tag("text.middle", across.title, x=(_LEFT + _RIGHT) / 2, y=_HEIGHT - 6)
+    yield tag("text.middle", up.title, transform=f"translate(13 {(_TOP + _BOTTOM) / 2}) rotate(-90)")
 
 
 def _tick(value: float, spell: Callable[[float], str]) -> str:

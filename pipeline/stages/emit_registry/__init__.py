@@ -1,11 +1,14 @@
 """Write the graph-break and operator registries, and list the breaks that the model hits."""
 
+from collections.abc import Mapping
+from pathlib import Path
+
 from ..model import MODEL_KEYS
-from ..protocol import Outcome, Stage, StageContext
+from ..protocol import Outcome, StageContext, SummarisingStage
 from .schema import EmitRegistryResult, EmitRegistrySettings
 
 
-class EmitRegistry(Stage[EmitRegistrySettings, EmitRegistryResult]):
+class EmitRegistry(SummarisingStage[EmitRegistrySettings, EmitRegistryResult]):
     """Writes the registries of graph breaks and of operators."""
 
     settings_type = EmitRegistrySettings
@@ -19,6 +22,7 @@ class EmitRegistry(Stage[EmitRegistrySettings, EmitRegistryResult]):
         "op_registry.json",
         "missing_ops.txt",
         "compile.json",
+        "backend.json",
     )
 
     def run(self, settings: EmitRegistrySettings, context: StageContext) -> Outcome[EmitRegistryResult]:
@@ -26,3 +30,8 @@ class EmitRegistry(Stage[EmitRegistrySettings, EmitRegistryResult]):
         from .build import build
 
         return build(settings, context)
+
+    def summarise(self, folders: Mapping[str, Path], out: Path) -> list[str]:
+        from .backend_plan import write_plan
+
+        return write_plan(folders, out)

@@ -1,4 +1,4 @@
-"""The work of `emit_registry`: the registry, the model's breaks, the operators, then a real compile."""
+"""The work of `emit_registry`: the registry, the model's breaks, the operators, a compile and a back end."""
 
 from __future__ import annotations
 
@@ -23,6 +23,7 @@ from ...registry.breaks import graph_breaks_document
 from ...registry.op_registry import op_registry_document
 from ..model import baked_overlay, by_mode, patched_model
 from ..protocol import Outcome, StageContext
+from .backend import BackendCheck
 from .breaks import check_max_breaks, check_max_recompiles, report_breaks
 from .compilation import check_compile
 from .entries import emit_entries
@@ -35,11 +36,13 @@ def build(settings: EmitRegistrySettings, context: StageContext) -> Outcome[Emit
     """Write each of the stage's files, and hold its gates."""
     _check_settings(settings)
     messages = RegistryMessages()
+    backend = BackendCheck(settings.backend, context, messages) if settings.backend else None
     operators = variant_operators(context)
     with _survey(settings, context, operators.names()) as pending:
         # The scan runs in this process while the probe traces.
         registry = emit_entries(settings, context, messages)
-        context.progress("tracing the model with Dynamo")
+        if settings.trace:
+            context.progress("tracing the model with Dynamo")
         survey = pending.result()
     portable = _portable(context)
 
@@ -47,7 +50,8 @@ def build(settings: EmitRegistrySettings, context: StageContext) -> Outcome[Emit
     events = survey.events or DynamoEvents()
     breaks = graph_breaks_document(events, survey.modes, registry.ids_from, registry.of_torch, portable)
     write_document(context.out, breaks)
-    report_breaks(breaks, messages, traced=traced)
+    if settings.trace:
+        report_breaks(breaks, messages, traced=traced)
     messages.warnings += survey.warnings
     messages.warnings += [
         f"{portable.text(reason)}. Recompiles may be missing." for reason in events.unrepeated
@@ -65,12 +69,16 @@ def build(settings: EmitRegistrySettings, context: StageContext) -> Outcome[Emit
         check_max_missing(op_registry, survey, settings.max_missing_ops, messages)
 
     if settings.compile:
-        check_compile(settings, _options(settings, context), context, portable, messages, survey.modes)
+        modes = survey.modes or context.variant.model.modes
+        check_compile(settings, _options(settings, context), context, portable, messages, modes)
+    result = EmitRegistryResult(
+        breaks=len(breaks.breaks), traced=traced, entries=registry.size, missing_ops=op_registry.missing
+    )
+    if backend is not None:
+        result.backend_missing = backend.run(settings.max_backend_missing, portable)
     return Outcome(
         summary="; ".join(messages.findings),
-        result=EmitRegistryResult(
-            breaks=len(breaks.breaks), traced=traced, entries=registry.size, missing_ops=op_registry.missing
-        ),
+        result=result,
         warnings=messages.warnings,
         failures=messages.failures,
     )
@@ -84,7 +92,7 @@ def _check_settings(settings: EmitRegistrySettings) -> None:
             problems.append(
                 Problem(f"emit_registry.{key}: a tolerance must be zero or more, not {tolerance}")
             )
-    for key in ("max_breaks", "max_recompiles", "max_missing_ops"):
+    for key in ("max_breaks", "max_recompiles", "max_missing_ops", "max_backend_missing"):
         most = getattr(settings, key)
         if most is not None and most < 0:
             problems.append(Problem(f"emit_registry.{key}: {most} is negative", fix="Use null for no gate."))
@@ -95,6 +103,11 @@ def _check_settings(settings: EmitRegistrySettings) -> None:
         problems.append(Problem("emit_registry.max_missing_ops needs emit_registry.classify=true"))
     if settings.strict and not settings.compile:
         problems.append(Problem("emit_registry.strict needs emit_registry.compile=true"))
+    if settings.max_backend_missing is not None and not settings.backend:
+        problems.append(Problem("emit_registry.max_backend_missing needs emit_registry.backend"))
+    for key in ("max_breaks", "max_recompiles", "max_missing_ops"):
+        if getattr(settings, key) is not None and not settings.trace:
+            problems.append(Problem(f"emit_registry.{key} needs emit_registry.trace=true"))
     if problems:
         raise InputError(*problems)
 
@@ -121,7 +134,7 @@ def _survey(
 ) -> Iterator[Pending[CompileSurvey]]:
     """Ask the probe about the model and the operators. With neither, no probe is started."""
     options = _options(settings, context)
-    if context.variant.model.is_given:
+    if context.variant.model.is_given and settings.trace:
         context.progress("tracing the model with Dynamo")
         request = CompileSurveyRequest(options=options, classify=settings.classify, operators=names)
         with patched_model(context) as (model, overlay):

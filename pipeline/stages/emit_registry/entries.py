@@ -130,6 +130,8 @@ def _scan(settings: EmitRegistrySettings, context: StageContext, roots: list[Pat
 
 
 def _summary(settings: EmitRegistrySettings, registry: Registry, changes: SyncChanges) -> str:
+    if not settings.scan:
+        return "no source scanned"
     kinds = (("new", changes.new), ("changed", changes.changed), ("renamed", changes.renamed))
     clauses = [f"{len(entries)} {kind}" for kind, entries in kinds if entries] or ["up to date"]
     if changes.orphaned and settings.scan != [TORCH]:

@@ -25,6 +25,8 @@ class EmitRegistrySettings:
     """The file or module with the shared hint lists to which a scanned file's imports do not lead."""
     ids: str = choice("next", "name")
     """A new entry's ID: the highest plus one, or derived from its type, so that branches merge."""
+    trace: bool = True
+    """Trace the model with Dynamo, for its graph breaks and its compiled graphs."""
     classify: bool = True
     """Find out what Inductor does with each operator."""
     compile: bool = False
@@ -42,6 +44,10 @@ class EmitRegistrySettings:
     """Fail if the model is recompiled more often."""
     max_missing_ops: int | None = None
     """Fail if Inductor misses more operators."""
+    backend: list[str] | None = None
+    """The operators that a back end has: files that list them, or `mps`, `cuda` or `core_aten`."""
+    max_backend_missing: int | None = None
+    """Fail if that back end lacks more of the kernels that the model asks for."""
     dynamo: dict[str, Any] = field(default_factory=dict)
     """Options of `torch._dynamo.config` under which the model is traced."""
     inductor: dict[str, Any] = field(default_factory=dict)
@@ -59,3 +65,5 @@ class EmitRegistryResult:
     """The size of the graph-break registry."""
     missing_ops: list[str] = field(default_factory=list)
     """As in `missing_ops.txt`."""
+    backend_missing: list[str] | None = None
+    """The names in `backend.json`; `None` if no back end was checked."""

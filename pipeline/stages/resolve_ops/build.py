@@ -6,10 +6,10 @@ from ... import files, ops
 from ...formats.checkpoint import CheckpointSpec
 from ...formats.ops import AbsentOperator, OpsDocument
 from ...formats.storage import write_document
-from ...formats.trace import PatchLocation, TraceAnswer, TraceRequest
+from ...formats.trace import TraceAnswer, TraceRequest
 from ...ops.uses import declared_uses, merge_uses
 from ...wording import count, listing
-from ..merge_patches.schema import MergePatchesResult
+from ..merge_patches.locations import baked_patches
 from ..model import ask_model
 from ..protocol import Outcome, StageContext
 from .checkpoint import review_checkpointing, spec_for
@@ -59,20 +59,7 @@ def _trace(context: StageContext, checkpoint: CheckpointSpec | None) -> TraceAns
     if not context.variant.model.is_given:
         return None
     context.progress("running the model")
-    return ask_model(context, TraceRequest(baked_patches=_baked_patches(context), checkpoint=checkpoint))
-
-
-def _baked_patches(context: StageContext) -> list[PatchLocation]:
-    baked = context.result(MergePatchesResult)
-    if baked is None:
-        return []
-    locations = []
-    for patch in baked.patches:
-        location = PatchLocation(target=patch.target, patch=patch.patch)
-        if patch.status == "inlined":
-            location.copied_to = patch.definition or patch.target
-        locations.append(location)
-    return locations
+    return ask_model(context, TraceRequest(baked_patches=baked_patches(context), checkpoint=checkpoint))
 
 
 def _summary(document: OpsDocument) -> list[str]:

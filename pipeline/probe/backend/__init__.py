@@ -1,0 +1,1 @@
+"""Run a model on a PrivateUse1 device, to see which kernels the dispatcher asks that device for."""

@@ -1,0 +1,98 @@
+"""Compute any kernel of the device on the host, so that a model which reads values goes its usual way."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import Any
+
+import torch
+
+from .cpu_forms import CPU_FORMS
+from .device import HostDevice, map_arguments
+from .dispatcher import Overload, without_autocast
+
+
+class HostKernels:
+    """Calls the CPU's kernel for an operator, on the device's tensors."""
+
+    def __init__(self, device: HostDevice, on_unknown_value: Callable[[], None]) -> None:
+        self._device = device
+        self._on_unknown_value = on_unknown_value
+        self.read: set[int] = set()
+        """The address of each storage on the device that a kernel has been given."""
+
+    def compute(self, overload: Overload, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
+        """Give an operator's results, with views and in-place changes as a real kernel has them."""
+        call = _HostCall(self._device)
+        host_args, host_kwargs = map_arguments(call.lower, (args, kwargs))
+        self.read.update(map(id, call.storages.values()))
+        function = CPU_FORMS.get(overload.name()) or overload
+        with without_autocast():
+            if self._device.host.type == "meta":
+                result = self._without_values(overload, function, host_args, host_kwargs)
+            else:
+                result = function(*host_args, **host_kwargs)
+        if call.stays_on_host:
+            return result
+        return map_arguments(call.lift, result)
+
+    def _without_values(
+        self, overload: Overload, function: Callable[..., Any], args: tuple[Any, ...], kwargs: dict[str, Any]
+    ) -> Any:
+        if overload is torch.ops.aten._local_scalar_dense.default:
+            self._on_unknown_value()
+            return torch.zeros((), dtype=args[0].dtype).item()
+        if overload is torch.ops.aten._copy_from.default and not args[1].is_meta:
+            self._on_unknown_value()
+            return args[1].zero_()
+        return function(*args, **kwargs)
+
+
+class _HostCall:
+    """The way of one call's arguments to the host, and of its results back."""
+
+    def __init__(self, device: HostDevice) -> None:
+        self._device = device
+        self._arguments: dict[int, tuple[torch.Tensor, torch.Tensor]] = {}
+        """By the `id` of the host's tensor: that tensor, and the one that the caller gave."""
+        self.storages: dict[int, torch.UntypedStorage] = {}
+        """The device's, by the `id` of the host's."""
+        self.stays_on_host = False
+        """Whether the call names another device for its result."""
+
+    def lower(self, value: Any) -> Any:
+        device = self._device
+        if isinstance(value, torch.Tensor):
+            lowered = value
+            if value.device.type == device.name:
+                lowered = device.to_host(value)
+                self.storages[id(lowered.untyped_storage())] = value.untyped_storage()
+            self._arguments[id(lowered)] = lowered, value
+            return lowered
+        if isinstance(value, torch.device):
+            self.stays_on_host = value.type != device.name
+            return value if self.stays_on_host else device.host
+        if isinstance(value, torch.UntypedStorage) and value.device.type == device.name:
+            self.storages[id(device.host_storage(value))] = value
+            return device.host_storage(value)
+        return value
+
+    def lift(self, value: Any) -> Any:
+        if not isinstance(value, torch.Tensor):
+            return value
+        _, given = self._arguments.get(id(value), (None, None))
+        if given is value:
+            return value
+        if value.layout != torch.strided or value.is_nested or value.is_quantized:
+            raise NotImplementedError("the check of a back end follows dense tensors only")
+        host = value.untyped_storage()
+        storage = self.storages.get(id(host))
+        if storage is None or storage.nbytes() != host.nbytes():
+            storage = self.storages[id(host)] = self._device.storage_over(host)
+        if given is not None and given.untyped_storage() is storage and _layout(given) == _layout(value):
+            return given
+        return self._device.from_host(value, storage, given)
+
+
+def _layout(tensor: torch.Tensor) -> tuple[object, ...]:
+    return tensor.shape, tensor.stride(), tensor.storage_offset()
