@@ -113,7 +113,10 @@ def _model_class(config: PreTrainedConfig, architecture: str | None) -> Any:
             raise BadArgument("architecture", f"transformers has no model class '{architecture}'.{hint}")
         return found
     names = (*(config.architectures or ()), *_usual_classes(config.model_type))
-    classes = [found for name in names if (found := getattr(transformers, name, None))]
+    try:
+        classes = [found for name in names if (found := getattr(transformers, name, None))]
+    except ImportError as error:
+        raise BadArgument("config", f"'{config.model_type}' cannot be imported: {one_line(error)}") from error
     if classes:
         # The language model of a multimodal type may take only a part of its config.
         return next((kind for kind in classes if _part_for(kind, config) is config), classes[0])

@@ -138,47 +138,58 @@ def _size(part: PreTrainedConfig, *names: str) -> int | None:
     return next((size for size in sizes if type(size) is int and size > 0), None)
 
 
+@dataclass(frozen=True)
+class _Sizes:
+    """The new value for each kind of size in one part."""
+
+    scale: _Scale
+    widths: dict[int, int]
+    most_heads: int
+
+    def heads(self, size: int) -> int:
+        return max(round(size * self.scale.heads), 1) if size > 1 else size
+
+    def key_heads(self, size: int) -> int:
+        # Grouped queries stay grouped.
+        if size < self.most_heads and self.scale.heads != 1:
+            return min(size, 2)
+        return self.heads(size)
+
+    def head_width(self, size: int) -> int:
+        if size <= 0 or self.scale.head_width == 1:
+            return size
+        return _multiple(size * self.scale.head_width, 4)
+
+    def width(self, size: int) -> int:
+        if size in self.widths:
+            return self.widths[size]
+        if size < _LEAST_WIDTH or self.scale.width == 1:
+            return size
+        return _multiple(size * self.scale.width, 8)
+
+    def inner_width(self, size: int) -> int:
+        if size < _LEAST_WIDTH or size in self.widths:
+            return self.width(size)
+        if self.scale.width == 1:
+            return min(size, _MOST_INNER_WIDTH)
+        return _multiple(size * self.scale.width, 16)
+
+
 def _narrowed(values: dict[str, Any], scale: _Scale, widths: dict[int, int]) -> dict[str, Any]:
     most_heads = max((size for name, size in _sizes(values) if _HEADS.search(name)), default=0)
-
-    def heads(size: int) -> int:
-        return max(round(size * scale.heads), 1) if size > 1 else size
-
-    def key_heads(size: int) -> int:
-        # Grouped queries stay grouped.
-        if size < most_heads and scale.heads != 1:
-            return min(size, 2)
-        return heads(size)
-
-    def head_width(size: int) -> int:
-        return _multiple(size * scale.head_width, 4) if size > 0 and scale.head_width != 1 else size
-
-    def width(size: int) -> int:
-        if size in widths:
-            return widths[size]
-        if size < _LEAST_WIDTH or scale.width == 1:
-            return size
-        return _multiple(size * scale.width, 8)
-
-    def inner_width(size: int) -> int:
-        if size < _LEAST_WIDTH or size in widths:
-            return width(size)
-        if scale.width == 1:
-            return min(size, _MOST_INNER_WIDTH)
-        return _multiple(size * scale.width, 16)
-
+    new = _Sizes(scale, widths, most_heads)
     changes = {}
     for name, value in values.items():
         if _HEADS.search(name):
-            changes[name] = _each(value, key_heads if _KEY_HEADS.search(name) else heads)
+            changes[name] = _each(value, new.key_heads if _KEY_HEADS.search(name) else new.heads)
         elif _HEAD_GROUPS.search(name) and scale.heads != 1:
             changes[name] = _each(value, lambda size: min(size, 2))
         elif _HEAD_WIDTH.search(name):
-            changes[name] = _each(value, head_width)
+            changes[name] = _each(value, new.head_width)
         elif _INNER_WIDTH.search(name):
-            changes[name] = _each(value, inner_width)
+            changes[name] = _each(value, new.inner_width)
         elif _WIDTH.search(name) and not _NO_WIDTH.search(name):
-            changes[name] = _each(value, width)
+            changes[name] = _each(value, new.width)
     return changes
 
 

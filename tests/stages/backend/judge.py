@@ -34,7 +34,9 @@ def down(value):
     if not isinstance(value, torch.Tensor) or value.is_cpu:
         return value
     storage = memory[value.untyped_storage().data_ptr()]
-    return torch.tensor([], dtype=value.dtype).set_(storage, value.storage_offset(), value.shape, value.stride())
+    return torch.tensor([], dtype=value.dtype).set_(
+        storage, value.storage_offset(), value.shape, value.stride()
+    )
 
 
 def up(value, into=None):
@@ -42,11 +44,15 @@ def up(value, into=None):
     if not storage.nbytes():
         storage.resize_(1)
     memory[storage.data_ptr()] = storage
-    ours = torch._C._construct_storage_from_data_pointer(storage.data_ptr(), torch.device("judge:0"), storage.nbytes())
+    ours = torch._C._construct_storage_from_data_pointer(
+        storage.data_ptr(), torch.device("judge:0"), storage.nbytes()
+    )
     if into is None:
         into = torch._C._acc.create_empty_tensor((), value.dtype)
     layout = value.storage_offset(), value.shape, value.stride()
-    aten.set_.source_Storage_storage_offset.redispatch(torch.DispatchKeySet(torch.DispatchKey.CPU), into, ours, *layout)
+    aten.set_.source_Storage_storage_offset.redispatch(
+        torch.DispatchKeySet(torch.DispatchKey.CPU), into, ours, *layout
+    )
     return into
 
 
@@ -57,7 +63,9 @@ def zeros_as_on_meta(op, args, kwargs):
 
 def kernel(op, *args, **kwargs):
     lowered = tree_map(down, (args, kwargs))
-    given = {id(low): high for low, high in zip(tree_leaves(lowered), tree_leaves((args, kwargs)), strict=True)}
+    given = {
+        id(low): high for low, high in zip(tree_leaves(lowered), tree_leaves((args, kwargs)), strict=True)
+    }
     try:
         result = ONLY_ON_DEVICES.get(op.name(), op)(*lowered[0], **lowered[1])
     except NotImplementedError:

@@ -12,7 +12,20 @@ import pytest
 import torchkiln
 
 HERE = Path(__file__).parent
-MODELS = "mlp convolutional encoder lstm reader llama gpt2 bert t5 vit mixtral mamba".split()
+MODELS = [
+    "mlp",
+    "convolutional",
+    "encoder",
+    "lstm",
+    "reader",
+    "llama",
+    "gpt2",
+    "bert",
+    "t5",
+    "vit",
+    "mixtral",
+    "mamba",
+]
 # Torch differentiates these itself, whoever has the kernel.
 COMPOSITES_ABOVE_AUTOGRAD = ["aten::linear"]
 
