@@ -119,5 +119,6 @@ def test_a_config_of_format_1_is_replayed(project):
     saved["merge_patches"] |= {"accept_differences": [], "accept_late_misses": False, "time": False}
     saved["variant"]["model"] |= {"command": [], "steps": None, "optimizer": None, "autocast": None}
     saved["emit_registry"] |= {"max_recompiles": None, "rtol": None, "atol": None}
+    saved["emit_registry"] |= {"trace": True, "backend": None, "max_backend_missing": None}
     saved["probe"]["jobs"] = None
     assert printed == saved

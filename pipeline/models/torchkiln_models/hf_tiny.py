@@ -10,6 +10,7 @@ import traceback
 import warnings
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
+from typing import Any
 
 import torch
 import transformers
@@ -29,6 +30,7 @@ _MOST_PARAMETERS = 120_000_000
 _MOST_PARAMETERS_FOR_MEDIA = 30_000_000
 """Up to this size, a model that reads all its media is preferred to a smaller one that does not."""
 _MOST_ADDED_INPUTS = 4
+_MOST_BYTES_A_TENSOR = 200_000_000
 
 _Candidates = Callable[[PreTrainedModel, int, int], Iterator[Candidate]]
 
@@ -59,6 +61,17 @@ class _Found:
     """What it was reduced from."""
     config: PreTrainedConfig
     examples: list[Inputs]
+
+
+class _BoundedTensors(torch.overrides.TorchFunctionMode):
+    """Stops a trial whose tensors grow large, as when random weights predict how long a sound is."""
+
+    def __torch_function__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
+        result = func(*args, **(kwargs or {}))
+        is_dense = isinstance(result, torch.Tensor) and result.layout == torch.strided
+        if is_dense and result.untyped_storage().nbytes() > _MOST_BYTES_A_TENSOR:
+            raise MemoryError(f"it makes a tensor of shape {list(result.shape)}")
+        return result
 
 
 class _Search:
@@ -153,7 +166,7 @@ class _Search:
         given = dict(request.given)
         for _ in range(_MOST_ADDED_INPUTS + 1):
             inputs = None
-            with self._trying(), torch.no_grad():
+            with self._trying(), torch.no_grad(), _BoundedTensors():
                 inputs = make_inputs(module, request.batch, length, given, candidate() | added)
                 module(**copy.deepcopy(inputs))
                 return inputs

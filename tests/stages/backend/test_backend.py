@@ -73,7 +73,7 @@ def test_the_gate_and_diff_name_the_kernel_that_a_patch_brings(project):
     stages = "stages=[merge_patches,emit_registry]", "merge_patches.verify=false"
     after = check(project, patches, *stages, "emit_registry.max_backend_missing=0", code=1)
     assert "aten::erf.out on float32, at " in after.text
-    assert missing(after)["aten::erf.out"]["patches"] == ["net.act"]
+    assert missing(after)["aten::erf.out"]["patches"] == ["fix.patch"]
     assert "aten::erf.out" in project.run("diff", before.folder, after.folder, code=None).stdout
 
 
@@ -82,7 +82,7 @@ def test_the_gate_and_diff_name_the_kernel_that_a_patch_brings(project):
     [
         "backend: XLA\ncpp_namespace: x\nsupported: [empty.memory_format, empty_strided, _copy_from, gone]\n"
         "full_codegen: [relu]\n",
-        "- aten::empty.memory_format\n- aten::empty_strided\n- aten::_copy_from\n- aten::relu\n- aten::gone\n",
+        "".join(f"- aten::{name}\n" for name in (*MOVING, "relu", "gone")),
     ],
 )
 def test_a_name_that_this_torch_lacks_is_a_warning(project, text):
@@ -184,4 +184,45 @@ def test_a_sweep_orders_the_kernels(project):
         ("aten::tan.out", 5),
     ]
     assert "runs 1 of 5 jobs today, and all with 4 more kernels" in done.stdout
-    assert "kernels written" in path.with_name("report.html").read_text()
+    assert "kernels written" in (path.parents[1] / "report.html").read_text()
+
+
+TOY = """
+    import torch
+    from torch.utils._pytree import tree_map
+    from torch.utils.backend_registration import _setup_privateuseone_for_python_backend
+
+    _setup_privateuseone_for_python_backend("toy")
+
+    def run_on_meta(operator, *args, **kwargs):
+        originals = {}
+
+        def down(value):
+            if isinstance(value, torch.Tensor):
+                twin = torch.empty(value.shape, dtype=value.dtype, device="meta")
+                originals[twin] = value
+                return twin
+            return torch.device("meta") if isinstance(value, torch.device) else value
+
+        def up(value):
+            if not isinstance(value, torch.Tensor):
+                return value
+            if value in originals:
+                return originals[value]
+            return torch._C._acc.create_empty_tensor(tuple(value.shape), value.dtype)
+
+        return tree_map(up, operator(*tree_map(down, args), **tree_map(down, kwargs)))
+
+    everything = torch.library.Library("_", "IMPL")
+    everything.fallback(run_on_meta, "PrivateUse1")
+    aten = torch.library.Library("aten", "IMPL")
+    aten.impl("_copy_from", lambda source, target, non_blocking=False: target, "PrivateUse1")
+"""
+
+
+def test_a_model_runs_on_the_users_own_python_device(project):
+    write(project, args={"extra": ["erf"]}, device="toy")
+    project.write({"toy.py": TOY})
+    done = check(project, "variant.imports=[toy]", "stages=[resolve_ops,emit_registry]")
+    assert "aten::erf" in {operator["name"] for operator in done.json("resolve_ops/ops.json")["operators"]}
+    assert list(missing(done)) == ["aten::erf.out"]
