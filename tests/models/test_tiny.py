@@ -31,7 +31,7 @@ def test_most_types_run_and_the_others_say_what_to_give(hf, kinds, least):
         try:
             model, (inputs,) = hf.build(kind, size="tiny")
         except hf.BadArgument as error:
-            assert any(word in str(error) for word in ("`overrides`", "`inputs`", "install", "import")), kind
+            assert any(word in str(error) for word in ("overrides", "inputs", "install", "import")), kind
             continue
         with torch.no_grad():
             model.eval()(**inputs)

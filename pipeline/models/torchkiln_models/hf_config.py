@@ -90,7 +90,8 @@ def _make(kind: type[PreTrainedConfig], values: _Settings) -> PreTrainedConfig:
     try:
         return kind.from_dict(copy.deepcopy(values))
     except Exception as error:  # noqa: BLE001 - its validators raise errors with no common base
-        raise BadArgument("config", f"{kind.__name__} refuses these values: {one_line(error)}") from None
+        message = f"{kind.__name__} refuses these values: {one_line(error).rstrip('.')}."
+        raise BadArgument("config", f"{message} Set others in `overrides`.") from None
 
 
 def _overridden(values: _Settings, overrides: _Settings, kind: type[PreTrainedConfig], key: str) -> _Settings:

@@ -49,6 +49,9 @@ class DeviceKernels:
         self._outermost: str | None = None
         self._is_trial = False
         self._to_core = torch.export.default_decompositions() if supported.is_operator_set else None
+        if supported.is_operator_set:
+            # Export never takes the fused kernels of nn.Transformer.
+            torch.backends.mha.set_fastpath_enabled(False)
         self._tried: dict[tuple[str, frozenset[str]], Decomposition | None] = {}
 
     def call(self, overload: Overload, /, *args: Any, **kwargs: Any) -> Any:
@@ -139,6 +142,10 @@ class DeviceKernels:
             return self.host.compute(overload, args, kwargs)
         if overload in self._to_core:
             return self._to_core[overload](*args, **kwargs)
+        # Export also follows the composites that torch has in Python only, such as `native_batch_norm`.
+        result = overload.decompose(*args, **kwargs)
+        if result is not NotImplemented:
+            return result
         if overload.namespace == "prims":
             return call_kernel(overload, self.composites[overload.name()], *args, **kwargs)
         return NotImplemented

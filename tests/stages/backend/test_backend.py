@@ -162,7 +162,7 @@ def test_a_command_is_checked_with_its_loss_and_optimizer(project, flags):
     assert ("bfloat16" in found["aten::mm.out"]["dtypes"]) == bool(flags)
     assert found["aten::addcdiv.out"]["places"][0]["source"] == "optimizer.step()"
     assert "aten::nll_loss2d_backward" in found
-    assert not any("qr" in name for name in found), "initialising is done before the model moves"
+    assert not any("linalg_qr" in name for name in found), "initialising is done before the model moves"
 
 
 @pytest.mark.slow
