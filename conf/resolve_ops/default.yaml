@@ -4,5 +4,6 @@ _target_: torchkiln.stages.resolve_ops.ResolveOps
 checkpoint:            # how variant.save_ops is measured
   modules: []          # modules to checkpoint, by path or class name, with wildcards; none: the repeated blocks
   budget: null         # propose the operators to save within this memory: 512MB, 2GiB or 40%
+  peak: null           # or propose a plan for each block within this peak of a training step: 24GB or 60%
   measure: true        # run the model to measure; the policy file is written either way
   fail_on_dead: false  # fail, and not only warn, if an entry of variant.save_ops never takes effect

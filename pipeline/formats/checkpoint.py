@@ -2,7 +2,23 @@
 
 from dataclasses import dataclass, field
 
-from .ops import FrontierPoint, MeasuredPlan, SeenOperator
+from .ops import FrontierPoint, MeasuredPlan, PeakPoint, SeenOperator
+from .request import ModelRequest
+
+
+@dataclass(frozen=True)
+class Budget:
+    """An amount of memory: either a number of bytes or a share."""
+
+    bytes: int | None = None
+    share: float | None = None
+    """Of what is needed without checkpointing."""
+
+    def in_bytes(self, whole: int) -> int:
+        """Give the amount, if `whole` is needed without checkpointing."""
+        if self.share is None:
+            return self.bytes or 0
+        return int(self.share * whole)
 
 
 @dataclass(kw_only=True)
@@ -15,9 +31,10 @@ class CheckpointSpec:
     """The text of `checkpoint_policy.py`."""
     entries: list[list[str]]
     """The operators that each entry of the save list means."""
-    budget_bytes: int | None = None
-    budget_share: float | None = None
-    """Of the bytes that the blocks keep without checkpointing."""
+    budget: Budget | None = None
+    """For what the blocks keep."""
+    peak: Budget | None = None
+    """For the peak of a step."""
 
 
 @dataclass(kw_only=True)
@@ -31,28 +48,58 @@ class OperatorRelatives:
 
 
 @dataclass(kw_only=True)
+class PlanFault:
+    """What goes wrong under a plan: either an error or other gradients."""
+
+    error: str | None = None
+    gradients: list[str] = field(default_factory=list)
+    on_first_step: bool = False
+    """It shows on the first step of a new model only."""
+
+
+@dataclass(kw_only=True)
+class PlanTrial:
+    """A plan's figures if training runs under it, and its fault if it has one."""
+
+    plan: MeasuredPlan | None = None
+    fault: PlanFault | None = None
+
+
+@dataclass(kw_only=True)
 class CheckpointFigures:
     """What the training passes showed."""
 
     example: int
     """The index of the example that was measured."""
     step_flops: int
-    budget: int | None
-    """In bytes, even if it was given as a share."""
+    budget: int | None = None
+    """In bytes, even if it was given as a share. So is `peak`."""
+    peak: int | None = None
     none: MeasuredPlan
     """No checkpointing."""
     full: MeasuredPlan
     """Checkpointing with nothing saved."""
-    listed: MeasuredPlan | None
-    """The user's save list, if there is one and training runs under it."""
-    listed_error: str | None
-    """What training raised under that list."""
-    proposal: MeasuredPlan | None
-    """The best list for the budget, if there is a budget."""
+    own: MeasuredPlan | None = None
+    """The model as it is, if it checkpoints by itself."""
+    own_places: list[str] = field(default_factory=list)
+    listed: PlanTrial | None = None
+    """The user's save list."""
+    proposal: PlanTrial | None = None
+    proposed_policy: str | None = None
+    """The text of `proposed_policy.py`."""
     seen: list[SeenOperator]
     frontier: list[FrontierPoint]
-    relatives: dict[str, OperatorRelatives]
+    peak_frontier: list[PeakPoint] | None = None
+    relatives: dict[str, OperatorRelatives] = field(default_factory=dict)
     """By operator. They cost another pass, so they are found only if an entry is never seen."""
+    unsteady: dict[str, str]
+    """The blocks that do not always call the same operators, each with how they differ."""
+    caches: list[str] = field(default_factory=list)
+    """The arguments in which blocks get a key-value cache."""
+    uncounted: list[str] = field(default_factory=list)
+    """The recomputed operators that have no FLOP formula, and may be costly."""
+    is_noisy: bool = False
+    """Two equal runs were seen to give other gradients."""
 
 
 @dataclass(kw_only=True)
@@ -63,3 +110,12 @@ class CheckpointStudy:
     figures: CheckpointFigures | None = None
     error: str | None = None
     rank: int | None = None
+
+
+@dataclass(kw_only=True)
+class CheckpointRequest(ModelRequest[CheckpointStudy]):
+    """Measure training steps of a new model under each plan."""
+
+    job = "checkpoint.jobs.measure_checkpointing"
+
+    spec: CheckpointSpec

@@ -94,6 +94,30 @@ class SavedOperator:
     origins: list[Origin]
 
 
+BlockChoices = dict[str, dict[str, list[int] | None]]
+"""The blocks to checkpoint, each with the calls to save: for an operator, their numbers, or `None` for all."""
+
+
+@dataclass(kw_only=True)
+class PeakSplit:
+    """What fills memory at the peak of a step, in bytes."""
+
+    parameters: int
+    gradients: int
+    optimizer: int
+    activations: int
+    """The inputs, and what the forward pass leaves to the backward pass."""
+    temporaries: int
+
+
+@dataclass(kw_only=True)
+class PeakPoint:
+    """The predicted cost of the best plan for some peak."""
+
+    peak_bytes: int
+    flops_recomputed: int
+
+
 @dataclass(kw_only=True)
 class CheckpointPlan:
     """One way to checkpoint the blocks, with either its figures or its error."""
@@ -104,6 +128,17 @@ class CheckpointPlan:
     flops_recomputed: int | None = optional()
     gradients_equal: bool | None = optional()
     """Whether the gradients are those without checkpointing; `None` if the tensors have no values."""
+    peak_bytes: int | None = optional()
+    peak_split: PeakSplit | None = optional()
+    peak_at: str | None = optional()
+    memory: list[int] | None = optional()
+    """The most that is held in each hundredth of the step."""
+    without_formula: list[str] | None = optional()
+    """The operators that it recomputes, and that `flops_recomputed` does not count."""
+    updated_twice: list[str] | None = optional()
+    """The buffers and attributes that a recomputation changes again."""
+    blocks: BlockChoices | None = optional()
+    """Of a proposal."""
     fits: bool | None = optional()
     """Of a proposal: whether it stays within the budget."""
     error: str | None = optional()
@@ -116,6 +151,7 @@ class MeasuredPlan(CheckpointPlan):
     bytes_kept: int
     flops_recomputed: int
     gradients_equal: bool | None
+    peak_bytes: int
 
 
 @dataclass(kw_only=True)
@@ -164,8 +200,11 @@ class CheckpointSection:
     """Of a command's ranks, the one that keeps the most, whose figures these are."""
     step_flops: int | None = optional()
     budget: int | None = optional()
+    peak: int | None = optional()
+    """The budget for the peak."""
     plans: dict[str, CheckpointPlan] | None = optional()
-    """`none` and `full`; `list` if there are operators to save, and `proposal` if there is a budget."""
+    """`none` and `full`; `own`, `list` and `proposal` if the model, `save_ops` or a budget gives one."""
+    peak_frontier: list[PeakPoint] | None = optional()
     frontier: list[FrontierPoint] | None = optional()
     seen: list[SeenOperator] | None = optional()
     dead: list[UnseenEntry] | None = optional()

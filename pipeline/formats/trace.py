@@ -2,7 +2,6 @@
 
 from dataclasses import dataclass, field
 
-from .checkpoint import CheckpointSpec, CheckpointStudy
 from .ops import OperatorUse, TracedModel
 from .request import ModelRequest
 
@@ -19,20 +18,18 @@ class PatchLocation:
 
 @dataclass(kw_only=True)
 class TraceAnswer:
-    """The model, the operators that it calls, and what checkpointing it costs."""
+    """The model, and the operators that it calls."""
 
     model: TracedModel
     operators: list[OperatorUse]
-    checkpoint: CheckpointStudy | None
     warnings: list[str] = field(default_factory=list)
 
 
 @dataclass(kw_only=True)
 class TraceRequest(ModelRequest[TraceAnswer]):
-    """Trace the command or the factory's passes, then the passes that `checkpoint` asks for."""
+    """Trace the command or the factory's passes."""
 
     job = "trace.trace_model"
 
     baked_patches: list[PatchLocation] = field(default_factory=list)
     """The patches in the overlay. Monkey patches are named by `model`."""
-    checkpoint: CheckpointSpec | None = None

@@ -3,23 +3,14 @@
 from __future__ import annotations
 
 import re
-from dataclasses import dataclass
 from decimal import Decimal
 
 from ..errors import InputError, Problem
+from ..formats.checkpoint import Budget as Budget
 
 _BUDGET = re.compile(
     r"(\d{1,30}(?:\.\d{1,30})?(?:e\+?\d{1,2})?)\s*(?:(%)|(?:([kmgt])(i?))?(?:b|bytes?)?)", re.I
 )
-
-
-@dataclass(frozen=True)
-class Budget:
-    """An amount of memory: either a number of bytes or a share."""
-
-    bytes: int | None = None
-    share: float | None = None
-    """Of the bytes that the blocks keep without checkpointing."""
 
 
 def parse_budget(text: str, key: str = "budget") -> Budget:

@@ -5,26 +5,21 @@ from __future__ import annotations
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
 
-from ..formats.catalog import dotted_name
-from ..formats.checkpoint import CheckpointFigures, CheckpointSpec
+from ..formats.checkpoint import CheckpointFigures, CheckpointSpec, PlanTrial
 from ..formats.ops import (
     CheckpointPlan,
     CheckpointSection,
-    MeasuredPlan,
     MeasuredSection,
     SavedOperator,
     UnseenEntry,
 )
-from ..wording import byte_size, count, listing
-from .budget import Budget
+from ..wording import count
+from .checkpoint_findings import SAVE_OPS_KEY as SAVE_OPS_KEY
+from .checkpoint_findings import SETTINGS_KEY as SETTINGS_KEY
+from .checkpoint_findings import failures_of, summary_of, warnings_of
 from .dead_entries import DeadEntry, find_dead_entries
 from .resolution import Resolution
 from .uses import declared_uses
-
-SAVE_OPS_KEY = "variant.save_ops"
-SETTINGS_KEY = "resolve_ops.checkpoint"
-
-_FLOP_UNITS = (("PFLOP", 1e15), ("TFLOP", 1e12), ("GFLOP", 1e9), ("MFLOP", 1e6), ("kFLOP", 1e3), ("FLOP", 1))
 
 
 @dataclass
@@ -38,14 +33,12 @@ class CheckpointReview:
     failures: list[str] = field(default_factory=list)
 
 
-def checkpoint_spec(saved: Resolution, policy: str, modules: Sequence[str], budget: Budget) -> CheckpointSpec:
-    """Say what the probe must measure for a save list, its policy's text and a budget."""
+def checkpoint_spec(saved: Resolution, policy: str, modules: Sequence[str]) -> CheckpointSpec:
+    """Say what the probe must measure for a save list and its policy's text."""
     return CheckpointSpec(
         modules=list(modules),
         policy=policy,
         entries=[[operator.name for operator in match.operators] for match in saved.matches],
-        budget_bytes=budget.bytes,
-        budget_share=budget.share,
     )
 
 
@@ -75,19 +68,15 @@ def review_figures(
     seen = [operator.name for operator in costliest_first]
     dead = find_dead_entries(saved.matches, seen, figures.relatives, called)
     review = CheckpointReview(_section(_saved_operators(saved), blocks, figures, dead))
-    _judge_list(review, figures)
-    if figures.full.gradients_equal is False:
-        review.warnings.append(
-            "checkpointing changes this model's gradients even with nothing saved: "
-            "its blocks keep state between calls, or are not deterministic"
-        )
+    review.summary += summary_of(figures)
+    review.failures += failures_of(figures, {operator.name for operator in review.section.save_ops})
+    review.warnings += warnings_of(figures)
     if dead:
         review.summary.append(f"{count(len(dead), 'name')} in save_ops with no effect")
     if fail_on_dead:
         review.failures += map(str, dead)
     else:
         review.warnings += map(str, dead)
-    _judge_proposal(review, figures)
     return review
 
 
@@ -99,13 +88,12 @@ def _section(
     save_ops: list[SavedOperator], blocks: list[str], figures: CheckpointFigures, dead: list[DeadEntry]
 ) -> MeasuredSection:
     plans: dict[str, CheckpointPlan] = {"none": figures.none, "full": figures.full}
+    if figures.own is not None:
+        plans["own"] = figures.own
     if figures.listed is not None:
-        plans["list"] = figures.listed
-    elif figures.listed_error is not None:
-        names = [operator.name for operator in save_ops]
-        plans["list"] = CheckpointPlan(operators=names, error=figures.listed_error)
+        plans["list"] = _stored(figures.listed, [operator.name for operator in save_ops])
     if figures.proposal is not None:
-        plans["proposal"] = figures.proposal
+        plans["proposal"] = _stored(figures.proposal, [])
     unseen = [
         UnseenEntry(
             entry=found.entry.text, origin=found.entry.place, reason=found.reason, instead=found.instead
@@ -119,52 +107,16 @@ def _section(
         example=figures.example,
         step_flops=figures.step_flops,
         budget=figures.budget,
+        peak=figures.peak,
         plans=plans,
+        peak_frontier=figures.peak_frontier,
         frontier=figures.frontier,
         seen=figures.seen,
         dead=unseen,
     )
 
 
-def _judge_list(review: CheckpointReview, figures: CheckpointFigures) -> None:
-    saved = {operator.name for operator in review.section.save_ops}
-    culprits = [operator.name for operator in figures.seen if operator.overwritten and operator.name in saved]
-    fix = ""
-    if culprits:
-        fix = f" Remove {listing(map(dotted_name, culprits))}, whose output is changed in place."
-    if figures.listed_error is not None:
-        review.failures.append(
-            f"{SAVE_OPS_KEY}: training fails under this list: {figures.listed_error}.{fix}"
-        )
-    if figures.listed is None:
-        return
-    review.summary.append(f"checkpointing with save_ops {_cost(figures.listed, figures)}")
-    if figures.listed.gradients_equal is False and figures.full.gradients_equal:
-        fix = fix or " The usual cause is a saved operator that draws random numbers, or that works in place."
-        review.failures.append(
-            f"{SAVE_OPS_KEY}: gradients under this list differ from those without checkpointing.{fix}"
-        )
-
-
-def _judge_proposal(review: CheckpointReview, figures: CheckpointFigures) -> None:
-    proposal = figures.proposal
-    if proposal is None or figures.budget is None:
-        return
-    budget = byte_size(figures.budget)
-    names = ", ".join(map(dotted_name, proposal.operators))
-    review.summary.append(f"to checkpoint within {budget}, save [{names}], which {_cost(proposal, figures)}")
-    if not proposal.fits:
-        kept = byte_size(proposal.bytes_kept)
-        review.failures.append(f"{SETTINGS_KEY}.budget: no list fits in {budget}; the best keeps {kept}")
-    elif figures.none.bytes_kept <= figures.budget:
-        review.warnings.append(f"{SETTINGS_KEY}.budget: the blocks fit in {budget} without checkpointing")
-
-
-def _cost(plan: MeasuredPlan, figures: CheckpointFigures) -> str:
-    """Say what a plan keeps and recomputes, each beside the most that any plan does."""
-    text = f"keeps {byte_size(plan.bytes_kept)} of {byte_size(figures.none.bytes_kept)} of activations"
-    most = figures.full.flops_recomputed
-    for unit, size in _FLOP_UNITS:
-        if most >= size:
-            return f"{text} and recomputes {plan.flops_recomputed / size:.3g} of {most / size:.3g} {unit}"
-    return text
+def _stored(trial: PlanTrial, operators: list[str]) -> CheckpointPlan:
+    if trial.plan is not None:
+        return trial.plan
+    return CheckpointPlan(operators=operators, error=trial.fault.error if trial.fault else None)

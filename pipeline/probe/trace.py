@@ -1,23 +1,19 @@
-"""The job that runs the model, and reports the operators that it calls and what checkpointing would cost."""
+"""The job that runs the model, and reports the operators that it calls."""
 
 from __future__ import annotations
 
 import functools
-import math
 from collections import defaultdict
 from dataclasses import dataclass, field
 
 import torch
 
-from ..formats.checkpoint import CheckpointSpec, CheckpointStudy
 from ..formats.command import RankAnswer
 from ..formats.model import ModelSpec
 from ..formats.ops import ModeTotals, OperatorUse, TracedModel
 from ..formats.trace import PatchLocation, TraceAnswer, TraceRequest
 from . import model
-from .checkpoint.plans import study_checkpointing
 from .command.observer import ModelCall, Observer
-from .command.replay import CallKeeper, run_apart
 from .command.supervisor import observe
 from .profiler.callers import IMPORT
 from .profiler.calls import OperatorCall, record
@@ -48,18 +44,17 @@ class _ProcessTrace:
     parameters: int
     devices: set[str]
     examples: int
-    checkpoint: CheckpointStudy | None = None
     warnings: list[str] = field(default_factory=list)
 
 
 def trace_model(request: TraceRequest) -> TraceAnswer:
-    """Trace the command, or the passes of a factory's model. Then measure checkpointing, if asked to."""
+    """Trace the command, or the passes of a factory's model."""
     spec = request.model
     patches = patch_locations(spec, request.baked_patches)
     if spec.command:
-        ranks = observe(spec, _CommandTracer(spec, patches, request.checkpoint))
+        ranks = observe(spec, _CommandTracer(spec, patches))
     else:
-        ranks = [RankAnswer(rank=None, answer=_trace_factory(spec, patches, request.checkpoint))]
+        ranks = [RankAnswer(rank=None, answer=_trace_factory(spec, patches))]
     tallies: dict[str, CallTally] = defaultdict(CallTally)
     for rank in ranks:
         for name, tally in rank.answer.tallies.items():
@@ -69,14 +64,11 @@ def trace_model(request: TraceRequest) -> TraceAnswer:
     return TraceAnswer(
         model=_describe(ranks, spec, operators),
         operators=operators,
-        checkpoint=_tightest_study(ranks),
         warnings=list(dict.fromkeys(warnings)),
     )
 
 
-def _trace_factory(
-    spec: ModelSpec, patches: list[PatchLocation], checkpoint: CheckpointSpec | None
-) -> _ProcessTrace:
+def _trace_factory(spec: ModelSpec, patches: list[PatchLocation]) -> _ProcessTrace:
     built = model.build(spec)
     finder = PatchFinder(patches)
     tallies: dict[str, CallTally] = defaultdict(CallTally)
@@ -85,7 +77,7 @@ def _trace_factory(
             work = functools.partial(model.run_pass, built.module, one.example, mode)
             for call in record(work, built.module, finder, fake=spec.fake):
                 tallies[call.name].add(call, mode)
-    trace = _ProcessTrace(
+    return _ProcessTrace(
         tallies=tallies,
         modes=built.modes,
         class_name=type(built.module).__name__,
@@ -93,20 +85,13 @@ def _trace_factory(
         devices=_devices_of(built.module),
         examples=len(built.examples),
     )
-    if checkpoint is not None:
-        trace.checkpoint = study_checkpointing(built, checkpoint)
-    return trace
 
 
 class _CommandTracer(Observer[_ProcessTrace]):
-    def __init__(
-        self, spec: ModelSpec, patches: list[PatchLocation], checkpoint: CheckpointSpec | None
-    ) -> None:
+    def __init__(self, spec: ModelSpec, patches: list[PatchLocation]) -> None:
         self._spec = spec
         self._patches = patches
-        self._checkpoint = checkpoint
         self._tallies: dict[str, CallTally] = defaultdict(CallTally)
-        self._keeper = CallKeeper()
         self._calls = 0
 
     def start(self) -> None:
@@ -118,9 +103,6 @@ class _CommandTracer(Observer[_ProcessTrace]):
 
     def call(self, call: ModelCall) -> object:
         self._calls += 1
-        if self._checkpoint is not None:
-            with self._profile.unseen():
-                self._keeper.keep(call)
         with self._profile.model_call(call.name, call.mode):
             return call.run()
 
@@ -142,9 +124,6 @@ class _CommandTracer(Observer[_ProcessTrace]):
         )
         if self._profile.has_lost_callers:
             trace.warnings.append(_LOST_CALLERS)
-        if self._checkpoint is not None:
-            study = functools.partial(study_checkpointing, spec=self._checkpoint)
-            trace.checkpoint = run_apart(study, self._keeper.built(self.run, self._spec, "training"))
         return trace
 
     def _count(self, call: OperatorCall) -> None:
@@ -153,20 +132,6 @@ class _CommandTracer(Observer[_ProcessTrace]):
 
 def _devices_of(module: torch.nn.Module) -> set[str]:
     return {tensor.device.type for tensor in (*module.parameters(), *module.buffers())}
-
-
-def _tightest_study(ranks: list[RankAnswer[_ProcessTrace]]) -> CheckpointStudy | None:
-    """Pick a rank that cannot be checkpointed, or else the one that keeps the most."""
-    studies = []
-    for rank in ranks:
-        if rank.answer.checkpoint is not None:
-            rank.answer.checkpoint.rank = rank.rank
-            studies.append(rank.answer.checkpoint)
-
-    def bytes_kept(study: CheckpointStudy) -> float:
-        return math.inf if study.figures is None else study.figures.none.bytes_kept
-
-    return max(studies, key=bytes_kept, default=None)
 
 
 def _describe(

@@ -18,7 +18,8 @@ PLAN_NAMES = {
     "none": "no checkpointing",
     "full": "full checkpointing",
     "list": "your save list",
-    "proposal": "proposed list",
+    "own": "the model's own",
+    "proposal": "proposal",
 }
 
 _ORIGIN_VERBS = {

@@ -68,8 +68,8 @@ class _BoundedTensors(torch.overrides.TorchFunctionMode):
 
     def __torch_function__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
         result = func(*args, **(kwargs or {}))
-        is_dense = isinstance(result, torch.Tensor) and result.layout == torch.strided
-        if is_dense and result.untyped_storage().nbytes() > _MOST_BYTES_A_TENSOR:
+        is_new = isinstance(result, torch.Tensor) and result._base is None
+        if is_new and result.numel() * result.element_size() > _MOST_BYTES_A_TENSOR:
             raise MemoryError(f"it makes a tensor of shape {list(result.shape)}")
         return result
 

@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
+import contextlib
 import difflib
+import functools
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from fnmatch import fnmatchcase
 
 from torch import nn
@@ -32,6 +34,23 @@ def choose_blocks(root: nn.Module, patterns: Sequence[str]) -> dict[str, nn.Modu
 def lies_in(path: str, block: str) -> bool:
     """Say whether the module at `path` is a block or a part of it."""
     return block == MODEL or f"{path}.".startswith(f"{block}.")
+
+
+@contextlib.contextmanager
+def forwards_wrapped(blocks: Mapping[str, nn.Module], call: Callable[..., object] | None) -> Iterator[None]:
+    """Have `call(path, forward, ...)` make the blocks' calls. Each has its own `forward` again afterwards."""
+    before = [(block, vars(block).get("forward")) for block in blocks.values()]
+    if call is not None:
+        for path, block in blocks.items():
+            wrapper = functools.partial(call, path, block.forward)
+            vars(block)["forward"] = functools.update_wrapper(wrapper, block.forward, (), ())
+    try:
+        yield
+    finally:
+        for block, forward in before:
+            vars(block).pop("forward", None)
+            if forward is not None:
+                vars(block)["forward"] = forward
 
 
 def _named(root: nn.Module, patterns: Sequence[str]) -> Iterator[nn.Module]:

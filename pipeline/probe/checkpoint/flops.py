@@ -2,11 +2,15 @@
 
 from __future__ import annotations
 
+import functools
 import math
+import re
 from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
-from ..operators import name_of
+from ..failures import private_api
+from ..operators import is_mutating, name_of
+from .storages import FEATURE
 
 if TYPE_CHECKING:
     from ..operators import TorchOperator
@@ -19,12 +23,30 @@ _ATTENTION_PRODUCTS = {
 }
 # Nor for an LSTM's layer on a CPU, which multiplies each step by both of its weights this often.
 _RECURRENT_PRODUCTS = {"aten::mkldnn_rnn_layer": 1, "aten::mkldnn_rnn_layer_backward": 2}
+# Matrix products that are one kernel here or on some back end, with the position of their left factor.
+_PRODUCTS = {
+    "aten::linear": 0,
+    "aten::matmul": 0,
+    "aten::mkldnn_linear": 0,
+    "aten::mv": 0,
+    "aten::dot": 0,
+    "aten::vdot": 0,
+    "aten::_int_mm": 0,
+    "aten::_weight_int8pack_mm": 0,
+    "aten::addmv": 1,
+    "aten::_addmm_activation": 1,
+    "aten::addmm_": 1,
+    "aten::baddbmm_": 1,
+}
+_GROUPED_PRODUCTS = ("aten::_grouped_mm", "aten::_scaled_grouped_mm", "transformers::grouped_mm_fallback")
+_HEAVY = re.compile("fft|linalg|dist|lstm|gru|rnn|attention|conv|mm|ctc")
+_LIGHT_TAGS = ("pointwise", "reduction", "core", "nondeterministic_seeded", "dynamic_output_shape")
 
 
 def count_flops(
-    operator: TorchOperator, args: Sequence[Any], kwargs: Mapping[str, object], result: object
-) -> int:
-    """Count a call's FLOPs by torch's formulas, which cover matrix products, convolutions and attention."""
+    operator: TorchOperator, args: Sequence[Any], kwargs: Mapping[str, object], result: Any
+) -> int | None:
+    """Count the FLOPs of a matrix product, a convolution or attention. Other operators have no formula."""
     from torch.utils.flop_counter import flop_registry
 
     if formula := flop_registry.get(getattr(operator, "overloadpacket", operator)):
@@ -38,4 +60,25 @@ def count_flops(
         steps = math.prod(args[0].shape[:-1])
         weights = args[1].numel() + args[2].numel()
         return int(2 * _RECURRENT_PRODUCTS[name] * steps * weights)
-    return 0
+    if name in _PRODUCTS:
+        return int(2 * result.numel() * args[_PRODUCTS[name]].shape[-1])
+    if name in _GROUPED_PRODUCTS:
+        # A factor with two dimensions is split among the groups, so each of its elements is used once.
+        left, right = args[0].shape, args[1].shape
+        groups = left[0] if len(left) == len(right) == 3 else 1
+        return int(2 * groups * left[-2] * left[-1] * right[-1])
+    if name == "aten::linear_backward":
+        return int(2 * args[1].numel() * args[0].shape[-1] * sum(args[3][:2]))
+    if name == "aten::matmul_backward":
+        return int(2 * args[0].numel() * args[1].shape[-1] * sum(args[3]))
+    return None
+
+
+@functools.cache
+def is_light(operator: Any) -> bool:
+    """Say whether an operator with no formula is known to do little more than read and write its tensors."""
+    if operator.namespace != "aten" or _HEAVY.search(name_of(operator)):
+        return False
+    if any(tag.name in _LIGHT_TAGS for tag in operator.tags) or is_mutating(operator):
+        return True
+    return operator in private_api("torch._decomp:decomposition_table", FEATURE)

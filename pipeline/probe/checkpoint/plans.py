@@ -1,55 +1,68 @@
-"""Measure selective activation checkpointing on the model: none, full, the user's list and a proposal."""
+"""Measure activation checkpointing on the model: none, full, the user's list and a proposal."""
 
 from __future__ import annotations
 
-import functools
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping, Sequence
-from types import ModuleType
-from typing import TYPE_CHECKING
 
 import torch
 from torch.multiprocessing.reductions import StorageWeakRef
-from torch.utils.checkpoint import CheckpointPolicy, create_selective_checkpoint_contexts
 
-from ...formats.checkpoint import CheckpointFigures, CheckpointSpec, CheckpointStudy
-from ...formats.ops import FrontierPoint, MeasuredPlan, SeenOperator
+from ...formats.checkpoint import CheckpointFigures, CheckpointSpec, CheckpointStudy, PlanTrial
+from ...formats.ops import FrontierPoint, MeasuredPlan, PeakPoint, SeenOperator
 from .. import model
-from ..failures import JobFailed
-from ..operators import find_operator, name_of
 from .blocks import choose_blocks
 from .frontier import SaveList, frontier
-from .measurement import ContextFn, PassMeasurement, measure_pass
+from .measurement import Plan, StepRunner
+from .options import BlockOptions
+from .policy_file import load_text, policy_text
+from .ranks import of_every_rank
 from .relatives import find_relatives
+from .state import ModelState
+from .timeline import StepMemory
+from .trials import Trials, first_line
 
-if TYPE_CHECKING:
-    from ..operators import TorchOperator
+_MOST_TRIES = 6
+_CURVE_POINTS = 12
 
 
-def study_checkpointing(built: model.Built, spec: CheckpointSpec) -> CheckpointStudy:
-    """Choose the blocks, and measure each plan on them. A model that cannot be checkpointed is a result."""
+def study_checkpointing(
+    built: model.Built,
+    spec: CheckpointSpec,
+    new: ModelState | None = None,
+    real_step: StepMemory | None = None,
+) -> CheckpointStudy:
+    """Choose the blocks, and measure each plan on them. A model that cannot be checkpointed is a result.
+
+    A command gives the state in which its model was `new`, and the memory of its own steps.
+    """
     blocks = choose_blocks(built.module, spec.modules)
     try:
-        figures = _PlanRunner(built, blocks).run(spec)
-    except Exception as error:  # noqa: BLE001 - the model's own passes ran, so any error here is a finding
-        return CheckpointStudy(blocks=list(blocks), error=_first_line(error))
+        figures = _Study(built, blocks, spec, new, real_step).run()
+    except Exception as error:  # noqa: BLE001 - the trace shows whether the model runs, so this is a finding
+        return CheckpointStudy(blocks=list(blocks), error=first_line(error))
     return CheckpointStudy(blocks=list(blocks), figures=figures)
 
 
-class _PlanRunner:
-    """Runs one example under each plan. It starts with the two passes that the others are held against."""
+class _Study:
+    def __init__(
+        self,
+        built: model.Built,
+        blocks: Mapping[str, torch.nn.Module],
+        spec: CheckpointSpec,
+        new: ModelState | None,
+        real_step: StepMemory | None,
+    ) -> None:
+        self._spec = spec
+        self._runner = StepRunner(built, blocks)
+        self._listed = None
+        if spec.entries:
+            context_fn = load_text(spec.policy, "checkpoint_policy").context_fn
+            self._listed = Plan({path: {} for path in blocks}, context_fn)
+        self._trials = Trials(self._runner, self._listed, new, real_step)
 
-    def __init__(self, built: model.Built, blocks: Mapping[str, torch.nn.Module]) -> None:
-        self.built = built
-        self.blocks = blocks
-        self.seen: set[str] = set()
-        """The operators that the policy is asked about."""
-        self.example, self.full = self._largest_example()
-        if not self.full.meter.calls:
-            raise JobFailed("the model never calls them")
-        self.none = self._measure(None)
-
-    def run(self, spec: CheckpointSpec) -> CheckpointFigures:
+    def run(self) -> CheckpointFigures:
+        spec, trials = self._spec, self._trials
         seen = self._seen_operators()
         choices = frontier(
             SaveList(operator.bytes, operator.flops, (operator.name,))
@@ -57,128 +70,131 @@ class _PlanRunner:
             if operator.flops and not operator.overwritten
         )
         figures = CheckpointFigures(
-            example=self.example,
-            step_flops=self.none.meter.flops,
-            budget=self._budget(spec),
-            none=self._plan((), self.none),
-            full=self._plan((), self.full),
-            listed=None,
-            listed_error=None,
-            proposal=None,
+            example=trials.example_index,
+            step_flops=trials.none.meter.flops,
+            none=trials.none_plan,
+            full=trials.full_plan,
             seen=seen,
             frontier=[self._predict(choice) for choice in choices],
-            relatives={},
+            unsteady=trials.unsteady,
         )
-        if spec.entries:
-            names = sorted({name for entry in spec.entries for name in entry})
-            policy = _load_policy(spec.policy)
-            try:
-                figures.listed = self._plan(names, self._measure(policy))
-            except RuntimeError as error:
-                figures.listed_error = _first_line(error)
-        if figures.budget is not None:
-            figures.proposal = self._propose(choices, figures.budget)
-            figures.proposal.fits = figures.proposal.bytes_kept <= figures.budget
-        if any(self.seen.isdisjoint(entry) for entry in spec.entries):
-            figures.relatives = find_relatives(self.built, self.blocks, self.seen)
+        if self._runner.own.places:
+            figures.own = trials.own_plan()
+            figures.own_places = list(self._runner.own.places)
+        if self._listed is not None:
+            figures.listed = trials.judge(self._listed, sorted({name for e in spec.entries for name in e}))
+        if spec.budget is not None:
+            figures.budget = spec.budget.in_bytes(trials.none.bytes_kept)
+            figures.proposal = self._within_budget(choices, figures.budget)
+        if spec.peak is not None:
+            figures.peak = spec.peak.in_bytes(max(of_every_rank(trials.none_memory.peak)))
+            figures.proposal, figures.peak_frontier = self._within_peak(figures.peak)
+        if figures.proposal is not None and figures.proposal.plan is not None:
+            figures.proposed_policy = policy_text(figures.proposal.plan.blocks or {})
+        names = {operator.name for operator in seen}
+        if any(names.isdisjoint(entry) for entry in spec.entries):
+            figures.relatives = find_relatives(self._runner, names)
+        figures.caches = list(self._runner.caches)
+        figures.uncounted = sorted(name for name, light in trials.full.meter.uncounted.items() if not light)
+        figures.is_noisy = trials.is_noisy
         return figures
-
-    def _largest_example(self) -> tuple[int, PassMeasurement]:
-        """Checkpoint every example fully, and pick the one that allocates most: a budget must hold for it."""
-        context_fn = functools.partial(create_selective_checkpoint_contexts, self._save_nothing)
-        passes = (
-            measure_pass(self.built, example, self.blocks, context_fn) for example in self.built.examples
-        )
-        return max(enumerate(passes), key=lambda numbered: sum(numbered[1].meter.allocated.values()))
-
-    def _save_nothing(
-        self, context: object, operator: TorchOperator, *args: object, **kwargs: object
-    ) -> CheckpointPolicy:
-        self.seen.add(name_of(operator))
-        return CheckpointPolicy.PREFER_RECOMPUTE
-
-    def _measure(self, context_fn: ContextFn | None) -> PassMeasurement:
-        return measure_pass(self.built, self.built.examples[self.example], self.blocks, context_fn)
-
-    def _budget(self, spec: CheckpointSpec) -> int | None:
-        if spec.budget_share is None:
-            return spec.budget_bytes
-        return int(spec.budget_share * self.none.bytes_kept)
 
     def _seen_operators(self) -> list[SeenOperator]:
         """Work out what saving each operator alone would keep and spare."""
-        meter = self.full.meter
+        full = self._trials.full
         calls: Counter[str] = Counter()
+        flops: Counter[str] = Counter()
         outputs: dict[str, set[StorageWeakRef]] = defaultdict(set)
         overwritten = set()
-        for block_call in meter.calls:
+        for block_call in full.calls:
             for step in block_call.steps:
                 calls[step.name] += 1
-                outputs[step.name].update(step.storages)
-            for step in block_call.repeated_steps():
-                if step.overwritten:
+                outputs[step.name].update(step.writes)
+            for step in block_call.repeats:
+                flops[step.name] += step.flops
+            for _, step in block_call.repeated_steps():
+                if step.is_overwritten(full.meter):
                     overwritten.add(step.name)
         return [
             SeenOperator(
                 name=name,
                 calls=calls[name],
-                bytes=sum(meter.allocated.get(storage, 0) for storage in outputs[name]),
-                flops=meter.recomputed[name],
+                bytes=sum(full.meter.allocated.get(storage, 0) for storage in outputs[name]),
+                flops=flops[name],
                 overwritten=name in overwritten,
             )
-            for name in sorted(self.seen)
+            for name in sorted({*calls, *self._trials.seen_elsewhere})
         ]
 
-    def _predict(self, choice: SaveList) -> FrontierPoint:
+    def _predict(self, choice: SaveList[str]) -> FrontierPoint:
+        full = self._trials.full
         return FrontierPoint(
-            operators=list(choice.operators),
-            bytes_kept=self.full.bytes_kept + choice.bytes,
-            flops_recomputed=self.full.meter.recomputed.total() - choice.flops,
+            operators=list(choice.saved),
+            bytes_kept=full.bytes_kept + choice.bytes,
+            flops_recomputed=full.meter.recomputed.total() - choice.flops,
         )
 
-    def _propose(self, choices: Sequence[SaveList], budget: int) -> MeasuredPlan:
-        """Find the best list that fits and proves to work, or else the empty one."""
-        for choice in reversed(choices):
-            if not choice.operators or self.full.bytes_kept + choice.bytes > budget:
-                continue
-            operators = [find_operator(name) for name in choice.operators]
-            context_fn = functools.partial(create_selective_checkpoint_contexts, operators)
-            try:
-                plan = self._plan(choice.operators, self._measure(context_fn))
-            except RuntimeError:
-                continue
-            if plan.gradients_equal is not False:
-                return plan
-        return self._plan((), self.full)
+    def _within_budget(self, choices: Sequence[SaveList[str]], budget: int) -> PlanTrial:
+        """Find the best list of operators that fits and proves to work, or else the empty one."""
+        trials = self._trials
+        fitting = [
+            choice.saved for choice in choices[::-1] if trials.full.bytes_kept + choice.bytes <= budget
+        ]
+        for operators in of_every_rank([*filter(None, fitting), ()])[0]:
+            saved: dict[str, list[int] | None] = dict.fromkeys(operators)
+            plan = Plan({path: {} if path in trials.unsteady else saved for path in self._runner.blocks})
+            trial = trials.judge(plan, operators)
+            if trial.fault is None:
+                break
+        return _as_proposal(trial, plan, trial.plan is not None and trial.plan.bytes_kept <= budget)
 
-    def _plan(self, operators: Iterable[str], measured: PassMeasurement) -> MeasuredPlan:
-        gradients_equal = None
-        if self.built.has_values:
-            gradients_equal = _same_gradients(measured, self.none)
-        return MeasuredPlan(
-            operators=list(operators),
-            bytes_kept=measured.bytes_kept,
-            flops_recomputed=measured.meter.recomputed.total(),
-            gradients_equal=gradients_equal,
+    def _within_peak(self, budget: int) -> tuple[PlanTrial, list[PeakPoint]]:
+        """Plan, measure, and plan again with the error of the prediction, until the best plan fits."""
+        trials = self._trials
+        full = trials.full
+        options = BlockOptions(
+            full.calls, full.meter, trials.none_memory, trials.full_memory, trials.unsteady
         )
+        planner = options.planner
+        peaks = of_every_rank(trials.none_memory.peak)
+        tightest = peaks.index(max(peaks))
+        limit = budget
+        tried: list[tuple[Plan, int, int]] = [
+            (Plan(), max(peaks), 0),
+            (
+                trials.full_checkpointing,
+                max(of_every_rank(trials.full_memory.peak)),
+                full.meter.recomputed.total(),
+            ),
+        ]
+        for _ in range(_MOST_TRIES if max(peaks) > budget else 0):
+            best = planner.best(limit)
+            ours = options.choices(best), planner.peak_of(best), options.flops_of(best)
+            choices, predicted, flops = of_every_rank(ours)[tightest]
+            plan = Plan(choices)
+            is_new = all(plan != other for other, _, _ in tried)
+            peak = max(of_every_rank(trials.memory(plan).peak))
+            tried.append((plan, peak, flops))
+            if peak <= budget and (peak >= predicted or not is_new):
+                break
+            limit = budget - (peak - predicted)
+        plan, peak, _ = min(tried, key=lambda one: (max(one[1], budget), one[2]))
+        plan, peak = of_every_rank((plan, peak))[tightest]
+        operators = {name for saved in plan.choices.values() for name in saved}
+        curve = self._curve(options, range(planner.lowest, max(peaks) + 1))
+        return _as_proposal(trials.judge(plan, sorted(operators)), plan, peak <= budget), curve
+
+    def _curve(self, options: BlockOptions, limits: range) -> list[PeakPoint]:
+        """Predict the best plan for a few peaks. It is only drawn, so a rough search does."""
+        plans = (options.planner.best(limit, 64) for limit in limits[:: max(len(limits) // _CURVE_POINTS, 1)])
+        points: Iterable[tuple[int, int]] = {
+            (options.planner.peak_of(plan), options.flops_of(plan)) for plan in plans
+        }
+        return [PeakPoint(peak_bytes=peak, flops_recomputed=flops) for peak, flops in sorted(points)]
 
 
-def _load_policy(source: str) -> ContextFn:
-    """Run the very file that the user gets, so that this file is what is measured."""
-    module = ModuleType("checkpoint_policy")
-    exec(compile(source, "checkpoint_policy.py", "exec"), vars(module))
-    context_fn: ContextFn = module.context_fn
-    return context_fn
-
-
-def _same_gradients(one: PassMeasurement, other: PassMeasurement) -> bool:
-    try:
-        torch.testing.assert_close(one.gradients, other.gradients, equal_nan=True)
-    except (AssertionError, TypeError):
-        return False
-    return True
-
-
-def _first_line(error: Exception) -> str:
-    text = str(error).strip() or type(error).__name__
-    return text.splitlines()[0].rstrip(".")
+def _as_proposal(trial: PlanTrial, plan: Plan, fits: bool) -> PlanTrial:
+    measured: MeasuredPlan | None = trial.plan
+    if measured is not None:
+        measured.blocks, measured.fits = plan.choices, fits
+    return trial

@@ -4,25 +4,20 @@ from __future__ import annotations
 
 import functools
 from collections import defaultdict
-from collections.abc import Collection, Iterator, Mapping
-
-import torch
+from collections.abc import Collection, Iterator
 
 from ...formats.checkpoint import OperatorRelatives
 from .. import model
 from ..profiler.calls import OperatorCall, record
 from .blocks import lies_in
-from .measurement import metered
-from .meter import BlockMeter
+from .measurement import PassMeasurement, Plan, StepRunner
 
 
-def find_relatives(
-    built: model.Built, blocks: Mapping[str, torch.nn.Module], seen: Collection[str]
-) -> dict[str, OperatorRelatives]:
+def find_relatives(runner: StepRunner, seen: Collection[str]) -> dict[str, OperatorRelatives]:
     """For each operator that the blocks call unseen, find the seen ones that it becomes or runs inside."""
     becomes: dict[str, set[str]] = defaultdict(set)
     inside: dict[str, set[str]] = defaultdict(set)
-    for call in _forward_calls(built, blocks):
+    for call in _forward_calls(runner):
         seen_around = [name for name in call.inside if name in seen]
         if seen_around:
             inside[call.name].add(seen_around[0])
@@ -35,13 +30,14 @@ def find_relatives(
     }
 
 
-def _forward_calls(built: model.Built, blocks: Mapping[str, torch.nn.Module]) -> Iterator[OperatorCall]:
+def _forward_calls(runner: StepRunner) -> Iterator[OperatorCall]:
+    built = runner.built
     for example in built.examples:
         model.enter_mode(built, "training")
         work = functools.partial(example.call, built.module)
         # Under a dispatch mode, as under the policy, torch takes other paths to its kernels.
-        with metered(example, blocks, BlockMeter(), None):
+        with runner.metered(Plan(), example, PassMeasurement()):
             calls = record(work, built.module, fake=built.placement.fake)
         for call in calls:
-            if any(lies_in(call.caller.module, block) for block in blocks):
+            if any(lies_in(call.caller.module, block) for block in runner.blocks):
                 yield call

@@ -21,6 +21,7 @@ _SHAPES = {
     "none": "m-5.5 -5.5h11v11h-11z",
     "full": "m0 -7l7 12.5h-14z",
     "list": "m-6.5 0a6.5 6.5 0 1 0 13 0a6.5 6.5 0 1 0 -13 0",
+    "own": "m0 7l7 -12.5h-14z",
     "proposal": "m0 -6l6 6l-6 6l-6 -6z",
 }
 
@@ -28,13 +29,13 @@ _SHAPES = {
 class PlotPoint(NamedTuple):
     """The cost of one checkpointing plan."""
 
-    bytes_kept: int
+    bytes: int
     flops_recomputed: int
     label: str
 
     def describe(self) -> str:
         """Put it in words, for a tooltip."""
-        return f"{self.label}: keeps {byte_size(self.bytes_kept)}, recomputes {flops(self.flops_recomputed)}"
+        return f"{self.label}: needs {byte_size(self.bytes)}, recomputes {flops(self.flops_recomputed)}"
 
 
 class Scale(NamedTuple):
@@ -58,29 +59,31 @@ class _Axis:
         return round(self._start + (self._end - self._start) * value / self.ticks[-1], 1)
 
 
-def plot(plans: Mapping[str, PlotPoint], frontier: Sequence[PlotPoint], budget: int | None) -> Markup:
+def plot(
+    plans: Mapping[str, PlotPoint], frontier: Sequence[PlotPoint], budget: int | None, across: str
+) -> Markup:
     """Draw the measured plans, the predicted frontier and the budget."""
     points = [*plans.values(), *frontier]
-    widest = max((point.bytes_kept for point in points), default=0)
+    widest = max((point.bytes for point in points), default=0)
     # A budget far above every plan would squeeze them all into a corner.
     if budget is not None and budget > 2 * widest:
         budget = None
     x = _Axis(max(widest, budget or 0), _LEFT, _RIGHT)
     y = _Axis(max((point.flops_recomputed for point in points), default=0), _BOTTOM, _TOP)
     marks = [
-        marker(name, x(point.bytes_kept), y(point.flops_recomputed), tag("title", point.describe()))
+        marker(name, x(point.bytes), y(point.flops_recomputed), tag("title", point.describe()))
         for name, point in plans.items()
     ]
     return tag(
         "svg.plot",
-        _grid(x, y, Scale("memory kept for the backward pass", byte_size), Scale("recomputed", flops)),
+        _grid(x, y, Scale(across, byte_size), Scale("recomputed", flops)),
         _budget(x, budget),
         _frontier(frontier, x, y),
         marks,
         _labels(list(plans.values()), x, y),
         viewBox=f"0 0 {_WIDTH} {_HEIGHT}",
         role="img",
-        aria_label="Memory against recompute. " + "; ".join(point.describe() for point in plans.values()),
+        aria_label=f"Recompute against {across}. " + "; ".join(point.describe() for point in plans.values()),
     )
 
 
@@ -131,7 +134,7 @@ def _budget(x: _Axis, budget: int | None) -> Content:
 def _frontier(frontier: Sequence[PlotPoint], x: _Axis, y: _Axis) -> Content:
     if not frontier:
         return None
-    places = [(x(point.bytes_kept), y(point.flops_recomputed), point) for point in sorted(frontier)]
+    places = [(x(point.bytes), y(point.flops_recomputed), point) for point in sorted(frontier)]
     steps = "".join(f"H{left}V{top}" for left, top, _ in places[1:])
     rings = [
         tag("circle.ring", tag("title", point.describe()), cx=left, cy=top, r=4)
@@ -144,7 +147,7 @@ def _labels(points: Sequence[PlotPoint], x: _Axis, y: _Axis) -> Iterator[Markup]
     """Beside each mark, and moved towards the middle until it covers no earlier label."""
     taken: list[tuple[float, float, float]] = []
     for point in points:
-        at, top = x(point.bytes_kept), y(point.flops_recomputed) - 9
+        at, top = x(point.bytes), y(point.flops_recomputed) - 9
         width = _LETTER_WIDTH * len(point.label)
         flipped = at + 10 + width > _WIDTH
         left = at + 10

@@ -13,7 +13,7 @@ class ResolveOps(Stage[ResolveOpsSettings, ResolveOpsResult]):
     reads = (*MODEL_KEYS, "variant.ops", "variant.save_ops", "variant.optional_ops", "variant.runtime")
     uses = ("merge_patches",)
     may_precede = ("merge_patches",)
-    writes = ("ops.json", "checkpoint_policy.py", "model.pte")
+    writes = ("ops.json", "checkpoint_policy.py", "proposed_policy.py", "model.pte")
 
     def run(self, settings: ResolveOpsSettings, context: StageContext) -> Outcome[ResolveOpsResult]:
         # Imported late, so that a cached run does not pay for the libraries.

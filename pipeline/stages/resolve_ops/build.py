@@ -3,14 +3,14 @@
 from __future__ import annotations
 
 from ... import files, ops
-from ...formats.checkpoint import CheckpointSpec
+from ...formats.checkpoint import CheckpointRequest, CheckpointSpec, CheckpointStudy
 from ...formats.ops import AbsentOperator, OpsDocument
 from ...formats.storage import write_document
 from ...formats.trace import TraceAnswer, TraceRequest
 from ...ops.uses import declared_uses, merge_uses
 from ...wording import count, listing
 from ..merge_patches.locations import baked_patches
-from ..model import ask_model
+from ..model import patched_model
 from ..protocol import Outcome, StageContext
 from .checkpoint import review_checkpointing, spec_for
 from .declarations import resolve_declared
@@ -19,11 +19,11 @@ from .schema import ResolveOpsResult, ResolveOpsSettings
 
 
 def build(settings: ResolveOpsSettings, context: StageContext) -> Outcome[ResolveOpsResult]:
-    """Write `ops.json` and `checkpoint_policy.py`, and export the model if its runtime needs that."""
+    """Write `ops.json` and the checkpoint policies, and export the model if its runtime needs that."""
     declared = resolve_declared(context, context.variant.save_ops)
     policy = ops.policy_source(declared.saved, declared.catalog)
-    trace = _trace(context, spec_for(settings.checkpoint, declared.saved, policy))
-    review = review_checkpointing(settings.checkpoint, declared.saved, trace)
+    trace, study = _run_model(context, spec_for(settings.checkpoint, declared.saved, policy))
+    review = review_checkpointing(settings.checkpoint, declared.saved, trace, study)
     document = OpsDocument(
         model=None,
         operators=declared_uses(declared.shipped),
@@ -35,6 +35,8 @@ def build(settings: ResolveOpsSettings, context: StageContext) -> Outcome[Resolv
         document.operators = merge_uses(document.operators, trace.operators)
     write_document(context.out, document)
     files.write_text(context.out / "checkpoint_policy.py", policy)
+    if study is not None and study.figures is not None and study.figures.proposed_policy is not None:
+        files.write_text(context.out / "proposed_policy.py", study.figures.proposed_policy)
 
     result = ResolveOpsResult(operators=document.operators)
     summary = [*_summary(document), *review.summary]
@@ -55,11 +57,23 @@ def build(settings: ResolveOpsSettings, context: StageContext) -> Outcome[Resolv
     )
 
 
-def _trace(context: StageContext, checkpoint: CheckpointSpec | None) -> TraceAnswer | None:
+def _run_model(
+    context: StageContext, checkpoint: CheckpointSpec | None
+) -> tuple[TraceAnswer | None, CheckpointStudy | None]:
+    """Trace the model, and meanwhile measure checkpointing on a new one."""
     if not context.variant.model.is_given:
-        return None
+        return None, None
     context.progress("running the model")
-    return ask_model(context, TraceRequest(baked_patches=baked_patches(context), checkpoint=checkpoint))
+    with patched_model(context) as (model, overlay):
+        request = TraceRequest(model=model, baked_patches=baked_patches(context))
+        if checkpoint is None:
+            return context.ask(request, overlay=overlay), None
+        measuring = CheckpointRequest(model=model, spec=checkpoint)
+        if model.command:
+            # Two runs of a command would write the same files, and might want the same port.
+            return context.ask(request, overlay=overlay), context.ask(measuring, overlay=overlay)
+        trace, study = context.begin(request, overlay=overlay), context.begin(measuring, overlay=overlay)
+        return trace.result(), study.result()
 
 
 def _summary(document: OpsDocument) -> list[str]:

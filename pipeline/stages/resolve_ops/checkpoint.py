@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 from ... import ops
-from ...formats.checkpoint import CheckpointSpec
+from ...errors import InputError, Problem
+from ...formats.checkpoint import CheckpointSpec, CheckpointStudy
 from ...formats.trace import TraceAnswer
 from ...ops.checkpoint import (
     SETTINGS_KEY,
@@ -18,22 +19,30 @@ from .schema import CheckpointSettings
 
 def spec_for(settings: CheckpointSettings, saved: ops.Resolution, policy: str) -> CheckpointSpec | None:
     """Say what the probe must measure, or `None` if there is nothing to measure."""
-    budget = ops.Budget()
+    if settings.budget is not None and settings.peak is not None:
+        fix = "`peak` limits a whole step, and `budget` what the blocks keep. Set one of them to null."
+        raise InputError(Problem(f"{SETTINGS_KEY}: `budget` and `peak` are both given", fix=fix))
+    spec = checkpoint_spec(saved, policy, settings.modules)
     if settings.budget is not None:
-        budget = ops.parse_budget(settings.budget, f"{SETTINGS_KEY}.budget")
+        spec.budget = ops.parse_budget(settings.budget, f"{SETTINGS_KEY}.budget")
+    if settings.peak is not None:
+        spec.peak = ops.parse_budget(settings.peak, f"{SETTINGS_KEY}.peak")
     if not settings.measure or not _asks_for_figures(settings, saved):
         return None
-    return checkpoint_spec(saved, policy, settings.modules, budget)
+    return spec
 
 
 def review_checkpointing(
-    settings: CheckpointSettings, saved: ops.Resolution, trace: TraceAnswer | None
+    settings: CheckpointSettings,
+    saved: ops.Resolution,
+    trace: TraceAnswer | None,
+    study: CheckpointStudy | None,
 ) -> CheckpointReview:
     """Judge what the probe measured, or say why it measured nothing."""
-    required = settings.budget is not None or (settings.fail_on_dead and bool(saved.matches))
-    if trace is None or trace.checkpoint is None:
+    has_budget = settings.budget is not None or settings.peak is not None
+    required = has_budget or (settings.fail_on_dead and bool(saved.matches))
+    if trace is None or study is None:
         return review_unmeasured(saved, _why_not_measured(settings, saved), required=required)
-    study = trace.checkpoint
     if study.figures is not None:
         called = {use.name for use in trace.operators}
         review = review_figures(
@@ -52,7 +61,7 @@ def review_checkpointing(
 
 
 def _asks_for_figures(settings: CheckpointSettings, saved: ops.Resolution) -> bool:
-    return bool(saved.matches or settings.budget or settings.modules)
+    return bool(saved.matches or settings.budget or settings.peak or settings.modules)
 
 
 def _why_not_measured(settings: CheckpointSettings, saved: ops.Resolution) -> str:

@@ -15,6 +15,8 @@ class CheckpointSettings:
     """The modules to checkpoint, by path or class name, with wildcards. Default: the repeated blocks."""
     budget: str | None = None
     """Propose the save list that recomputes least within this memory: `512MB`, `2GiB` or `40%`."""
+    peak: str | None = None
+    """Propose the plan that recomputes least within this peak of a training step: `24GB` or `60%`."""
     measure: bool = True
     """Run the model to measure the save list. The policy is written either way."""
     fail_on_dead: bool = False
