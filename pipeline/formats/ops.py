@@ -95,7 +95,7 @@ class SavedOperator:
 
 
 BlockChoices = dict[str, dict[str, list[int] | None]]
-"""The blocks to checkpoint, each with the calls to save: for an operator, their numbers, or `None` for all."""
+"""The blocks to checkpoint, with the calls to save: for each operator their numbers, or `None` for all."""
 
 
 @dataclass(kw_only=True)

@@ -23,7 +23,8 @@ def summary_of(figures: CheckpointFigures) -> Iterator[str]:
     proposal = figures.proposal.plan if figures.proposal else None
     if proposal is not None and figures.budget is not None:
         names = ", ".join(map(dotted_name, proposal.operators))
-        yield f"to checkpoint within {byte_size(figures.budget)}, save [{names}], which {_cost(proposal, figures)}"
+        budget = byte_size(figures.budget)
+        yield f"to checkpoint within {budget}, save [{names}], which {_cost(proposal, figures)}"
     if proposal is not None and figures.peak is not None and proposal.fits:
         blocks = count(len(proposal.blocks or {}), "block")
         yield (
@@ -49,7 +50,8 @@ def failures_of(figures: CheckpointFigures, saved: Collection[str]) -> Iterator[
         parts = [f"{kind} {byte_size(size)}" for kind, size in vars(proposal.peak_split).items() if size]
         yield (
             f"{key}: no plan fits in {byte_size(figures.peak)}. The lowest peak is "
-            f"{byte_size(proposal.peak_bytes)} ({proposal.peak_bytes} bytes), {proposal.peak_at}: {', '.join(parts)}."
+            f"{byte_size(proposal.peak_bytes)} ({proposal.peak_bytes} bytes), "
+            f"{proposal.peak_at}: {', '.join(parts)}."
         )
 
 
@@ -58,18 +60,19 @@ def warnings_of(figures: CheckpointFigures) -> Iterator[str]:
     if figures.own is not None:
         yield (
             f"the model checkpoints by itself, at {listing(figures.own_places, 3)}, and so "
-            f"{_cost(figures.own, figures)}. The other plans are measured with that off: switch it off to apply one."
+            f"{_cost(figures.own, figures)}. The other plans are measured with that off: "
+            "switch it off to apply one."
         )
     if figures.caches:
         yield (
-            f"the blocks get a key-value cache in {listing(figures.caches)}, which a recompute would fill twice. "
-            "The plans are measured without it. proposed_policy.py leaves it out, as transformers' own "
-            "checkpointing does; with checkpoint_policy.py, pass None for it or set use_cache=False."
+            f"the blocks get a key-value cache in `{listing(figures.caches)}`, which a recompute would "
+            "fill twice. The plans leave it out, as proposed_policy.py and transformers' own checkpointing "
+            "do. With checkpoint_policy.py, pass None for it or set use_cache=False."
         )
     if figures.full.gradients_equal is False:
         yield f"checkpointing changes this model's gradients even with nothing saved: {_KEEPS_STATE}"
     if figures.is_noisy:
-        yield "two equal runs give other gradients, so the plans' gradients are compared only within that noise"
+        yield "two equal runs give other gradients, so gradients are compared only within that noise"
     plans = [trial.plan for trial in (figures.listed, figures.proposal) if trial and trial.plan] or [
         figures.full
     ]

@@ -51,7 +51,9 @@ def study(*entries, make=stack, budget=None, fake=False, shapes=((ROWS, WIDTH),)
         examples = [model.Example((torch.randn(shape),), {}, placement) for shape in shapes]
         built = model.Built(make(), examples, ["training"], 0, placement)
     saved = ops.resolve_listing(ops.Listing([ops.ListEntry(text) for text in entries]), catalog())
-    spec = checkpoint_spec(saved, ops.policy_source(saved, catalog()), [], ops.Budget(bytes=budget))
+    spec = checkpoint_spec(saved, ops.policy_source(saved, catalog()), [])
+    if budget is not None:
+        spec.budget = ops.Budget(bytes=budget)
     answer = study_checkpointing(built, spec)
     if answer.figures is None:
         return {"error": answer.error}

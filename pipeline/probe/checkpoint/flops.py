@@ -8,9 +8,9 @@ import re
 from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
-from ..failures import private_api
-from ..operators import is_mutating, name_of
-from .storages import FEATURE
+import torch
+
+from ..operators import name_of
 
 if TYPE_CHECKING:
     from ..operators import TorchOperator
@@ -39,8 +39,10 @@ _PRODUCTS = {
     "aten::baddbmm_": 1,
 }
 _GROUPED_PRODUCTS = ("aten::_grouped_mm", "aten::_scaled_grouped_mm", "transformers::grouped_mm_fallback")
-_HEAVY = re.compile("fft|linalg|dist|lstm|gru|rnn|attention|conv|mm|ctc")
-_LIGHT_TAGS = ("pointwise", "reduction", "core", "nondeterministic_seeded", "dynamic_output_shape")
+_HEAVY = re.compile(
+    "fft|linalg|dist$|dist_|lstm|gru|rnn|attention|transformer|conv(?!ert)|ctc|matmul|linear(?![123]d)"
+    "|mm$|mm_|mv_|solve|cholesky|mqr|geqrf"
+)
 
 
 def count_flops(
@@ -77,8 +79,8 @@ def count_flops(
 @functools.cache
 def is_light(operator: Any) -> bool:
     """Say whether an operator with no formula is known to do little more than read and write its tensors."""
-    if operator.namespace != "aten" or _HEAVY.search(name_of(operator)):
-        return False
-    if any(tag.name in _LIGHT_TAGS for tag in operator.tags) or is_mutating(operator):
-        return True
-    return operator in private_api("torch._decomp:decomposition_table", FEATURE)
+    if operator.namespace != "aten":
+        return operator.namespace in ("prim", "prims", "profiler") or name_of(operator).endswith(
+            "wait_tensor"
+        )
+    return torch.Tag.pointwise in operator.tags or not _HEAVY.search(name_of(operator).partition(".")[0])

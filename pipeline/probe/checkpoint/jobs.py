@@ -41,7 +41,7 @@ def measure_checkpointing(request: CheckpointRequest) -> CheckpointStudy:
 
 
 class _CommandStudy(Observer[CheckpointStudy]):
-    """Records the memory of the command's own steps, with its loss and optimizer. Then it replays the model."""
+    """Records the memory of the command's own steps, with its loss and optimizer, then replays it."""
 
     def __init__(self, request: CheckpointRequest) -> None:
         self._request = request

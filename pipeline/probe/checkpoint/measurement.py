@@ -94,7 +94,7 @@ class StepRunner:
     def meter(
         self, plan: Plan, example: model.Example, state: ModelState, *, steps: PassMeasurement | None = None
     ) -> PassMeasurement:
-        """Count a pass's bytes and FLOPs. With `steps`, that is filled, and gets the blocks' operators too."""
+        """Count a pass's bytes and FLOPs. Given `steps`, fill that, with the blocks' operators too."""
         self._begin(example, state)
         measured = steps or PassMeasurement()
         with self.metered(plan, example, measured, has_steps=steps is not None):

@@ -1,7 +1,7 @@
 """Choose for each block how to checkpoint it, so that a step recomputes least within a peak.
 
-The backward pass visits the blocks in reverse. So while one block runs, in either direction, the plan adds just
-what the blocks before it keep. That makes a knapsack with one limit for each block.
+The backward pass visits the blocks in reverse. So while one block runs, in either direction, the plan adds
+just what the blocks before it keep. That makes a knapsack with one limit for each block.
 """
 
 from __future__ import annotations

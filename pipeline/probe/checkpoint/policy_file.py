@@ -23,7 +23,7 @@ import functools
 import torch
 from torch.utils.checkpoint import CheckpointPolicy, checkpoint, create_selective_checkpoint_contexts
 
-# The blocks to checkpoint, each with the calls to save: for an operator, their numbers from 0, or None for all.
+# The blocks to checkpoint, with the calls to save: for each operator their numbers from 0, or None for all.
 BLOCKS = {blocks}
 
 

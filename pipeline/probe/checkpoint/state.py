@@ -44,8 +44,10 @@ class ModelState:
         if self._has_values:
             for _, tensor, values in self._tensors.values():
                 for local, value in zip(local_tensors(tensor), values, strict=True):
-                    if local.shape != value.shape or not _is_same(local, value):
+                    if local.shape != value.shape:
                         local.data = value.clone()
+                    elif not _is_same(local, value):
+                        local.data.copy_(value)
 
     def changed(self) -> Iterator[str]:
         """Name the buffers and attributes that have another value by now."""

@@ -86,7 +86,7 @@ class Trials:
         return figures
 
     def _first_steps(self, new: ModelState | None) -> PassMeasurement:
-        """Take the very first step under the save list, since not all that a process remembers can be undone."""
+        """Take the very first step under the save list: not all that a process remembers can be undone."""
         runner, module, example = self._runner, self._built.module, self._built.examples[0]
         if any(map(is_lazy, module.parameters())):
             runner.gradients(Plan(), example, ModelState(module, has_values=runner.has_values))
@@ -111,7 +111,7 @@ class Trials:
 
     def _largest_example(self, first: PassMeasurement) -> tuple[int, PassMeasurement]:
         """Checkpoint every example fully, and pick the one that allocates most: a budget must hold for it."""
-        passes = []
+        passes: list[PassMeasurement] = []
         for example in self._built.examples:
             measured = self._runner.meter(
                 self.full_checkpointing, example, self._later, steps=PassMeasurement()
