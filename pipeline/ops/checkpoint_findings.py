@@ -65,9 +65,9 @@ def warnings_of(figures: CheckpointFigures) -> Iterator[str]:
         )
     if figures.caches:
         yield (
-            f"the blocks get a key-value cache in `{listing(figures.caches)}`, which a recompute would "
-            "fill twice. The plans leave it out, as proposed_policy.py and transformers' own checkpointing "
-            "do. With checkpoint_policy.py, pass None for it or set use_cache=False."
+            f"the blocks get the model's past_key_values as `{listing(figures.caches)}`, and a recompute "
+            "would fill it twice. The plans leave it out, as proposed_policy.py and transformers' own "
+            "checkpointing do. With checkpoint_policy.py, pass None for it or set use_cache=False."
         )
     if figures.full.gradients_equal is False:
         yield f"checkpointing changes this model's gradients even with nothing saved: {_KEEPS_STATE}"

@@ -1,4 +1,4 @@
-"""The proposal for a peak, against three other ways to reach it. The allocator and torch's counter judge all."""
+"""The proposal for a peak, against three other ways to reach it, by the allocator and torch's counter."""
 
 import functools
 import itertools
@@ -27,7 +27,7 @@ def plan(scratch, name, peak, *more):
 def measure(name, change):
     torch.manual_seed(0)
     model, inputs = getattr(zoo, name)()
-    model = change(model.train()) or model
+    model = change(model.train())
     return peak_of(model, inputs), backward_flops(model, inputs)
 
 
@@ -38,6 +38,7 @@ def checkpointing(paths, operators=()):
             options["context_fn"] = functools.partial(create_selective_checkpoint_contexts, list(operators))
         for block in map(model.get_submodule, paths):
             block.forward = functools.partial(checkpoint, block.forward, **options)
+        return model
 
     return change
 
@@ -49,14 +50,19 @@ def compiled(name, share):
 
 
 def rivals(name, study):
+    """Give the peak and the recomputed FLOPs of each rival's settings, of which the first recomputes none."""
     blocks = study["blocks"]
     costly = [seen["name"] for seen in study["seen"] if seen["flops"] and not seen["overwritten"]]
     operators = [getattr(torch.ops.aten, one.removeprefix("aten::")).default for one in costly]
     lists = [some for size in range(len(operators) + 1) for some in itertools.combinations(operators, size)]
+    strides = [[], *(blocks[::n] for n in range(1, len(blocks) + 1))]
+    measured = {
+        "every n-th block": [measure(name, checkpointing(paths)) for paths in strides],
+        "a list of operators": [measure(name, checkpointing(blocks, some)) for some in reversed(lists)],
+        "activation_memory_budget": [compiled(name, tenths / 10) for tenths in range(10, -1, -1)],
+    }
     return {
-        "every n-th block": [measure(name, checkpointing(blocks[::n])) for n in range(1, len(blocks) + 1)],
-        "a list of operators": [measure(name, checkpointing(blocks, some)) for some in lists],
-        "activation_memory_budget": [compiled(name, tenths / 10) for tenths in range(11)],
+        rival: [(peak, flops - points[0][1]) for peak, flops in points] for rival, points in measured.items()
     }
 
 
@@ -70,7 +76,7 @@ def figures(scratch):
     for name in ("gpt", "llama", "experts", "convolutional"):
         _, study = plan(scratch, name, "100%")
         none, full = (study["plans"][one]["peak_bytes"] for one in ("none", "full"))
-        _, plain = measure(name, lambda model: None)
+        _, plain = measure(name, lambda model: model)
         others = rivals(name, study)
         for share in SHARES:
             budget = int(full + share * (none - full))
@@ -79,9 +85,7 @@ def figures(scratch):
             peak, flops = measure(name, apply)
             assert peak <= budget
             best = {
-                rival: min(
-                    ((cost - plain) / 1e6 for height, cost in points if height <= budget), default=None
-                )
+                rival: min((cost / 1e6 for height, cost in points if height <= budget), default=None)
                 for rival, points in others.items()
             }
             detail = "; ".join(

@@ -6,6 +6,7 @@ just what the blocks before it keep. That makes a knapsack with one limit for ea
 
 from __future__ import annotations
 
+import sys
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
@@ -44,7 +45,7 @@ class Planner:
         self._blocks = blocks
         self._floor = floor
         # The lowest peak that the blocks from each one on can keep to.
-        self._needs = [0] * (len(blocks) + 1)
+        self._needs = [-sys.maxsize] * (len(blocks) + 1)
         for index in reversed(range(len(blocks))):
             later = self._needs[index + 1]
             self._needs[index] = min(max(option.height, option.kept + later) for option in blocks[index])

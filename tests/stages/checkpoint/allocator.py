@@ -53,6 +53,9 @@ def backward_flops(model, inputs):
     aten = torch.ops.aten
     formulas = {aten._scaled_dot_product_flash_attention_for_cpu: attention, aten._grouped_mm: grouped}
     loss = loss_of(model, inputs)
+    # Compiled, transformers calls an operator of its own for the grouped product.
+    if fallback := getattr(torch.ops.transformers, "grouped_mm_fallback", None):
+        formulas[fallback] = grouped
     with FlopCounterMode(display=False, custom_mapping=formulas) as counter:
         loss.backward()
     model.zero_grad()
