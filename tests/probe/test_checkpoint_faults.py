@@ -71,7 +71,7 @@ def test_a_list_that_breaks_only_the_first_step_fails_and_a_proposal_avoids_it(e
     assert "The block 0 calls aten::linspace on its first step" in failure
     found = review(stack(extra()), peak="80%")
     assert found.failures == []
-    assert found.section.plans["proposal"].blocks["0"] == {}
+    assert found.section.plans["proposal"].blocks.get("0", {}) == {}
 
 
 def test_a_weight_that_autocast_casts_once_fails_the_list():

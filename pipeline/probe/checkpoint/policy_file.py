@@ -21,6 +21,7 @@ import collections
 import functools
 
 import torch
+import torch._dynamo.config
 from torch.utils.checkpoint import CheckpointPolicy, checkpoint, create_selective_checkpoint_contexts
 
 # The blocks to checkpoint, with the calls to save: for each operator their numbers from 0, or None for all.
@@ -29,6 +30,9 @@ BLOCKS = {blocks}
 
 def apply(model):
     """Checkpoint the model's blocks in place, and return it. Its `state_dict` stays as it is."""
+    # Else torch.compile refuses a block that sets any attribute. With this, only its forward pass does so.
+    if hasattr(torch._dynamo.config, "skip_fwd_side_effects_in_bwd_under_checkpoint"):
+        torch._dynamo.config.skip_fwd_side_effects_in_bwd_under_checkpoint = True
     blocks = [(model.get_submodule(path), saved) for path, saved in BLOCKS.items()]
     for block, saved in blocks:
         if getattr(block.forward, "func", None) is _checkpointed:

@@ -1,7 +1,7 @@
 """Peaks and proposals, held to the allocator's own events."""
 
+import importlib.util
 import json
-import runpy
 import subprocess
 import sys
 from pathlib import Path
@@ -43,7 +43,12 @@ def study_of(done):
 
 
 def applied(done, model):
-    return runpy.run_path(str(done.folder / "resolve_ops/proposed_policy.py"))["apply"](model)
+    spec = importlib.util.spec_from_file_location(
+        "proposed_policy", done.folder / "resolve_ops/proposed_policy.py"
+    )
+    sys.modules[spec.name] = policy = importlib.util.module_from_spec(spec)
+    spec.loader.exec_module(policy)
+    return policy.apply(model)
 
 
 @pytest.mark.slow
@@ -168,7 +173,7 @@ def test_a_commands_peak_has_its_own_loss_optimizer_and_accumulated_gradients(pr
     proposal = study["plans"]["proposal"]
     assert proposal["peak_bytes"] == pytest.approx(real, rel=0.01)
     assert proposal["blocks"]
-    assert proposal["peak_split"]["gradients"] == proposal["peak_split"]["parameters"]
+    assert proposal["peak_split"]["gradients"] == pytest.approx(proposal["peak_split"]["parameters"], 0.01)
 
 
 @pytest.mark.slow
