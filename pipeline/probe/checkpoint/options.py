@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections import Counter, defaultdict
 from collections.abc import Collection, Sequence
+from dataclasses import replace
 
 from ...formats.ops import BlockChoices
 from .frontier import SaveList, frontier, thinned
@@ -31,8 +32,26 @@ class BlockOptions:
         for number, call in enumerate(calls):
             self._numbers[call.path].append(number)
         self._flops = {path: self._flops_by_call(path) for path in self._numbers}
-        options = [self._options(path, is_steady=path not in unsteady) for path in self._numbers]
-        self.planner = Planner(options, max(full.peak_in(Phase("start")), full.peak_in(Phase("update"))))
+        self._blocks = [self._options(path, is_steady=path not in unsteady) for path in self._numbers]
+        self._floor = max(full.peak_in(Phase("start")), full.peak_in(Phase("update")))
+        self.planner = Planner(self._blocks, self._floor)
+
+    def correct(self, plan: Sequence[Option], measured: StepMemory) -> None:
+        """Learn from a plan that has been run. Under a selective policy, torch may take other paths."""
+        kept = 0
+        blocks = []
+        for indices, options, chosen in zip(self._numbers.values(), self._blocks, plan, strict=True):
+            error = max(_height(measured, index) for index in indices) - kept - chosen.height
+            alike = [option for option in options if option is chosen or (option.saved and chosen.saved)]
+            blocks.append(
+                [
+                    replace(option, height=option.height + error) if option in alike else option
+                    for option in options
+                ]
+            )
+            kept += chosen.kept
+        self._blocks = blocks
+        self.planner = Planner(blocks, self._floor)
 
     def choices(self, plan: Sequence[Option]) -> BlockChoices:
         """Spell a plan as it is stored and written."""
@@ -66,8 +85,7 @@ class BlockOptions:
         kept = height = 0
         for index in indices:
             before = self._kept_before(index)
-            peak = max(self._none.peak_in(Phase(name, index)) for name in ("forward", "after", "backward"))
-            height = max(height, kept + peak - before)
+            height = max(height, kept + _height(self._none, index) - before)
             kept += self._kept_before(index + 1) - before
         options = [Option(None, kept, height, 0)]
         candidates, cost = self._candidates(path)
@@ -109,3 +127,7 @@ class BlockOptions:
                     unsafe.add(call)
         worthwhile = [call for call, cost in costs.items() if cost and call not in unsafe]
         return [SaveList(sizes[call], costs[call], (call,)) for call in worthwhile], costs.total()
+
+
+def _height(memory: StepMemory, call: int) -> int:
+    return max(memory.peak_in(Phase(name, call)) for name in ("forward", "after", "backward"))

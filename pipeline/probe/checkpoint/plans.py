@@ -22,7 +22,7 @@ from .state import ModelState
 from .timeline import StepMemory
 from .trials import Trials, first_line
 
-_MOST_TRIES = 6
+_MOST_TRIES = 8
 _CURVE_POINTS = 12
 
 
@@ -155,7 +155,6 @@ class _Study:
         options = BlockOptions(
             full.calls, full.meter, trials.none_memory, trials.full_memory, trials.unsteady
         )
-        planner = options.planner
         peaks = of_every_rank(trials.none_memory.peak)
         tightest = peaks.index(max(peaks))
         limit = budget
@@ -167,21 +166,23 @@ class _Study:
                 full.meter.recomputed.total(),
             ),
         ]
-        for _ in range(_MOST_TRIES if max(peaks) > budget else 0):
-            best = planner.best(limit)
-            ours = options.choices(best), planner.peak_of(best), options.flops_of(best)
-            choices, predicted, flops = of_every_rank(ours)[tightest]
+        for attempt in range(_MOST_TRIES if max(peaks) > budget else 0):
+            best = options.planner.best(limit)
+            choices, flops = of_every_rank((options.choices(best), options.flops_of(best)))[tightest]
             plan = Plan(choices)
-            is_new = all(plan != other for other, _, _ in tried)
-            peak = max(of_every_rank(trials.memory(plan).peak))
+            is_known = any(plan == other for other, _, _ in tried)
+            memory = trials.memory(plan)
+            peak = max(of_every_rank(memory.peak))
             tried.append((plan, peak, flops))
-            if peak <= budget and (peak >= predicted or not is_new):
+            if peak <= budget and (is_known or attempt > 0):
                 break
-            limit = budget - (peak - predicted)
+            options.correct(best, memory)
+            if peak > budget and (is_known or attempt >= _MOST_TRIES // 2):
+                limit -= peak - budget
         plan, peak, _ = min(tried, key=lambda one: (max(one[1], budget), one[2]))
         plan, peak = of_every_rank((plan, peak))[tightest]
         operators = {name for saved in plan.choices.values() for name in saved}
-        curve = self._curve(options, range(planner.lowest, max(peaks) + 1))
+        curve = self._curve(options, range(options.planner.lowest, max(peaks) + 1))
         return _as_proposal(trials.judge(plan, sorted(operators)), plan, peak <= budget), curve
 
     def _curve(self, options: BlockOptions, limits: range) -> list[PeakPoint]:

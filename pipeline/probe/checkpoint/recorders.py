@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import bisect
 import contextlib
 import os
 import weakref
@@ -96,7 +97,8 @@ class _AllocatorRecorder(Recorder):
         self._profile.__exit__(None, None, None)
         assert self._profile.kineto_results is not None
         timed = self._events(self._profile.kineto_results.experimental_event_tree(), is_backward=False)
-        return step_memory(event for _, event in sorted(timed, key=lambda pair: pair[0]))
+        events = [event for _, event in sorted(timed, key=lambda pair: pair[0])]
+        return step_memory(_with_unseen_releases(events))
 
     def _address(self, storage: torch.UntypedStorage) -> int:
         return storage.data_ptr()
@@ -118,6 +120,38 @@ class _AllocatorRecorder(Recorder):
                     yield node.start_time_ns, Allocation(fields.ptr, fields.alloc_size, is_backward)
                 else:
                     yield node.start_time_ns, Release(fields.ptr)
+
+
+def _with_unseen_releases(events: list[Event]) -> Iterator[Event]:
+    """Add the releases that other threads make, such as a collective's: the profiler does not see those.
+
+    Memory that is given out again has been released. That is taken to be when its phase ended.
+    """
+    alive: list[tuple[int, int, int]] = []
+    unseen = set()
+    for index, event in enumerate(events):
+        if isinstance(event, Allocation):
+            end = event.address + event.bytes
+            first, last = bisect.bisect(alive, (event.address,)), bisect.bisect(alive, (end,))
+            if first and alive[first - 1][1] > event.address:
+                first -= 1
+            unseen.update(born for _, _, born in alive[first:last])
+            alive[first:last] = [(event.address, end, index)]
+        elif isinstance(event, Release):
+            place = bisect.bisect(alive, (event.address,))
+            if place < len(alive) and alive[place][0] == event.address:
+                del alive[place]
+    due: set[int] = set()
+    for index, event in enumerate(events):
+        if isinstance(event, Phase):
+            yield from map(Release, due)
+            due = set()
+        elif isinstance(event, Allocation) and event.address in due:
+            due.remove(event.address)
+            yield Release(event.address)
+        yield event
+        if isinstance(event, Allocation) and index in unseen:
+            due.add(event.address)
 
 
 class _StorageRecorder(Recorder):
