@@ -58,7 +58,7 @@ class BackendDocument(Document):
 
 
 @dataclass(kw_only=True)
-class PlanStep:
+class KernelStep:
     """One kernel to write."""
 
     kernel: str
@@ -79,7 +79,7 @@ class BackendPlan:
     backend: str
     running: list[str]
     """The jobs that lack nothing."""
-    steps: list[PlanStep]
+    steps: list[KernelStep]
 
 
 @dataclass(kw_only=True)

@@ -6,7 +6,7 @@ import functools
 from collections import Counter
 from collections.abc import Mapping
 
-from ..formats.backend import BackendDocument, BackendPlan, PlanStep
+from ..formats.backend import BackendDocument, BackendPlan, KernelStep
 
 _MOST_FOR_EXACT = 12
 """Of different sets of kernels. The search takes twice as long for each one more."""
@@ -35,7 +35,7 @@ def plan_for(backend: str, documents: Mapping[str, BackendDocument]) -> BackendP
         ]
         function = ways[0].function if ways[0] and all(ways) else None
         plan.steps.append(
-            PlanStep(
+            KernelStep(
                 kernel=name, needed_by=len(needing), unlocks=unlocks, running=running, decomposition=function
             )
         )

@@ -120,5 +120,6 @@ def test_a_config_of_format_1_is_replayed(project):
     saved["variant"]["model"] |= {"command": [], "steps": None, "optimizer": None, "autocast": None}
     saved["emit_registry"] |= {"max_recompiles": None, "rtol": None, "atol": None}
     saved["emit_registry"] |= {"trace": True, "backend": None, "max_backend_missing": None}
+    saved["resolve_ops"]["checkpoint"]["peak"] = None
     saved["probe"]["jobs"] = None
     assert printed == saved

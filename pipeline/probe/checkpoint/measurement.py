@@ -24,13 +24,13 @@ from .phases import phases_marked
 from .policy_file import load_text, policy_text
 from .recorders import recorder_for
 from .state import ModelState
-from .steps import BlockCall, Step, StepRecorder, user_line
+from .steps import BlockCall, Step, CallLister, user_line
 from .storages import in_backward
 from .timeline import Phase, StepMemory
 
 
 @dataclass
-class Plan:
+class AppliedPlan:
     """One way to checkpoint the blocks."""
 
     choices: BlockChoices = field(default_factory=dict)
@@ -64,14 +64,14 @@ class StepRunner:
         """The arguments in which blocks get a key-value cache."""
         self._is_cache = load_text(policy_text({}), "proposed_policy")._is_cache
 
-    def gradients(self, plan: Plan, example: model.Example, state: ModelState) -> Gradients:
+    def gradients(self, plan: AppliedPlan, example: model.Example, state: ModelState) -> Gradients:
         """Run forward and backward with nothing of ours in between."""
         self._begin(example, state)
         with self.applied(plan, example):
             self._loss(example, weighted=self.has_values).backward()
         return self._gradients_of(example)
 
-    def memory(self, plan: Plan, example: model.Example, state: ModelState) -> StepMemory:
+    def memory(self, plan: AppliedPlan, example: model.Example, state: ModelState) -> StepMemory:
         """Record a whole step. No meter watches: under a dispatch mode, torch does less in place."""
         self._begin(example, state)
         module = self.built.module
@@ -92,7 +92,7 @@ class StepRunner:
         return memory
 
     def meter(
-        self, plan: Plan, example: model.Example, state: ModelState, *, steps: PassMeasurement | None = None
+        self, plan: AppliedPlan, example: model.Example, state: ModelState, *, steps: PassMeasurement | None = None
     ) -> PassMeasurement:
         """Count a pass's bytes and FLOPs. Given `steps`, fill that, with the blocks' operators too."""
         self._begin(example, state)
@@ -110,7 +110,7 @@ class StepRunner:
 
     @contextlib.contextmanager
     def metered(
-        self, plan: Plan, example: model.Example, measured: PassMeasurement, *, has_steps: bool = False
+        self, plan: AppliedPlan, example: model.Example, measured: PassMeasurement, *, has_steps: bool = False
     ) -> Iterator[None]:
         """Set up a pass in which the blocks report to a meter."""
         meter = measured.meter
@@ -119,7 +119,7 @@ class StepRunner:
         def inside(run: Literal["forward", "recompute"], steps: list[Step]) -> Iterator[None]:
             outer, meter.inside = meter.inside, run
             try:
-                with StepRecorder(steps, meter) if has_steps else contextlib.nullcontext():
+                with CallLister(steps, meter) if has_steps else contextlib.nullcontext():
                     yield
             finally:
                 meter.inside = outer
@@ -155,7 +155,7 @@ class StepRunner:
     @contextlib.contextmanager
     def applied(
         self,
-        plan: Plan,
+        plan: AppliedPlan,
         example: model.Example,
         watch: Callable[[Callable[..., object]], Callable[..., object]] = lambda function: function,
     ) -> Iterator[None]:

@@ -13,7 +13,7 @@ from ...formats.ops import FrontierPoint, MeasuredPlan, PeakPoint, SeenOperator
 from .. import model
 from .blocks import choose_blocks
 from .frontier import SaveList, frontier
-from .measurement import Plan, StepRunner
+from .measurement import AppliedPlan, StepRunner
 from .options import BlockOptions
 from .policy_file import load_text, policy_text
 from .ranks import of_every_rank
@@ -58,7 +58,7 @@ class _Study:
         self._listed = None
         if spec.entries:
             context_fn = load_text(spec.policy, "checkpoint_policy").context_fn
-            self._listed = Plan({path: {} for path in blocks}, context_fn)
+            self._listed = AppliedPlan({path: {} for path in blocks}, context_fn)
         self._trials = Trials(self._runner, self._listed, new, real_step)
 
     def run(self) -> CheckpointFigures:
@@ -142,7 +142,7 @@ class _Study:
         ]
         for operators in of_every_rank([*filter(None, fitting), ()])[0]:
             saved: dict[str, list[int] | None] = dict.fromkeys(operators)
-            plan = Plan({path: {} if path in trials.unsteady else saved for path in self._runner.blocks})
+            plan = AppliedPlan({path: {} if path in trials.unsteady else saved for path in self._runner.blocks})
             trial = trials.judge(plan, operators)
             if trial.fault is None:
                 break
@@ -158,8 +158,8 @@ class _Study:
         peaks = of_every_rank(trials.none_memory.peak)
         tightest = peaks.index(max(peaks))
         limit = budget
-        tried: list[tuple[Plan, int, int]] = [
-            (Plan(), max(peaks), 0),
+        tried: list[tuple[AppliedPlan, int, int]] = [
+            (AppliedPlan(), max(peaks), 0),
             (
                 trials.full_checkpointing,
                 max(of_every_rank(trials.full_memory.peak)),
@@ -169,7 +169,7 @@ class _Study:
         for attempt in range(_MOST_TRIES if max(peaks) > budget else 0):
             best = options.planner.best(limit)
             choices, flops = of_every_rank((options.choices(best), options.flops_of(best)))[tightest]
-            plan = Plan(choices)
+            plan = AppliedPlan(choices)
             is_known = any(plan == other for other, _, _ in tried)
             memory = trials.memory(plan)
             peak = max(of_every_rank(memory.peak))
@@ -194,7 +194,7 @@ class _Study:
         return [PeakPoint(peak_bytes=peak, flops_recomputed=flops) for peak, flops in sorted(points)]
 
 
-def _as_proposal(trial: PlanTrial, plan: Plan, fits: bool) -> PlanTrial:
+def _as_proposal(trial: PlanTrial, plan: AppliedPlan, fits: bool) -> PlanTrial:
     measured: MeasuredPlan | None = trial.plan
     if measured is not None:
         measured.blocks, measured.fits = plan.choices, fits

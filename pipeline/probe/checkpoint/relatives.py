@@ -10,7 +10,7 @@ from ...formats.checkpoint import OperatorRelatives
 from .. import model
 from ..profiler.calls import OperatorCall, record
 from .blocks import lies_in
-from .measurement import PassMeasurement, Plan, StepRunner
+from .measurement import PassMeasurement, AppliedPlan, StepRunner
 
 
 def find_relatives(runner: StepRunner, seen: Collection[str]) -> dict[str, OperatorRelatives]:
@@ -36,7 +36,7 @@ def _forward_calls(runner: StepRunner) -> Iterator[OperatorCall]:
         model.enter_mode(built, "training")
         work = functools.partial(example.call, built.module)
         # Under a dispatch mode, as under the policy, torch takes other paths to its kernels.
-        with runner.metered(Plan(), example, PassMeasurement()):
+        with runner.metered(AppliedPlan(), example, PassMeasurement()):
             calls = record(work, built.module, fake=built.placement.fake)
         for call in calls:
             if any(lies_in(call.caller.module, block) for block in runner.blocks):

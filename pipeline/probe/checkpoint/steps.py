@@ -71,7 +71,7 @@ def user_line() -> str:
     return f"{os.path.basename(frames[-1].file)}:{frames[-1].line}"
 
 
-class StepRecorder(TorchDispatchMode):
+class CallLister(TorchDispatchMode):
     """Lists calls at the level of the policy, above the meter: on a DTensor, and not on its shard."""
 
     supports_higher_order_operators = True

@@ -12,7 +12,7 @@ from ...formats.ops import MeasuredPlan, PeakSplit
 from .. import model
 from ..failures import JobFailed
 from .gradients import GradientJudge, Gradients
-from .measurement import PassMeasurement, Plan, StepRunner
+from .measurement import PassMeasurement, AppliedPlan, StepRunner
 from .ranks import of_every_rank
 from .state import ModelState
 from .steps import first_difference
@@ -25,12 +25,12 @@ class Trials:
     """Runs the steps that all plans are held against, and then any plan."""
 
     def __init__(
-        self, runner: StepRunner, listed: Plan | None, new: ModelState | None, real_step: StepMemory | None
+        self, runner: StepRunner, listed: AppliedPlan | None, new: ModelState | None, real_step: StepMemory | None
     ) -> None:
         self._runner, self._built, self._real_step = runner, runner.built, real_step
         self._listed = listed
         self._memories: dict[str, StepMemory] = {}
-        self.full_checkpointing = Plan({path: {} for path in runner.blocks})
+        self.full_checkpointing = AppliedPlan({path: {} for path in runner.blocks})
         self.unsteady: dict[str, str] = {}
         """The blocks that do not always call the same operators, each with how they differ."""
         self.seen_elsewhere: set[str] = set()
@@ -43,9 +43,9 @@ class Trials:
         )
         self.example_index, self.full = self._largest_example(first)
         self._example = self._built.examples[self.example_index]
-        self.none = runner.meter(Plan(), self._example, self._later)
+        self.none = runner.meter(AppliedPlan(), self._example, self._later)
         self._later_judge = self._judge_for(self._example, self._later, self.none.gradients)
-        self.none_memory = self.memory(Plan())
+        self.none_memory = self.memory(AppliedPlan())
         self.full_memory = self.memory(self.full_checkpointing)
         self.none_plan = self._figures(self.none, self.none_memory, (), [])
         self.full_plan = self._figures(self.full, self.full_memory, (), self._differing(self.full))
@@ -55,14 +55,14 @@ class Trials:
         """Whether two equal runs were seen to give other gradients."""
         return any(judge and judge.is_noisy for judge in (self._first_judge, self._later_judge))
 
-    def memory(self, plan: Plan) -> StepMemory:
+    def memory(self, plan: AppliedPlan) -> StepMemory:
         """Measure a later step's memory."""
         memory = self._replayed(plan)
         if self._real_step is None:
             return memory
-        return memory.within(self._real_step, self._replayed(Plan()))
+        return memory.within(self._real_step, self._replayed(AppliedPlan()))
 
-    def judge(self, plan: Plan, operators: Sequence[str]) -> PlanTrial:
+    def judge(self, plan: AppliedPlan, operators: Sequence[str]) -> PlanTrial:
         """Measure a plan, and say what goes wrong under it."""
         try:
             measured = self._runner.meter(plan, self._example, self._later)
@@ -79,7 +79,7 @@ class Trials:
 
     def own_plan(self) -> MeasuredPlan:
         """Measure the model as it is, with its own checkpointing."""
-        plan = Plan(keeps_own=True)
+        plan = AppliedPlan(keeps_own=True)
         measured = self._runner.meter(plan, self._example, self._later)
         figures = self._figures(measured, self.memory(plan), (), self._differing(measured))
         figures.flops_recomputed = measured.meter.flops - self.none.meter.flops
@@ -89,18 +89,18 @@ class Trials:
         """Take the very first step under the save list: not all that a process remembers can be undone."""
         runner, module, example = self._runner, self._built.module, self._built.examples[0]
         if any(map(is_lazy, module.parameters())):
-            runner.gradients(Plan(), example, ModelState(module, has_values=runner.has_values))
+            runner.gradients(AppliedPlan(), example, ModelState(module, has_values=runner.has_values))
         self._new = new or ModelState(module, has_values=runner.has_values)
         first = PassMeasurement()
         self._listed_first: Gradients | Exception = {}
         if self._listed is None:
-            expected = runner.meter(Plan(), example, self._new, steps=first).gradients
+            expected = runner.meter(AppliedPlan(), example, self._new, steps=first).gradients
         else:
             try:
                 self._listed_first = runner.meter(self._listed, example, self._new, steps=first).gradients
             except Exception as error:  # noqa: BLE001 - it is the list's fault if the next step runs
                 self._listed_first = error.with_traceback(None)
-            expected = runner.gradients(Plan(), example, self._new)
+            expected = runner.gradients(AppliedPlan(), example, self._new)
         self._first_judge = self._judge_for(example, self._new, expected)
         if example.optimizer is not None:
             # So that it has its state. The parameters stay, and with them the gradients.
@@ -137,7 +137,7 @@ class Trials:
                     text += ", as autocast casts a weight only for its first use"
                 self.unsteady.setdefault(call.path, text)
 
-    def _first_step_fault(self, plan: Plan) -> PlanFault | None:
+    def _first_step_fault(self, plan: AppliedPlan) -> PlanFault | None:
         outcome = self._listed_first
         if plan is not self._listed:
             try:
@@ -155,7 +155,7 @@ class Trials:
     ) -> GradientJudge | None:
         if not self._runner.has_values:
             return None
-        run = functools.partial(self._runner.gradients, Plan(), example, state)
+        run = functools.partial(self._runner.gradients, AppliedPlan(), example, state)
         autocast = example.placement.autocast
         return GradientJudge(run, expected, autocast[1] if autocast else None)
 
@@ -163,7 +163,7 @@ class Trials:
         gradients, measured.gradients = measured.gradients, {}
         return self._later_judge.differing(gradients) if self._later_judge else []
 
-    def _replayed(self, plan: Plan) -> StepMemory:
+    def _replayed(self, plan: AppliedPlan) -> StepMemory:
         key = repr(plan)
         if key not in self._memories:
             self._memories[key] = self._runner.memory(plan, self._example, self._later)

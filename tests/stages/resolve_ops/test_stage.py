@@ -1,3 +1,4 @@
+import re
 import runpy
 
 import pytest
@@ -140,7 +141,8 @@ def test_the_summary_says_what_was_found_in_plain_words(run):
     found = operators(done).values()
     direct = sum(use["root"] for use in found)
     # Each of two blocks has two products of 2 * 4 * 8 * 32 FLOPs, whose outputs hold 4 * (32 + 8) floats.
-    assert done.json("run.json")["stages"]["resolve_ops"]["summary"].split("; ") == [
+    summary = done.json("run.json")["stages"]["resolve_ops"]["summary"]
+    assert re.sub(r"peaks at \S+ kB of \S+ kB, ", "", summary).split("; ") == [
         f"{len(found)} operators, {direct} used directly",
         "checkpointing with save_ops keeps 1.3 kB of 2.3 kB of activations and recomputes 0 of 8.19 kFLOP",
         "1 name in save_ops with no effect",
@@ -176,6 +178,7 @@ def test_a_measured_section_stores_its_nulls_and_an_unmeasured_one_has_no_figure
         "bytes_kept",
         "flops_recomputed",
         "gradients_equal",
+        *("peak_bytes", "peak_split", "peak_at", "memory", "without_formula", "updated_twice"),
     ]
     assert (section["budget"], section["plans"]["list"]["gradients_equal"]) == (None, None)
     section = run("save_ops: aten.addmm", model=False).json("resolve_ops/ops.json")["checkpoint"]
