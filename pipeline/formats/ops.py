@@ -5,6 +5,7 @@ from typing import ClassVar
 
 from .codec import optional, stored_as
 from .document import Document
+from .pte import ExportedProgram
 
 
 @dataclass(kw_only=True)
@@ -227,3 +228,4 @@ class OpsDocument(Document):
     operators: list[OperatorUse]
     absent: list[AbsentOperator]
     checkpoint: CheckpointSection
+    export: ExportedProgram | None = optional()

@@ -29,6 +29,8 @@ class CheckedOperator(SelectedOperator):
     """ExecuTorch: the dtypes and dim orders of its calls."""
     kernels: list[str] | None = optional()
     """ExecuTorch: the keys of the library kernels that serve those calls."""
+    unread_library: bool | None = optional()
+    """ExecuTorch: it is served by a library whose sources have not been read, and keeps every dtype."""
 
 
 @dataclass(kw_only=True)
@@ -52,6 +54,8 @@ class SelectionDocument(Document):
     include_all_non_op_selectives: bool
     delegates: list[str]
     """The ExecuTorch backends that must be linked."""
+    unread_release: str | None = optional()
+    """The release of ExecuTorch, if its kernels have not been read and so keep every dtype."""
     inputs: list[MergedInput]
     operators: list[CheckedOperator]
 

@@ -12,7 +12,11 @@ from .comparison import Comparison
 from .phrases import PLAN_NAMES, Line, flops, origin_lines, value_text
 
 _DIGESTS = ("inputs", "outputs")
-_FIGURES = {"bytes_kept": ("keeps", byte_size), "flops_recomputed": ("recomputes", flops)}
+_FIGURES = {
+    "peak_bytes": ("peaks at", byte_size),
+    "bytes_kept": ("keeps", byte_size),
+    "flops_recomputed": ("recomputes", flops),
+}
 _LONGEST_LIST = 60
 
 

@@ -11,6 +11,7 @@ from .. import files
 from ..errors import InputError, Problem, nearest
 from ..formats.document import FORMAT
 from ..formats.ops import OperatorUse, SavedOperator
+from ..formats.stack import StackFrame
 from ..ops import Catalog, Operator, is_optional
 from ..ops.matcher import match_operators, split_name
 from ..ops.names import ParsedName, parse_name
@@ -44,6 +45,8 @@ class Need:
     inductor: dict[str, Any] | None
     backend: dict[str, Any] | None = None
     """If one was checked: its `name`, whether it `has` this kernel, and the `missing` ones behind it."""
+    exported_at: list[dict[str, Any]] = field(default_factory=list)
+    """The user's lines that an operator of `model.pte` comes from."""
 
 
 @dataclass(kw_only=True)
@@ -126,6 +129,10 @@ def _saved_operators(run: Run) -> list[SavedOperator]:
     return run.ops.checkpoint.save_ops if run.ops else []
 
 
+def _exported_places(run: Run) -> dict[str, list[StackFrame]]:
+    return run.ops.export.places if run.ops and run.ops.export else {}
+
+
 def _known_operators(run: Run) -> dict[str, JoinedOperator]:
     """Those of the report's table, those that a family stands for, the save list and a device's kernels."""
     known = join_operators(run.ops, run.selection, run.registry)
@@ -136,7 +143,7 @@ def _known_operators(run: Run) -> dict[str, JoinedOperator]:
     if run.backend:
         missing = [name for kernel in run.backend.missing for name in (kernel.name, *kernel.through)]
         kernels = [*run.backend.used, *missing]
-    for name in (*members, *saved, *kernels):
+    for name in (*members, *saved, *kernels, *_exported_places(run)):
         known.setdefault(name, JoinedOperator(name, family=family_of(name, selected)))
     return known
 
@@ -203,10 +210,11 @@ def _need(operator: JoinedOperator, run: Run) -> Need:
     use = operator.use or OperatorUse(name=operator.name, root=False)
     saved = [entry for entry in _saved_operators(run) if entry.name == operator.name]
     backend = _backend(operator.name, run)
+    exported_at = [asdict(frame) for frame in _exported_places(run).get(operator.name, ())]
     return Need(
         name=operator.name,
         schema=operator.schema,
-        needed=bool(origins or operator.flags is not None or backend),
+        needed=bool(origins or operator.flags is not None or backend or exported_at),
         root=operator.root,
         modes=use.modes,
         calls=use.count,
@@ -219,6 +227,7 @@ def _need(operator: JoinedOperator, run: Run) -> Need:
         family=operator.family.name if operator.family else None,
         inductor=_inductor(operator),
         backend=backend,
+        exported_at=exported_at,
     )
 
 

@@ -66,6 +66,8 @@ def _headline(need: Need) -> str:
         return "on the save list only; nothing calls or selects it"
     if need.backend and not need.origins:
         return "the dispatcher asks the device for it"
+    if need.exported_at and not need.origins:
+        return "the exported program calls it"
     if list(need.origins) == ["graph"]:
         return "only the compiled graphs hold it"
     role = "a root operator" if need.root else "needed inside other operators"
@@ -81,6 +83,10 @@ def _reasons(need: Need, most: int | None) -> Iterator[str]:
         yield from lines[:most]
         if most is not None and len(lines) > most:
             yield f"and {len(lines) - most:,} more: --all lists them"
+    for frame in need.exported_at[:most]:
+        yield f"exported from {frame['file']}:{frame['line']}: {frame['source']}"
+    if most is not None and len(need.exported_at) > most:
+        yield f"and {len(need.exported_at) - most:,} more: --all lists them"
     if need.inside:
         yield f"runs inside {listing(need.inside, most or len(need.inside))}"
     if need.saved_by:

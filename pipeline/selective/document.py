@@ -10,7 +10,7 @@ from .. import files
 from ..formats import codec
 from ..formats.selection import CheckedOperator, MergedInput, SelectionDocument
 from .inputs import SelectionInput
-from .outputs import write_outputs
+from .outputs import write_checked
 from .selection import Selection
 from .validation import SelectionCheck
 
@@ -19,8 +19,7 @@ def write_folder(
     folder: Path, runtime: str, selection: Selection, check: SelectionCheck, inputs: Sequence[SelectionInput]
 ) -> None:
     """Write the outputs of a selection, and the document that says which input asked for what."""
-    overloads = [name for family in check.overloads.values() for name in family]
-    write_outputs(selection, folder, runtime, overloads=overloads, kernels=check.kernels)
+    write_checked(selection, folder, runtime, check)
     merged_inputs = [
         MergedInput(name=source.label, form=source.form, operators=len(source.selection.operators))
         for source in inputs
@@ -30,6 +29,7 @@ def write_folder(
         include_all_operators=selection.include_all_operators,
         include_all_non_op_selectives=selection.include_all_non_op_selectives,
         delegates=sorted(selection.delegates),
+        unread_release=check.unread_release,
         inputs=sorted(merged_inputs, key=lambda merged: (merged.name, merged.form, merged.operators)),
         operators=[_operator(name, selection, check) for name in sorted(selection.operators)],
     )
@@ -47,6 +47,7 @@ def _operator(name: str, selection: Selection, check: SelectionCheck) -> Checked
         overloads=_sorted_if_any(check.overloads.get(name)),
         kernel_keys=_sorted_if_any(selection.et_kernel_metadata.get(name)),
         kernels=_sorted_if_any(check.kernels.get(name)),
+        unread_library=name in check.unread or None,
     )
 
 

@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Set
-
 from ..errors import suggest
 
 # The position of a name is its number in `ScalarType`.
@@ -16,9 +14,11 @@ EXECUTORCH = (
 LIBTORCH = (
     *EXECUTORCH,
     *(f"{kind}{bits}" for kind in ("UInt", "Int") for bits in range(1, 8)),
-    *("Float8_e8m0fnu", "Float4_e2m1fn_x2"),
+    *("Float8_e8m0fnu", "Float4_e2m1fn_x2", "BComplex32"),
 )
-INEXACT = frozenset(name for name in LIBTORCH if any(part in name for part in ("Float", "Half", "Double")))
+INEXACT = frozenset(
+    name for name in LIBTORCH if any(part in name for part in ("Float", "Half", "Double", "Complex"))
+)
 
 _PYTHON_NAMES = {
     "uint8": "Byte",
@@ -41,13 +41,3 @@ def dtype_fix(name: str) -> str:
     if meant := _PYTHON_NAMES.get(bare):
         return f"Did you mean '{meant}'?"
     return suggest(bare, LIBTORCH) or "Write the name of a ScalarType, such as Float or Long."
-
-
-def with_compute_types(dtypes: Set[str]) -> set[str]:
-    """Add to the dtypes of one call those that a kernel may convert them to before it computes."""
-    result = set(dtypes)
-    if dtypes & {"Half", "BFloat16"}:
-        result.add("Float")
-    if dtypes >= {"Byte", "Char"}:
-        result.add("Short")
-    return result

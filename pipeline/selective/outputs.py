@@ -7,8 +7,10 @@ from pathlib import Path
 
 from .. import files
 from ..formats.runtime import DEFAULT_RUNTIME
+from .kernel_keys import DEFAULT
 from .runtimes import get_runtime
 from .selection import Selection
+from .validation import SelectionCheck
 
 YAML_NAME = "selected_operators.yaml"
 
@@ -30,9 +32,16 @@ def write_outputs(
 
     `overloads` and `kernels` are those of a `SelectionCheck`.
     """
+    check = SelectionCheck(overloads={"": list(overloads)})
+    check.kernels = {name: [DEFAULT] * len(keys) for name, keys in (kernels or {}).items()}
+    write_checked(selection, folder, runtime, check)
+
+
+def write_checked(selection: Selection, folder: Path, runtime: str, check: SelectionCheck) -> None:
+    """Write those files with all that a check has found."""
     target_runtime = get_runtime(runtime)
     selection = target_runtime.adapt(selection)
-    texts = target_runtime.build_files(selection, overloads=overloads, kernels=kernels or {})
+    texts = target_runtime.build_files(selection, check)
     texts[YAML_NAME] = dump_yaml(selection)
     texts["operators.txt"] = ",".join(sorted(selection.operators)) + "\n"
     for name, text in texts.items():

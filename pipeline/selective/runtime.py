@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterable, Mapping, Sequence, Sized
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import ClassVar
 
 from ..files import Project
+from ..formats.pte import ExportedProgram, ExportSettings
 from ..formats.request import ModelRequest
 from ..ops import Catalog
 from .inputs import InputForm, SelectionInput
@@ -26,6 +27,8 @@ class BuildTarget:
     """Patterns for the names that the catalog may lack."""
     kernel_libraries: Sequence[str]
     """The libraries that will be linked, by name or by path in the project."""
+    release: str | None = None
+    """The release of the runtime that will be built, if it is not the installed one."""
     project: Project
     import_roots: Callable[[], list[Path]]
     """Gives the folders where the model's packages are installed."""
@@ -38,7 +41,7 @@ class ProgramExport:
     file_name: str
     progress: str
     """What to tell the user meanwhile."""
-    request: Callable[[Path], ModelRequest[None]]
+    request: Callable[[Path, ExportSettings], ModelRequest[ExportedProgram]]
     """Makes the probe's request to write the program to a path."""
 
 
@@ -51,6 +54,8 @@ class Runtime(ABC):
     """Whether a name in a plain list selects all of the operator's overloads."""
     uses_kernel_metadata: ClassVar[bool] = False
     """Whether it keeps only the dtypes in `kernel_metadata`, so that an input without any must keep all."""
+    runs_torchscript: ClassVar[bool] = False
+    """Whether it loads a model's TorchScript form, which calls operators of its own."""
     export: ClassVar[ProgramExport | None] = None
     """`None` if it calls the same operators as the model does in Python."""
 
@@ -85,10 +90,5 @@ class Runtime(ABC):
         """
 
     @abstractmethod
-    def build_files(
-        self, selection: Selection, *, overloads: Iterable[str], kernels: Mapping[str, Sized]
-    ) -> dict[str, str]:
-        """Return the text of each file that only this runtime's builds take, by its path in the output.
-
-        `overloads` and `kernels` are what `check` found.
-        """
+    def build_files(self, selection: Selection, check: SelectionCheck) -> dict[str, str]:
+        """Return the text of each file that only this runtime's builds take, by its path in the output."""

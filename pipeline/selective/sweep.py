@@ -19,7 +19,8 @@ from .inputs import SelectionInput
 from .loader import read_inputs
 from .merger import merge
 from .outputs import YAML_NAME
-from .validation import SelectionCheck
+from .readers.kernel_library import library_entries
+from .validation import KERNELS_NAME, SelectionCheck
 
 
 @without_collection()
@@ -38,7 +39,13 @@ def write_union(folders: Mapping[str, Path], out: Path) -> SelectionUnion:
     if problems := [problem for source in inputs for problem in source.problems]:
         raise InputError(*problems)
     union = merge(source.selection for source in inputs)
-    write_folder(out, runtime, union, _combined_check(documents.values()), inputs)
+    check = _combined_check(documents.values())
+    for folder in folders.values():
+        if files.is_file(folder / KERNELS_NAME):
+            # A bare entry only selects, and gives way to a library's.
+            for name, entry in library_entries(folder / KERNELS_NAME).items():
+                check.entries[name] = max(check.entries.get(name, {}), entry, key=len)
+    write_folder(out, runtime, union, check, inputs)
     return SelectionUnion(operators=len(union.operators), variants=_contributions(inputs))
 
 
@@ -67,8 +74,11 @@ def _combined_check(documents: Iterable[SelectionDocument]) -> SelectionCheck:
     """Gather what each variant's own check found in its target."""
     check = SelectionCheck()
     for document in documents:
+        check.unread_release = check.unread_release or document.unread_release
         for operator in document.operators:
             name = operator.name
+            if operator.unread_library:
+                check.unread.add(name)
             if operator.overloads:
                 check.overloads[name] = sorted({*check.overloads.get(name, ()), *operator.overloads})
             if operator.kernels:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Literal
+from typing import Any, Literal
 
 from ..errors import InputError, Problem
 from ..ops import Catalog, diagnose, is_optional
@@ -13,6 +13,10 @@ from .inputs import SelectionInput
 from .names import from_dotted, namespace_of
 
 FindingKind = Literal["unknown_operator", "unknown_namespace", "missing_kernel"]
+
+LibraryEntry = dict[str, Any]
+"""An item of a kernel library, as it is written there."""
+KERNELS_NAME = "kernels.yaml"
 
 # A search for the nearest name takes milliseconds, and a broken file may hold thousands of names.
 _MOST_SUGGESTIONS = 100
@@ -40,6 +44,12 @@ class SelectionCheck:
     """libtorch: the target's overloads of each family that is selected whole."""
     kernels: dict[str, list[str]] = field(default_factory=dict)
     """ExecuTorch: the keys of the library kernels that serve each operator."""
+    entries: dict[str, LibraryEntry] = field(default_factory=dict)
+    """ExecuTorch: the libraries' entries for the selected operators."""
+    unread: set[str] = field(default_factory=set)
+    """ExecuTorch: the operators that are served by a library whose sources have not been read."""
+    unread_release: str | None = None
+    """ExecuTorch: the release that will be built, if its sources have not been read."""
     unchecked: list[str] = field(default_factory=list)
     """A warning for each part of the check that could not be made."""
 

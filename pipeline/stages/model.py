@@ -6,13 +6,16 @@ import contextlib
 import dataclasses
 from collections.abc import Iterator, Mapping
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from .. import files
 from ..errors import ProbeError
 from ..formats.model import ModelSpec
 from ..formats.request import Answer, ModelRequest
 from .protocol import StageContext
+
+if TYPE_CHECKING:
+    from ..registry import Portable
 
 MODEL_KEYS = (
     "variant.model",
@@ -45,6 +48,22 @@ def baked_overlay(context: StageContext) -> Path | None:
     if folder is None:
         return None
     return folder / "overlay"
+
+
+def portable_for(context: StageContext) -> Portable:
+    """Give what names the model's files the same way on every machine."""
+    # Imported late, so that a cached run does not pay for the library.
+    from ..registry import Portable
+
+    overlay = baked_overlay(context)
+
+    def label(path: Path) -> str:
+        # A baked file is named from the run's folder, since only that copy has the line that is meant.
+        if overlay and path.is_relative_to(overlay):
+            return f"merge_patches/overlay/{path.relative_to(overlay).as_posix()}"
+        return context.project.label(path)
+
+    return Portable(label, context.scratch)
 
 
 def probe_model(context: StageContext, job: str, request: Mapping[str, Any] | None = None) -> Any:

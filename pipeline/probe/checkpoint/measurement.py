@@ -24,7 +24,7 @@ from .phases import phases_marked
 from .policy_file import load_text, policy_text
 from .recorders import recorder_for
 from .state import ModelState
-from .steps import BlockCall, Step, CallLister, user_line
+from .steps import BlockCall, CallLister, Step, user_line
 from .storages import in_backward
 from .timeline import Phase, StepMemory
 
@@ -92,7 +92,12 @@ class StepRunner:
         return memory
 
     def meter(
-        self, plan: AppliedPlan, example: model.Example, state: ModelState, *, steps: PassMeasurement | None = None
+        self,
+        plan: AppliedPlan,
+        example: model.Example,
+        state: ModelState,
+        *,
+        steps: PassMeasurement | None = None,
     ) -> PassMeasurement:
         """Count a pass's bytes and FLOPs. Given `steps`, fill that, with the blocks' operators too."""
         self._begin(example, state)

@@ -142,7 +142,9 @@ class _Study:
         ]
         for operators in of_every_rank([*filter(None, fitting), ()])[0]:
             saved: dict[str, list[int] | None] = dict.fromkeys(operators)
-            plan = AppliedPlan({path: {} if path in trials.unsteady else saved for path in self._runner.blocks})
+            plan = AppliedPlan(
+                {path: {} if path in trials.unsteady else saved for path in self._runner.blocks}
+            )
             trial = trials.judge(plan, operators)
             if trial.fault is None:
                 break

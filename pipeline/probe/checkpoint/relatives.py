@@ -10,7 +10,7 @@ from ...formats.checkpoint import OperatorRelatives
 from .. import model
 from ..profiler.calls import OperatorCall, record
 from .blocks import lies_in
-from .measurement import PassMeasurement, AppliedPlan, StepRunner
+from .measurement import AppliedPlan, PassMeasurement, StepRunner
 
 
 def find_relatives(runner: StepRunner, seen: Collection[str]) -> dict[str, OperatorRelatives]:

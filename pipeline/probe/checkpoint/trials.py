@@ -12,7 +12,7 @@ from ...formats.ops import MeasuredPlan, PeakSplit
 from .. import model
 from ..failures import JobFailed
 from .gradients import GradientJudge, Gradients
-from .measurement import PassMeasurement, AppliedPlan, StepRunner
+from .measurement import AppliedPlan, PassMeasurement, StepRunner
 from .ranks import of_every_rank
 from .state import ModelState
 from .steps import first_difference
@@ -25,7 +25,11 @@ class Trials:
     """Runs the steps that all plans are held against, and then any plan."""
 
     def __init__(
-        self, runner: StepRunner, listed: AppliedPlan | None, new: ModelState | None, real_step: StepMemory | None
+        self,
+        runner: StepRunner,
+        listed: AppliedPlan | None,
+        new: ModelState | None,
+        real_step: StepMemory | None,
     ) -> None:
         self._runner, self._built, self._real_step = runner, runner.built, real_step
         self._listed = listed

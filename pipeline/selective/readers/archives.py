@@ -9,6 +9,7 @@ import zlib
 from collections.abc import Iterator
 from pathlib import Path
 
+from ...errors import InputError, Problem
 from ...files import decode, limits, parse_json
 from ..inputs import InputForm
 from ..names import from_dotted
@@ -17,6 +18,11 @@ from .ptl import bytecode_operators
 
 _BYTECODE = re.compile(r"[^/]+/bytecode\.pkl")
 _GRAPH = re.compile(r"(?:[^/]+/)?(?:models/[^/]+|serialized_exported_program)\.json")
+_OPERATOR = re.compile(r"(?:torch\.ops|executorch\.exir\.dialects\.(?:edge|backend)\.ops)\.(.+)")
+_NO_OPERATOR = re.compile(
+    r"torch\.ops\.higher_order\.|_?operator\.|math\.|builtins\.|torch\.sym_|torch\._sym_"
+    r"|(?:executorch\.exir\.)?memory\.|executorch_call_delegate"
+)
 _DIRECTORY_BYTES = 160 * limits.ARCHIVE_MEMBERS
 
 
@@ -78,7 +84,7 @@ def _unpack(archive: zipfile.ZipFile, members: list[zipfile.ZipInfo]) -> list[by
 def _targets(data: bytes, name: str) -> Iterator[str]:
     """Find the operators of a serialised program.
 
-    Higher-order operators and Python's arithmetic on sizes are no operators of any runtime.
+    Higher-order operators, Python's arithmetic on sizes and ExecuTorch's planning of memory are no operators of any runtime.
     """
     program = parse_json(decode(data, name), name, lines=False)
     if not isinstance(program, dict) or "graph_module" not in program:
@@ -92,5 +98,8 @@ def _targets(data: bytes, name: str) -> Iterator[str]:
             pending += value.values()
             # A higher-order operator holds its graphs, and the operator that it wraps, as arguments.
             target = value.get("target") or value.get("as_operator")
-            if isinstance(target, str) and re.match(r"torch\.ops\.(?!higher_order\.)", target):
-                yield from_dotted(target.removeprefix("torch.ops."))
+            if not isinstance(target, str) or _NO_OPERATOR.match(target):
+                continue
+            if (operator := _OPERATOR.fullmatch(target)) is None:
+                raise InputError(Problem(f"calls '{target[:200]}', which is no operator that is known", name))
+            yield from_dotted(operator[1])

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import itertools
+import json
 import math
 from pathlib import Path
 from typing import Any, TypeGuard
@@ -27,6 +28,12 @@ def read_kernel_library(path: Path) -> dict[str, list[str]]:
     if reader.problems:
         raise InputError(*reader.problems)
     return {operator: sorted(keys) for operator, keys in kernels.items()}
+
+
+def library_entries(path: Path) -> dict[str, dict[str, Any]]:
+    """Give each operator's entry in a library that `read_kernel_library` accepts, as plain data."""
+    entries = json.loads(json.dumps(files.read_yaml(path), default=str))
+    return {str(_operator_name(entry)): entry for entry in entries}
 
 
 def is_kernel_library(data: object) -> TypeGuard[list[object]]:

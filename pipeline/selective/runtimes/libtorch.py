@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping, Sequence, Sized
+from collections.abc import Iterable, Sequence
 
 from ...ops import Catalog
 from ..cpp import PREAMBLE, is_any_dtype, string_literal
@@ -12,13 +12,25 @@ from ..runtime import BuildTarget, Runtime
 from ..selection import Selection
 from ..validation import NameChecker, SelectionCheck, SpellingHint
 
+LOADER_OPERATORS = (
+    "aten::empty.memory_format",
+    "aten::set_.source_Storage",
+    "aten::set_.source_Storage_storage_offset",
+)
+"""What reading a model's weights calls."""
+# Nodes of a TorchScript graph that its interpreter runs itself. Old lists of operators have them.
+_INSTRUCTIONS = """
+    Constant Drop Load Store Param Return If Loop Enter Exit Print PythonOp GetAttr SetAttr CallFunction CallMethod
+    CreateObject ListConstruct ListUnpack TupleConstruct TupleUnpack TupleSlice DictConstruct isinstance fork
+    awaitable profile profile_ivalue Guard BailOut TypeCheck
+"""
 _NAMES_KERNELS = (
     "names ExecuTorch's kernels, which are not the operators that libtorch calls for the same model. "
     "For an ExecuTorch build, set `runtime: executorch`"
 )
-_ROOTS_ONLY = (
+ROOTS_ONLY = (
     "names only the operators that its model calls itself. libtorch also needs those that they call: "
-    "add a traced selection, or build the model as a variant"
+    "add a traced selection, or give its model as the variant's"
 )
 _DTYPES_UNUSED = "gives dtypes by operator, which only ExecuTorch can use; every dtype is kept"
 _KEYS_UNUSED = (
@@ -49,13 +61,14 @@ class Libtorch(Runtime):
     name = "libtorch"
     has_legacy_allow_lists = True
     uses_kernel_metadata = True
+    runs_torchscript = True
 
     def input_notes(self, form: InputForm, selection: Selection) -> list[str]:
         """Warn of an input that was made for ExecuTorch, or that names too little."""
         if form in ("pte", "kernel library"):
             return [_NAMES_KERNELS]
         if form in ("pt2", "ptl"):
-            return [_ROOTS_ONLY]
+            return [ROOTS_ONLY]
         if form == "operator dtypes":
             return [_DTYPES_UNUSED]
         if selection.et_kernel_metadata:
@@ -92,10 +105,9 @@ class Libtorch(Runtime):
         check.findings = [finding for finding in check.findings if finding.operator not in resolved]
         return check
 
-    def build_files(
-        self, selection: Selection, *, overloads: Iterable[str], kernels: Mapping[str, Sized]
-    ) -> dict[str, str]:
+    def build_files(self, selection: Selection, check: SelectionCheck) -> dict[str, str]:
         """Return the one header."""
+        overloads = [name for family in check.overloads.values() for name in family]
         return {"selected_mobile_ops.h": mobile_ops_header(selection, overloads)}
 
 
@@ -120,7 +132,7 @@ def check_libtorch(
             checker.report("unknown_operator", name, message, "Select the operators that it calls.")
         elif entry.include_all_overloads and "." not in name and catalog.overloads(name):
             checker.result.overloads[name] = [operator.name for operator in catalog.overloads(name)]
-        elif name not in catalog:
+        elif name not in catalog and name.removeprefix("prim::") not in _INSTRUCTIONS.split():
             checker.report_unknown(name)
     return checker.result
 

@@ -5,7 +5,6 @@ from __future__ import annotations
 import contextlib
 import dataclasses
 from collections.abc import Iterator
-from pathlib import Path
 
 from ... import files
 from ...errors import InputError, Problem
@@ -18,10 +17,9 @@ from ...formats.compile_jobs import (
 )
 from ...formats.storage import write_document
 from ...probe.pending import Pending
-from ...registry import Portable
 from ...registry.breaks import graph_breaks_document
 from ...registry.op_registry import op_registry_document
-from ..model import baked_overlay, by_mode, patched_model
+from ..model import by_mode, patched_model, portable_for
 from ..protocol import Outcome, StageContext
 from .backend import BackendCheck
 from .breaks import check_max_breaks, check_max_recompiles, report_breaks
@@ -44,7 +42,7 @@ def build(settings: EmitRegistrySettings, context: StageContext) -> Outcome[Emit
         if settings.trace:
             context.progress("tracing the model with Dynamo")
         survey = pending.result()
-    portable = _portable(context)
+    portable = portable_for(context)
 
     traced = survey.events is not None
     events = survey.events or DynamoEvents()
@@ -110,18 +108,6 @@ def _check_settings(settings: EmitRegistrySettings) -> None:
             problems.append(Problem(f"emit_registry.{key} needs emit_registry.trace=true"))
     if problems:
         raise InputError(*problems)
-
-
-def _portable(context: StageContext) -> Portable:
-    overlay = baked_overlay(context)
-
-    def label(path: Path) -> str:
-        # A baked file is named from the run's folder, since only that copy has the line that is meant.
-        if overlay and path.is_relative_to(overlay):
-            return f"merge_patches/overlay/{path.relative_to(overlay).as_posix()}"
-        return context.project.label(path)
-
-    return Portable(label, context.scratch)
 
 
 def _options(settings: EmitRegistrySettings, context: StageContext) -> CompilerOptions:

@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from pathlib import Path
 
 from ...formats.selection import SelectionUnion
+from ..model import MODEL_KEYS
 from ..protocol import Outcome, StageContext, UnitingStage
 from .schema import MergeSelectiveResult, MergeSelectiveSettings
 
@@ -16,12 +17,19 @@ class MergeSelective(UnitingStage[MergeSelectiveSettings, MergeSelectiveResult])
     reads = (
         "variant.selections",
         "variant.runtime",
-        "variant.imports",
-        "variant.sources",
+        *MODEL_KEYS,
         "variant.optional_ops",
     )
-    uses = ("resolve_ops",)
-    writes = ("selected_operators.yaml", "operators.txt", "selection.json", "*.h")
+    uses = ("resolve_ops", "merge_patches")
+    may_precede = ("merge_patches",)
+    writes = (
+        "selected_operators.yaml",
+        "operators.txt",
+        "selection.json",
+        "*.h",
+        "compile_flags.txt",
+        "kernels.yaml",
+    )
 
     def run(self, settings: MergeSelectiveSettings, context: StageContext) -> Outcome[MergeSelectiveResult]:
         # Imported late, so that a cached run does not pay for the libraries.

@@ -17,6 +17,7 @@ from ..catalog import operator_catalog
 from ..protocol import Outcome, StageContext
 from .inputs import resolved_inputs, selection_files
 from .schema import MergeSelectiveResult, MergeSelectiveSettings
+from .scripted import with_loader, with_scripted_calls
 
 
 @without_collection()
@@ -27,6 +28,10 @@ def build(settings: MergeSelectiveSettings, context: StageContext) -> Outcome[Me
     context.progress(f"reading {count(len(paths), 'selection')}")
     own_inputs = resolved_inputs(context, runtime)
     file_inputs = read_inputs(paths, runtime.name)
+    script_warnings: list[str] = []
+    if runtime.runs_torchscript:
+        own_inputs = [with_loader(source) if source.label == "model" else source for source in own_inputs]
+        file_inputs, script_warnings = with_scripted_calls(file_inputs, paths, context)
     inputs = [*own_inputs, *file_inputs]
     selection = merge(with_inputs_as_debug_info(source.selection) for source in inputs)
 
@@ -42,7 +47,8 @@ def build(settings: MergeSelectiveSettings, context: StageContext) -> Outcome[Me
         result=_result(selection, runtime),
         warnings=[
             *input_warnings(inputs),
-            *runtime.selection_notes(selection),
+            *script_warnings,
+            *(runtime.selection_notes(selection) if inputs else []),
             *path_warnings,
             *check.unchecked,
             *check_warnings,
@@ -56,6 +62,7 @@ def _target(settings: MergeSelectiveSettings, context: StageContext) -> BuildTar
         catalog=lambda: operator_catalog(context),
         optional_ops=context.variant.optional_ops,
         kernel_libraries=settings.kernel_libraries,
+        release=settings.executorch_release,
         project=context.project,
         import_roots=context.import_roots,
     )

@@ -18,7 +18,9 @@ class MergeSelectiveSettings:
     missing_kernel: str = choice("error", "warn", "ignore")
     """executorch: what to do about an operator that no kernel library serves."""
     kernel_libraries: list[str] = field(default_factory=lambda: ["portable"])
-    """executorch: the libraries that will be linked: `portable`, `quantized` or YAML files."""
+    """executorch: the libraries that will be linked: the wheel's by name, or YAML files."""
+    executorch_release: str | None = None
+    """executorch: the release that will be built, if it is not the installed one."""
 
 
 @dataclass(kw_only=True)

@@ -47,8 +47,12 @@ def build(settings: ResolveOpsSettings, context: StageContext) -> Outcome[Resolv
         if trace.model.caveat:
             warnings.append(trace.model.caveat)
         warnings += trace.warnings
-        if exported := export_program(context):
-            summary.append(exported)
+        if exported := export_program(settings.export, context):
+            document.export = exported.program
+            write_document(context.out, document)
+            summary.append(exported.summary)
+            warnings += exported.warnings
+            review.failures += exported.failures
     return Outcome(
         summary="; ".join(summary) or "nothing to do: no model and no operator names",
         result=result,

@@ -3,8 +3,9 @@
 from dataclasses import dataclass, field
 
 from ...formats.ops import ModeCalls as ModeCalls
-from ...formats.ops import OperatorUse as OperatorUse
+from ...formats.ops import OperatorUse
 from ...formats.ops import Origin as Origin
+from ...formats.pte import ExportSettings as OperatorUse
 
 
 @dataclass(kw_only=True)
@@ -29,6 +30,8 @@ class ResolveOpsSettings:
 
     checkpoint: CheckpointSettings = field(default_factory=CheckpointSettings)
     """How `variant.save_ops` is measured."""
+    export: ExportSettings = field(default_factory=ExportSettings)
+    """How an exported program is checked."""
 
 
 @dataclass(kw_only=True)

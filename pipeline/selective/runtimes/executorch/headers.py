@@ -6,30 +6,13 @@ import re
 from collections.abc import Mapping, Sized
 
 from ...cpp import PREAMBLE, is_any_dtype, string_literal
-from ...dtypes import with_compute_types
 from ...kernel_keys import key_dtypes
 from ...selection import Selection
+from ...validation import SelectionCheck
+from .kernel_dtypes import LAMBDA, asked_dtypes, asking_names
+from .known_kernels import READ_KERNELS
 from .primitives import PRIM_OPERATORS
 
-# ExecuTorch's kernels that ask for their dtypes under another operator's name, or a misspelt one.
-_OTHER_NAMES = {
-    "_native_batch_norm_legit.out": "native_batch_norm_legit_no_training.out",
-    "_native_batch_norm_legit_no_training.out": "native_batch_norm_legit_no_training.out",
-    "div.Scalar_mode_out": "div.Scalar_out",
-    "div.out_mode": "div.out",
-    "embedding.out": "op_embedding.out",
-    "index.Tensor_out": "index.Tensor",
-    "mean.dtype_out": "mean.out",
-    "prod.out": "prod.int_out",
-    "rand.out": "randn.out",
-    "upsample_bilinear2d.vec_out": "upsample_bilinear2d.out",
-    "upsample_nearest2d.vec_out": "upsample_nearest2d.out",
-    **{
-        f"quantized_decomposed::embedding_{bits}bit.{out}": f"quantized_decomposed::embedding_xbit.{out}"
-        for bits in (2, 4)
-        for out in ("out", "dtype_out")
-    },
-}
 _ENUM = "executorch::aten::ScalarType"
 
 # g++ keeps the kernels of unused dtypes unless the function is forced inline and compares with builtins.
@@ -57,32 +40,38 @@ TORCHKILN_INLINE constexpr bool should_include_kernel_dtype(
 """
 
 
-def op_variants_header(selection: Selection) -> str:
+def unread_kernels(selection: Selection, check: SelectionCheck) -> set[str]:
+    """Name the selected operators of which it is not known what their kernels ask."""
+    selected = selection.operators.keys() - PRIM_OPERATORS
+    return selected - (READ_KERNELS - check.unread)
+
+
+def op_variants_header(selection: Selection, check: SelectionCheck) -> str:
     """Return `selected_op_variants.h`: the dtypes that each kernel is compiled for."""
-    if selection.include_all_operators:
+    if selection.include_all_operators or check.unread_release:
         return PREAMBLE + _DTYPE_FUNCTION.format(body="  return true;")
-    keys_by_name: dict[str, frozenset[str]] = {}
+    unread = unread_kernels(selection, check)
+    # No dtype at all stands for every one.
+    asked: dict[str, list[set[str]]] = {LAMBDA: [set()] if unread else []}
     for operator, keys in selection.et_kernel_metadata.items():
-        own = operator.removeprefix("aten::")
-        for name in {own, _OTHER_NAMES.get(own, own)}:
-            keys_by_name[name] = keys_by_name.get(name, frozenset()) | keys
+        calls = [key_dtypes(key) for key in keys]
+        dtypes = set()
+        if all(calls) and operator in READ_KERNELS and operator not in unread:
+            dtypes = asked_dtypes(operator, set().union(*calls))
+        for name in asking_names(operator):
+            asked.setdefault(name, []).append(dtypes)
     lines = []
-    for name, keys in sorted(keys_by_name.items()):
-        lines += [f"  if (TORCHKILN_IS({string_literal(name)}))", f"    return {_dtype_test(keys)};"]
-    kernels = (keys for name, keys in selection.et_kernel_metadata.items() if name not in PRIM_OPERATORS)
-    lines += [
-        "  // Code that kernels share asks under its function's name, and gets every dtype in use.",
-        f"  return !TORCHKILN_HAS_OVERLOAD && ({_dtype_test(frozenset().union(*kernels))});",
-    ]
+    for name, wanted in sorted(asked.items()):
+        test = is_any_dtype(_ENUM, set().union(*wanted)) if all(wanted) else "true"
+        lines += [f"  if (TORCHKILN_IS({string_literal(name)}))", f"    return {test};"]
+    if unread:
+        lines += ["  // A kernel whose source has not been read may ask under any name.", "  return true;"]
+    else:
+        lines += [
+            "  // Another operator is not selected. Any other name is that of a runner's code.",
+            "  return !TORCHKILN_HAS_OVERLOAD;",
+        ]
     return PREAMBLE + _DTYPE_FUNCTION.format(body="\n".join(lines))
-
-
-def _dtype_test(keys: frozenset[str]) -> str:
-    calls = [key_dtypes(key) for key in keys]
-    # `default` names no dtype, and stands for all of them.
-    if not all(calls):
-        return "true"
-    return is_any_dtype(_ENUM, set().union(*map(with_compute_types, calls)))
 
 
 def max_kernel_num_header(selection: Selection, kernels: Mapping[str, Sized]) -> str:

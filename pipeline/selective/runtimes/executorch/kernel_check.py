@@ -28,10 +28,12 @@ def check_executorch(
     *,
     inputs: Sequence[SelectionInput] = (),
     optional: Sequence[str] = (),
+    elsewhere: Mapping[str, Sequence[str]] | None = None,
 ) -> SelectionCheck:
     """Check that each selected operator has the kernels for its calls. Without `kernels`, check only names.
 
     `inputs` are those that were merged, to say where a name stands. Torch may lack `optional` names.
+    `elsewhere` names the installed libraries that have an operator, and are not linked.
     """
     checker = _KernelChecker(catalog, inputs, optional)
     for name in sorted(selection.operators.keys() - PRIM_OPERATORS):
@@ -39,6 +41,9 @@ def check_executorch(
             checker.check_name(name)
         elif name in kernels:
             checker.check_calls(selection, name, kernels[name])
+        elif libraries := (elsewhere or {}).get(name):
+            fix = f"Add {' or '.join(libraries)}, which has it, to `merge_selective.kernel_libraries`."
+            checker.report("missing_kernel", name, f"'{name}' has no kernel in the kernel libraries", fix)
         else:
             checker.report_no_kernel(name, kernels)
     return checker.result

@@ -1,0 +1,1 @@
+"""Export the model to ExecuTorch, and run the program in its runtime."""

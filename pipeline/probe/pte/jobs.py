@@ -1,0 +1,196 @@
+"""The job that exports the model to ExecuTorch, and holds the program to eager mode."""
+
+from __future__ import annotations
+
+import contextlib
+import functools
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import torch
+
+from ...formats.pte import ExportedProgram, MethodRun, PteRequest
+from .. import model
+from ..checkpoint.state import ModelState
+from ..command.replay import on_model
+from ..compiler.frames import node_place
+from ..failures import BadInput
+from .culprit import calling_node, first_differing_node
+from .exporter import PteExport, export_module, method_name, operator_of
+from .outputs import ExportTolerance, coarsest_of, flattened
+from .runtime import MethodShape, RuntimeResult, load_runtime, methods_of, run_method
+
+_FAILED_CALL = re.compile(r"KernelCall failed at instruction \d+:(\d+) in operator (\S+):")
+_KERNEL_FILE = re.compile(r"\[op_(\w+)\.cpp:\d+\]")
+_COMPLAINT = re.compile(r"^\[(?!cpuinfo|method\.cpp|method_meta|program\.cpp)\S+\] (.+)", re.MULTILINE)
+_ABSENT = {
+    "the delegate": re.compile(r"Backend (\S+) is not (?:registered|available)"),
+    "the kernel": re.compile(r"Missing operator: \[\d+\] (\S+)"),
+}
+# The position of a dtype is its number in a program.
+_DTYPES = {
+    **dict(enumerate([torch.uint8, torch.int8, torch.int16, torch.int32, torch.int64])),
+    **{5: torch.float16, 6: torch.float32, 7: torch.float64, 11: torch.bool, 15: torch.bfloat16},
+}
+
+
+def export(request: PteRequest) -> ExportedProgram:
+    """Write the model, in inference mode, as a `.pte` file, and run each of its methods."""
+    if request.model.fake:
+        raise BadInput(
+            "variant.model.fake: a model with no weights cannot be exported to ExecuTorch. Set it to false."
+        )
+    data, answer = on_model(request.model, functools.partial(_export, request), "inference")[0].answer
+    with open(request.path, "wb") as stream:
+        stream.write(data)
+    return answer
+
+
+@dataclass
+class _EagerCall:
+    example: model.Example
+    inputs: list[object]
+    outputs: list[object]
+    is_random: bool
+    changes_inputs: bool
+
+
+def _export(request: PteRequest, built: model.Built) -> tuple[bytes, ExportedProgram]:
+    # First, since an exporter may quantise the module in place.
+    calls = [_call_eagerly(built, example) for example in built.examples] if request.settings.run else []
+    coarsest = coarsest_of([*built.module.parameters(), *(value for call in calls for value in call.inputs)])
+    model.enter_mode(built, "inference")
+    program = export_module(built.module, built.examples, request.model.export)
+    answer = ExportedProgram(quantized=program.is_quantized, runs=[], places=program.places())
+    if request.settings.run:
+        tolerance = ExportTolerance(request.settings, answer.quantized, coarsest)
+        answer.runs = list(_ProgramCheck(built, program, request.model.export, tolerance).runs(calls))
+    return program.data, answer
+
+
+def _call_eagerly(built: model.Built, example: model.Example) -> _EagerCall:
+    model.enter_mode(built, "inference")
+    state, seed = ModelState(built.module, has_values=True), torch.get_rng_state()
+    inputs = flattened((example.args, example.kwargs))
+    # Not by `example.call`: an export is never under autocast.
+    args, kwargs = torch.utils._pytree.tree_map_only(
+        torch.Tensor, torch.clone, (example.args, example.kwargs)
+    )
+    with torch.no_grad():
+        outputs = flattened(built.module(*args, **kwargs))
+    state.restore()
+    pairs = zip(inputs, flattened((args, kwargs)), strict=False)
+    is_changed = any(isinstance(old, torch.Tensor) and not torch.equal(old, new) for old, new in pairs)  # type: ignore[arg-type]
+    return _EagerCall(example, inputs, outputs, not torch.equal(seed, torch.get_rng_state()), is_changed)
+
+
+@dataclass
+class _ProgramCheck:
+    built: model.Built
+    program: PteExport
+    exporter: str | None
+    tolerance: ExportTolerance
+
+    def runs(self, calls: list[_EagerCall]) -> Iterator[MethodRun]:
+        try:
+            load_runtime(self.program.data)
+        except ImportError as error:
+            yield MethodRun(
+                method="model.pte", status="not run", detail=f"its runtime does not load: {error}"
+            )
+            return
+        methods = methods_of(self.program.data)
+        if methods.error is not None:
+            yield self._failure("model.pte", methods)
+            return
+        for method, shape in methods.value.items():
+            fitting = [call for call in calls if _fits(call.inputs, shape, exactly=True)]
+            if self.exporter is None:
+                fitting = [call for index, call in enumerate(calls) if method_name(index) == method]
+            elif method == "forward" and self._is_dynamic(method):
+                fitting = [call for call in calls if _fits(call.inputs, shape, exactly=False)]
+            yield from (self._compare(method, call) for call in fitting)
+            if not fitting:
+                yield self._run_alone(method, shape)
+
+    def _is_dynamic(self, method: str) -> bool:
+        manager = self.program.manager
+        return manager is not None and bool(manager.exported_program(method).range_constraints)
+
+    def _compare(self, method: str, call: _EagerCall) -> MethodRun:
+        result = run_method(self.program.data, method, call.inputs)
+        if result.error is not None:
+            return self._failure(method, result)
+        # A program gives the inputs that it has changed before its outputs.
+        outputs = result.value[-len(call.outputs) :] if call.changes_inputs else result.value
+        if call.is_random:
+            return MethodRun(method=method, status="not compared", detail="the model draws random numbers")
+        if len(outputs) != len(call.outputs):
+            detail = f"it has {len(outputs)} outputs, and the model {len(call.outputs)}"
+            return MethodRun(method=method, status="not compared", detail=detail)
+        found = self.tolerance.first_difference(outputs, call.outputs)
+        if found is None:
+            return MethodRun(method=method, status="matches")
+        if not re.fullmatch(r"forward(_\d+)?", method):
+            return MethodRun(method=method, status="not compared", detail="it is not the model's forward")
+        run = MethodRun(method=method, status="differs", detail=f"output {found[0]} {found[1]}")
+        # The difference is reported whether or not this second export works.
+        with contextlib.suppress(Exception):
+            model.enter_mode(self.built, "inference")
+            if node := first_differing_node(self.built.module, call.example, self.exporter, self.tolerance):
+                run.operator, run.place = operator_of(calling_node(node)), node_place(calling_node(node))
+        return run
+
+    def _run_alone(self, method: str, shape: MethodShape) -> MethodRun:
+        """Run a method that no example fits, on ones."""
+        if None in shape.inputs:
+            return MethodRun(method=method, status="not run", detail="no example fits its inputs")
+        inputs = [torch.ones(size, dtype=_DTYPES.get(dtype)) for dtype, size in filter(None, shape.inputs)]
+        result = run_method(self.program.data, method, inputs)
+        if result.error is not None:
+            return self._failure(method, result)
+        detail = "no example fits its inputs, so it ran on ones" if inputs else "it has no inputs"
+        return MethodRun(method=method, status="not compared", detail=detail)
+
+    def _failure(self, method: str, result: RuntimeResult) -> MethodRun:
+        for what, pattern in _ABSENT.items():
+            if names := sorted(set(pattern.findall(result.log))):
+                detail = f"this machine's runtime lacks {what} {', '.join(names)}"
+                return MethodRun(method=method, status="not run", detail=detail)
+        complaint = _COMPLAINT.search(result.log)
+        detail = f"{complaint[1].strip().rstrip('.:')} ({result.error})" if complaint else str(result.error)
+        run = MethodRun(method=method, status="fails", detail=detail)
+        node = None
+        if call := _FAILED_CALL.search(result.log):
+            run.operator = call[2]
+            node = self.program.node_at(method, int(call[1]), call[2])
+        elif file := _KERNEL_FILE.search(result.log):
+            # After an abort, only the kernel's file is known.
+            nodes = self.program.nodes(method)
+            node = next(
+                (one for one in nodes if operator_of(one).split("::")[1].lstrip("_").startswith(file[1])),
+                None,
+            )
+        if node is not None:
+            run.operator, run.place = operator_of(node), node_place(node)
+        return run
+
+
+def _fits(inputs: list[object], shape: MethodShape, *, exactly: bool) -> bool:
+    """Say whether a method takes these inputs. One with dynamic shapes declares their upper bounds."""
+    if len(inputs) != len(shape.inputs):
+        return False
+    for value, declared in zip(inputs, shape.inputs, strict=True):
+        if not isinstance(value, torch.Tensor) or declared is None:
+            if isinstance(value, torch.Tensor) or declared is not None:
+                return False
+            continue
+        dtype, size = declared
+        if _DTYPES.get(dtype, value.dtype) != value.dtype or len(size) != value.dim():
+            return False
+        if any(
+            ours > most or (exactly and ours < most) for ours, most in zip(value.shape, size, strict=True)
+        ):
+            return False
+    return True
