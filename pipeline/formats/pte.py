@@ -1,4 +1,4 @@
-"""The requests to export a variant's model to ExecuTorch and to run its TorchScript form, with their answers."""
+"""The jobs that export a variant's model to ExecuTorch, and that run its TorchScript form."""
 
 from dataclasses import dataclass, field
 from typing import Literal

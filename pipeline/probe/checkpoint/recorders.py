@@ -128,7 +128,7 @@ def _with_unseen_releases(events: list[Event]) -> Iterator[Event]:
     Memory that is given out again has been released. That is taken to be when its phase ended.
     """
     alive: list[tuple[int, int, int]] = []
-    unseen = set()
+    unseen: set[int] = set()
     for index, event in enumerate(events):
         if isinstance(event, Allocation):
             end = event.address + event.bytes

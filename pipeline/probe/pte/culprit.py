@@ -1,4 +1,4 @@
-"""Find the first operator whose result differs, by exporting the model again with every result as an output."""
+"""Find the first operator whose result differs, by a second export that has every result as an output."""
 
 from __future__ import annotations
 

@@ -84,7 +84,8 @@ def _unpack(archive: zipfile.ZipFile, members: list[zipfile.ZipInfo]) -> list[by
 def _targets(data: bytes, name: str) -> Iterator[str]:
     """Find the operators of a serialised program.
 
-    Higher-order operators, Python's arithmetic on sizes and ExecuTorch's planning of memory are no operators of any runtime.
+    Higher-order operators, Python's arithmetic on sizes and ExecuTorch's planning of memory are
+    no operators of any runtime.
     """
     program = parse_json(decode(data, name), name, lines=False)
     if not isinstance(program, dict) or "graph_module" not in program:

@@ -20,9 +20,9 @@ LOADER_OPERATORS = (
 """What reading a model's weights calls."""
 # Nodes of a TorchScript graph that its interpreter runs itself. Old lists of operators have them.
 _INSTRUCTIONS = """
-    Constant Drop Load Store Param Return If Loop Enter Exit Print PythonOp GetAttr SetAttr CallFunction CallMethod
-    CreateObject ListConstruct ListUnpack TupleConstruct TupleUnpack TupleSlice DictConstruct isinstance fork
-    awaitable profile profile_ivalue Guard BailOut TypeCheck
+    Constant Drop Load Store Param Return If Loop Enter Exit Print PythonOp GetAttr SetAttr CallFunction
+    CallMethod CreateObject ListConstruct ListUnpack TupleConstruct TupleUnpack TupleSlice DictConstruct
+    isinstance fork awaitable profile profile_ivalue Guard BailOut TypeCheck
 """
 _NAMES_KERNELS = (
     "names ExecuTorch's kernels, which are not the operators that libtorch calls for the same model. "

@@ -13,7 +13,7 @@ from ..model import ask_model
 from ..protocol import StageContext
 
 _EAGER_ONLY = (
-    "the selection has what the model calls in eager mode, and its TorchScript form calls other operators too. "
+    "the selection has what the model calls in eager mode, and its TorchScript form calls other operators. "
     "Before you build libtorch with it, add the model's .ptl to `selections`."
 )
 

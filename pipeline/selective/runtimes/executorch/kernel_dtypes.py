@@ -1,6 +1,6 @@
 """What ExecuTorch's kernels ask the dtype header: under which names, and for which dtypes.
 
-A kernel asks for the dtypes of its tensors, and for the one that it computes in. This holds for `READ_KERNELS`.
+A kernel asks for the dtypes of its tensors, and for the one that it computes in. This is of `READ_KERNELS`.
 """
 
 from __future__ import annotations
@@ -14,7 +14,8 @@ LAMBDA = "operator()"
 
 _IN_A_LAMBDA = """
     acos acosh as_strided_copy asin asinh atan atanh ceil cos cosh erf exp expm1 floor isinf isnan log log10
-    log1p log2 ones reciprocal rsqrt sin sinh split_with_sizes_copy sqrt t_copy tan tanh transpose_copy tril trunc
+    log1p log2 ones reciprocal rsqrt sin sinh split_with_sizes_copy sqrt t_copy tan tanh transpose_copy
+    tril trunc
 """
 # Those that ask under another operator's name, or a misspelt one.
 _OTHER_NAMES = {
