@@ -121,5 +121,7 @@ def test_a_config_of_format_1_is_replayed(project):
     saved["emit_registry"] |= {"max_recompiles": None, "rtol": None, "atol": None}
     saved["emit_registry"] |= {"trace": True, "backend": None, "max_backend_missing": None}
     saved["resolve_ops"]["checkpoint"]["peak"] = None
+    saved["resolve_ops"]["export"] = {"run": True, "tolerance": None, "quantized_tolerance": 0.2}
+    saved["merge_selective"]["executorch_release"] = None
     saved["probe"]["jobs"] = None
     assert printed == saved

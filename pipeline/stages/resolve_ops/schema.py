@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 
 from ...formats.ops import ModeCalls as ModeCalls
-from ...formats.ops import OperatorUse
+from ...formats.ops import OperatorUse as OperatorUse
 from ...formats.ops import Origin as Origin
 from ...formats.pte import ExportSettings
 

@@ -97,6 +97,11 @@ def newest(tmp_path_factory, pip_target):
     return Environment(tmp_path_factory.mktemp("newest"), pip_target, "1.5.1")
 
 
+@pytest.fixture(scope="module")
+def oldest(tmp_path_factory, pip_target):
+    return Environment(tmp_path_factory.mktemp("oldest"), pip_target, "1.4.1")
+
+
 def test_the_patched_model_is_exported(newest):
     assert "aten::sigmoid.out" in newest.selected and "aten::relu.out" not in newest.selected
 
@@ -109,8 +114,15 @@ def test_a_program_cut_short_is_refused(newest, tmp_path):
             read_selection(tmp_path / "cut.pte")
 
 
-def test_the_oldest_version_selects_the_same(newest, tmp_path, pip_target):
-    assert Environment(tmp_path, pip_target, "1.4.1").selected == newest.selected
+def test_the_oldest_version_selects_the_same(newest, oldest):
+    assert oldest.selected == newest.selected
+
+
+def test_a_release_that_has_not_been_read_keeps_every_dtype_and_says_so(newest):
+    claim = 'static_assert(HAS("addmm.out", Double) && HAS("any other name", Half));'
+    (newest.folder / "all.cpp").write_text(CLAIMS.partition("static_assert")[0] + claim, encoding="utf-8")
+    newest.compile("all.cpp", "-fsyntax-only")
+    assert "has not read the kernels of ExecuTorch 1.5.1" in (newest.folder / "run/run.json").read_text()
 
 
 def test_keys_are_executorchs_own_and_the_dtypes_that_it_misses(newest):
@@ -126,9 +138,10 @@ def test_keys_are_executorchs_own_and_the_dtypes_that_it_misses(newest):
     assert more == {"aten::cat.out": {"v1/4;"}, "aten::gt.Scalar_out": {"v1/6;", "v1/7;"}}
 
 
-def test_the_generator_emits_exactly_the_selected_kernels(newest):
+@pytest.mark.parametrize("from_library", [False, True])
+def test_the_generator_emits_exactly_the_selected_kernels(newest, from_library):
     template = newest.folder / "source/templates/RegisterCodegenUnboxedKernels.cpp"
-    template.parent.mkdir(parents=True)
+    template.parent.mkdir(parents=True, exist_ok=True)
     template.write_text("${unboxed_kernels}\n", encoding="utf-8")
     options = {
         "source-path": "source",
@@ -139,6 +152,11 @@ def test_the_generator_emits_exactly_the_selected_kernels(newest):
         "functions-yaml-path": newest.package / "kernels/portable/functions.yaml",
         "op-selection-yaml-path": newest.out / "selected_operators.yaml",
     }
+    if from_library:
+        # As CMake's EXECUTORCH_SELECT_OPS_YAML and `generate_bindings_for_kernels` use it.
+        options |= {"functions-yaml-path": newest.out / "kernels.yaml", "op-selection-yaml-path": "list.yaml"}
+        listing = [f"--ops_schema_yaml_path={newest.out / 'kernels.yaml'}", "--output_path=list.yaml"]
+        newest.call(newest.python, "-m", "executorch.codegen.tools.gen_oplist", *listing)
     newest.call(
         newest.python, "-m", "executorch.codegen.gen", *(f"--{key}={value}" for key, value in options.items())
     )
@@ -182,7 +200,7 @@ CLAIMS = """
 static_assert(HAS("addmm.out", Float) && !HAS("addmm.out", Double) && !HAS("relu.out", Float));
 static_assert(HAS("cat.out", Float) && HAS("cat.out", Long) && !HAS("cat.out", Bool));
 static_assert(HAS("gt.Scalar_out", Long) && HAS("gt.Scalar_out", Float) && !HAS("gt.Scalar_out", Int));
-static_assert(HAS("op_embedding.out", Long) && HAS("operator()", Float) && !HAS("operator()", Half));
+static_assert(HAS("op_embedding.out", Long) && !HAS("operator()", Half) && HAS("make_tensor_ptr", Half));
 static_assert(HAS("dim_order_ops::_to_dim_order_copy.out", Bool));
 static_assert(EXECUTORCH_SELECTED_MAX_KERNEL_NUM >= NEEDED);
 static_assert(EXECUTORCH_SELECTED_MAX_KERNEL_NUM < 2 * NEEDED);
@@ -201,11 +219,11 @@ void dispatch() {
 """
 
 
-def test_the_headers_answer_at_compile_time_and_drop_code(newest):
-    (newest.folder / "claims.cpp").write_text(CLAIMS, encoding="utf-8")
-    needed = len(PRIM_OPERATORS.union(newest.selected))
-    newest.compile("claims.cpp", "-S", "-Os", "-Wall", "-Werror", f"-DNEEDED={needed}")
-    assembly = (newest.folder / "claims.s").read_text(encoding="utf-8")
+def test_the_headers_answer_at_compile_time_and_drop_code(oldest):
+    (oldest.folder / "claims.cpp").write_text(CLAIMS, encoding="utf-8")
+    needed = len(PRIM_OPERATORS.union(oldest.selected))
+    oldest.compile("claims.cpp", "-S", "-Os", "-Wall", "-Werror", f"-DNEEDED={needed}")
+    assembly = (oldest.folder / "claims.s").read_text(encoding="utf-8")
     assert "kept_kernel" in assembly and "dropped_kernel" not in assembly
 
 
@@ -216,11 +234,128 @@ def test_a_delegated_model_names_its_backend(newest, project):
     run = project.spawn("variant=net", *model, *common, f"python={newest.python}")
     assert selector(run).operators == {}
     assert "link the delegate XnnpackBackend" in said(run) and "fully delegated" in said(run)
+    assert "an empty EXECUTORCH_SELECT_OPS_LIST selects every portable kernel" in said(run)
+    assert output(run, "kernels.yaml") == "[]\n"
 
 
 def test_the_wheels_kernel_libraries_are_found(newest, select):
     options = ["variant.runtime=executorch", f"variant.sources={newest.package.parent}"]
     names = "aten::sym_size.int aten::add.out quantized_decomposed::add.out"
-    assert "'quantized_decomposed::add.out' has no kernel" in said(select({"a": names}, *options, code=1))
+    refusal = said(select({"a": names}, *options, code=1))
+    assert (
+        "'quantized_decomposed::add.out' has no kernel" in refusal
+        and "Add quantized, which has it" in refusal
+    )
     run = select({}, *options, "merge_selective.kernel_libraries=[portable,quantized]")
     assert "INCLUDE_ATEN_SYM_SIZE_INT" in output(run, "selected_prim_ops.h")
+    assert "kernel_name: torch::executor::quantized_add_out" in output(run, "kernels.yaml")
+    assert "drop quantized_decomposed::add.out in silence" in said(run)
+
+
+def test_every_library_in_the_wheel_can_be_named(newest, select):
+    options = ["variant.runtime=executorch", f"variant.sources={newest.package.parent}"]
+    names = "aten::linear.out cortex_m::quantize_per_tensor.out cadence::quantize_per_tensor.out"
+    refusal = said(select({"a": names}, *options, code=1))
+    assert all(f"Add {name}" in refusal for name in ("optimized,", "cortex_m,", "cadence or cadence_"))
+    run = select({}, *options, "merge_selective.kernel_libraries=[optimized,cortex_m,cadence_hifi]")
+    assert len(selector(run).operators) == 3
+
+
+PROGRAMS = """
+    import torch
+    from torch import nn
+
+    class Net(nn.Module):
+        def __init__(self, kind):
+            super().__init__()
+            self.kind, self.linear, self.cube = kind, nn.Linear(8, 8), nn.Conv3d(1, 1, 1)
+
+        def forward(self, x):
+            x = self.linear(x)
+            if self.kind == "fails":
+                x = self.cube(x.view(1, 1, 2, 2, -1)).view_as(x)
+            if self.kind == "differs":
+                x = x.tanh() * (3 if torch.compiler.is_exporting() else 1)
+            return x.relu()
+
+    def build(kind="fine"):
+        return Net(kind), [(torch.randn(2, 8),), (torch.randn(4, 8),)]
+
+    def lower(program, **options):
+        from executorch.exir import to_edge_transform_and_lower
+
+        return to_edge_transform_and_lower(program, **options).to_executorch().buffer
+
+    def wrong(module, inputs):
+        program = torch.export.export(module, inputs[0])
+        for node in program.graph.find_nodes(op="call_function", target=torch.ops.aten.relu.default):
+            node.target = torch.ops.aten.abs.default
+        return lower(program)
+
+    def delegated(module, inputs):
+        from executorch.backends.xnnpack.partition.xnnpack_partitioner import XnnpackPartitioner
+
+        return lower(torch.export.export(module, inputs[0]), partitioner=[XnnpackPartitioner()])
+
+    def elsewhere(module, inputs):
+        return delegated(module, inputs).replace(b"XnnpackBackend", b"Npu1234Backend")
+
+    def quantized(module, inputs):
+        from executorch.backends.xnnpack.quantizer import xnnpack_quantizer as xnn
+        from torchao.quantization.pt2e.quantize_pt2e import convert_pt2e, prepare_pt2e
+
+        quantizer = xnn.XNNPACKQuantizer().set_global(xnn.get_symmetric_quantization_config())
+        prepared = prepare_pt2e(torch.export.export(module, inputs[0]).module(), quantizer)
+        prepared(*inputs[0])
+        return delegated(convert_pt2e(prepared), inputs)
+"""
+
+
+@pytest.fixture
+def export(newest, project):
+    variant = "runtime: executorch\nmodel: {factory: programs.build, args: {kind: fine}, modes: [inference]}"
+    project.write({"programs.py": PROGRAMS, "conf/variant/default.yaml": variant})
+    common = ["stages=resolve_ops", f"cache_dir={newest.folder}/outputs/.cache", f"python={newest.python}"]
+    return lambda *more, code=0: project.spawn(*common, *more, code=code)
+
+
+def test_each_method_is_run_and_why_gives_an_operators_line(export, project):
+    runs = export().json("resolve_ops/ops.json")["export"]["runs"]
+    assert [(run["method"], run["status"]) for run in runs] == [
+        ("forward", "matches"),
+        ("forward_1", "matches"),
+    ]
+    assert "exported from programs.py:15: return x.relu()" in project.run("why", "relu.out").stdout
+
+
+def test_a_method_that_fails_names_the_operator_and_the_line(export):
+    text = export("variant.model.args.kind=fails", code=1).text
+    assert "Expect input tensor to be 3-D or 4-D" in text
+    assert "in aten::convolution.out, at programs.py:12: x = self.cube(" in text
+
+
+def test_a_method_that_differs_names_the_first_operator_that_does(export):
+    text = export("variant.model.export=programs.wrong", code=1).text
+    assert "forward's output 0 differs from eager mode's" in text
+    assert "first in aten::relu, at programs.py:15" in text
+
+
+def test_a_model_that_takes_another_path_when_exported_fails(export):
+    assert "differs from eager mode's by 2 of its" in export("variant.model.args.kind=differs", code=1).text
+
+
+def test_a_quantised_program_has_a_tolerance_of_its_own(export):
+    assert (
+        "within the tolerance for quantised programs"
+        in export("variant.model.export=programs.quantized").text
+    )
+    tight = "resolve_ops.export.quantized_tolerance=1e-5"
+    assert (
+        "quantized_tolerance=1e-05" in export("variant.model.export=programs.quantized", tight, code=1).text
+    )
+
+
+def test_a_delegate_that_this_machine_lacks_is_named_as_not_run(export):
+    text = export("variant.model.export=programs.elsewhere").text
+    assert "forward not run: this machine's runtime lacks the delegate Npu1234Backend" in text
+    assert "matches" not in text
