@@ -106,7 +106,7 @@ def test_typed_keys_do_not_narrow_an_operator_that_takes_any_call(other):
     parts = [for_executorch(parse_selection(text)) for text in ('{"aten::add.out": ["Float"]}', other)]
     for order in (parts, parts[::-1]):
         assert merge(order).et_kernel_metadata == {"aten::add.out": {"default", "v1/6;"}}
-        assert '("add.out"))\n    return true;' in op_variants_header(merge(order))
+        assert '("add.out"))\n    return true;' in op_variants_header(merge(order), SelectionCheck())
 
 
 def test_each_operator_keeps_its_inputs():

@@ -3,21 +3,32 @@
 from __future__ import annotations
 
 import torch
+from torch.utils._pytree import tree_leaves
 
-from ..model import Example
+from ..model import Built, Example
 from ..operators import is_operator
 from .exporter import export_module
 from .outputs import ExportTolerance, flattened
 from .runtime import run_method
 
 
+class _TakingAnything(torch.nn.Module):
+    def __init__(self, flat: torch.nn.Module) -> None:
+        super().__init__()
+        self.flat = flat
+
+    def forward(self, *args: object, **kwargs: object) -> object:
+        return self.flat(*tree_leaves((args, kwargs)))
+
+
 def first_differing_node(
-    module: torch.nn.Module, example: Example, exporter: str | None, tolerance: ExportTolerance
+    built: Built, example: Example, exporter: str | None, tolerance: ExportTolerance
 ) -> torch.fx.Node | None:
     """Give nothing if the difference goes away, as it does when it came from fusing operators."""
     inputs = flattened((example.args, example.kwargs))
     with torch.no_grad():
-        opened = torch.export.export(module, example.args, example.kwargs).run_decompositions({}).module()
+        exported = torch.export.export(built.module, example.args, example.kwargs)
+        opened = exported.run_decompositions({}).module()
     nodes = [node for node in opened.graph.nodes if _gives_tensor(node)]
     (output,) = opened.graph.find_nodes(op="output")
     output.args = (tuple(nodes),)
@@ -27,7 +38,8 @@ def first_differing_node(
         if not node.users:
             opened.graph.erase_node(node)
     flat = torch.fx.GraphModule(opened, opened.graph)
-    program = export_module(flat, [Example(tuple(flattened(inputs)), {})], exporter)
+    # The user's function gets its inputs in the form that it knows.
+    program = export_module(_TakingAnything(flat), [example] * len(built.examples), exporter)
     result = run_method(program.data, "forward", inputs)
     with torch.no_grad():
         eager = flattened(flat(*inputs))

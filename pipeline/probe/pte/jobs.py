@@ -138,7 +138,7 @@ class _ProgramCheck:
         # The difference is reported whether or not this second export works.
         with contextlib.suppress(Exception):
             model.enter_mode(self.built, "inference")
-            if node := first_differing_node(self.built.module, call.example, self.exporter, self.tolerance):
+            if node := first_differing_node(self.built, call.example, self.exporter, self.tolerance):
                 run.operator, run.place = operator_of(calling_node(node)), node_place(calling_node(node))
         return run
 
