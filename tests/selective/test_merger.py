@@ -10,7 +10,7 @@ import pytest
 from torchgen.selective_build.selector import combine_selective_builders
 
 from tests.selective.support import PACKETS, answers, both, random_data
-from torchkiln.selective import Selection, dump_yaml, for_executorch, merge, parse_selection
+from torchkiln.selective import Selection, SelectionCheck, dump_yaml, for_executorch, merge, parse_selection
 from torchkiln.selective.runtimes.executorch.headers import op_variants_header
 
 

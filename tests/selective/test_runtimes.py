@@ -18,7 +18,7 @@ class Tiny(Runtime):
     def check(self, selection, target, **inputs):
         return SelectionCheck()
 
-    def build_files(self, selection, **found):
+    def build_files(self, selection, check):
         return {"include/tiny.h": f"#define OPERATORS {len(selection.operators)}"}
 
 RUNTIME = Tiny()

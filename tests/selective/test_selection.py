@@ -1,6 +1,7 @@
 """The selector's queries and its YAML, against torchgen."""
 
 import random
+import re
 from pathlib import Path
 
 import pytest
@@ -127,4 +128,6 @@ def test_the_layout_of_the_written_yaml():
 def test_dtypes_are_those_of_the_installed_torch():
     header = Path(torchgen.__file__).parents[1] / "torch/include/torch/headeronly/core/ScalarType.h"
     text = " ".join(header.read_text(encoding="utf-8").split())
-    assert all(f" {name}) /* {number} */" in text for number, name in enumerate(dtypes.LIBTORCH))
+    theirs = re.findall(r" (\w+)\) /\* (\d+) \*/", text)
+    assert len(theirs) > 40
+    assert all(dtypes.LIBTORCH[int(number)] == name for name, number in theirs)

@@ -24,7 +24,8 @@ MIXED = {
 def test_every_form_mixed_in_one_folder(select):
     run = select(MIXED)
     names = "add.int addmm cos.out exp.out linear mm relu sin.out sum.dim_IntList tanh"
-    assert list(selector(run).operators) == [f"aten::{name}" for name in names.split()]
+    loading = "empty.memory_format set_.source_Storage set_.source_Storage_storage_offset"
+    assert list(selector(run).operators) == sorted(f"aten::{name}" for name in f"{names} {loading}".split())
     assert output(run, "operators.txt").strip().split(",") == list(selector(run).operators)
     record = run.json("merge_selective/selection.json")
     (mm,) = (each for each in record["operators"] if each["name"] == "aten::mm")
@@ -34,7 +35,7 @@ def test_every_form_mixed_in_one_folder(select):
     for words in (
         "runtime: executorch",
         "not read as selections: ops/README.md",
-        "10 operators for libtorch from 9 inputs, 9 used directly",
+        "13 operators for libtorch from 9 inputs, 9 used directly",
     ):
         assert words in said(run)
 
