@@ -15,3 +15,4 @@ unpatched_gradients: true  # false: gradients, and parameters after a step, need
 time: false                # time the patched step against the unpatched, and name a patch that makes it slower
 bisect: true               # when a comparison fails, try subsets of the patches to name the cause
 on_drift: warn             # an original differs from the manifest's lock: warn, fail or ignore
+suggest_edits: true  # name the replacements that are edited copies, and write them as `edit` records

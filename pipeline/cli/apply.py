@@ -7,11 +7,9 @@ import shlex
 from pathlib import Path
 
 from .. import files
-from ..errors import InputError, Problem
 from ..formats.patches import ENVIRONMENT
 from ..patches.deployment import journal
 from ..patches.deployment.transaction import apply
-from ..runner.saved_runs import SavedRun
 from ..wording import count
 from . import baked_runs
 from .console import Console
@@ -32,7 +30,7 @@ def run(arguments: argparse.Namespace, console: Console) -> int:
         console.say(f"Nothing to apply: {name} changed no source file.")
         return 0
     if not arguments.python and any(file.root == ENVIRONMENT for file in overlay.files):
-        _refuse_unknown_python(saved)
+        baked_runs.refuse_unknown_python(saved)
     changes = apply(overlay, baked_runs.permissions(arguments, variant), run=name, variant=variant)
     baked_runs.show_changes(changes, console)
     if changes.written or changes.restored:
@@ -41,14 +39,6 @@ def run(arguments: argparse.Namespace, console: Console) -> int:
     else:
         console.say(f"{name} is already applied: nothing changed.")
     return 0
-
-
-def _refuse_unknown_python(saved: SavedRun) -> None:
-    """To find an interpreter's packages we would have to run it, and a saved run may name any program."""
-    python = saved.config.get("python")
-    if python and baked_runs.ConfiguredVariant(saved.variant.name).python is None:
-        fix = "To change that interpreter's packages, name it with `--python`."
-        raise InputError(Problem(f"this run was built with python={python}", fix=fix))
 
 
 def _revert_command(arguments: argparse.Namespace) -> str:

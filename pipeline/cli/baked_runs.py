@@ -72,6 +72,14 @@ def permissions(arguments: argparse.Namespace, variant: str) -> WritePermissions
     return WritePermissions(project.root, sources, environment, arguments.installed)
 
 
+def refuse_unknown_python(saved: SavedRun) -> None:
+    """To find an interpreter's packages we would have to run it, and a saved run may name any program."""
+    python = saved.config.get("python")
+    if python and ConfiguredVariant(saved.variant.name).python is None:
+        fix = "To use that interpreter's packages, name it with `--python`."
+        raise InputError(Problem(f"this run was built with python={python}", fix=fix))
+
+
 class ConfiguredVariant:
     """A variant as the project configures it today. That is only read if it is asked for."""
 

@@ -25,6 +25,7 @@ VERBS = {
     "exec": "run a command on a run's baked source",
     "apply": "write a run's baked source into the source trees",
     "revert": "undo apply",
+    "wheel": "write a run's baked packages as wheels",
     "capture": "turn existing monkey patches into a manifest",
     "lock": "record the originals that a variant's patches replace",
     "registry": "add or update one entry of a graph-break registry",

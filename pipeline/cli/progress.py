@@ -9,9 +9,9 @@ from ..formats.run import RunRecord, StageRecord, SweepRecord
 from ..runner.listener import Listener
 from ..wording import count, listing
 from .console import Console, status_span
+from .warning_groups import grouped
 
 _NAME_WIDTH = 17
-_MOST_WARNINGS = 10
 
 
 class ConsoleListener(Listener):
@@ -36,10 +36,8 @@ class ConsoleListener(Listener):
             f"  {record.summary}" if record.summary else "",
             (why, "dim"),
         )
-        for warning in record.warnings[:_MOST_WARNINGS]:
+        for warning in grouped(record.warnings):
             self.console.warn(warning, "    ")
-        if more := record.warnings[_MOST_WARNINGS:]:
-            self.console.warn(f"{len(more)} more are in report.html and run.json", "    ")
         for error in record.errors:
             self.console.error(error, "    ")
 

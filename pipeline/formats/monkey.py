@@ -16,13 +16,21 @@ class MonkeyCondition:
 
 
 @dataclass(kw_only=True)
+class MonkeyEdit:
+    """An expression or some statements, and what takes their place."""
+
+    old: str
+    new: str
+
+
+@dataclass(kw_only=True)
 class MonkeyPatch:
     """One record of a manifest, as it was written. Nothing that the baker found out is in it."""
 
     target: str
     patch: str
     kind: str = "replace"
-    """`replace` or `wrap`."""
+    """`replace`, `wrap` or `edit`."""
     when: MonkeyCondition | None = None
     force: bool = False
     local: bool = False
@@ -30,6 +38,9 @@ class MonkeyPatch:
     """`patch` or `original`, if the record says what the target's name means in the patch's module."""
     number: int | None = None
     """Its place among all the variant's patches, of which a plan may hold only some."""
+    edits: list[MonkeyEdit] = field(default_factory=list)
+    imports: list[str] = field(default_factory=list)
+    """The dotted names that the edits may use."""
 
 
 @dataclass(kw_only=True)

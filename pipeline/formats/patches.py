@@ -21,7 +21,7 @@ class PatchEntry:
     reason: str | None
     """Why it is not inlined, takes no effect or has failed."""
     kind: str
-    """`replace` or `wrap`."""
+    """`replace`, `wrap` or `edit`."""
     when: str | None
     force: bool
     why: str | None
@@ -117,6 +117,19 @@ class DriftEntry:
     was: str | None
     now: str | None
     diff: list[str]
+    carried: bool | None = optional()
+    """Its patches are edits that still match, so it needs no work."""
+
+
+@dataclass(kw_only=True)
+class MergeEntry:
+    """A copy with upstream's change merged in."""
+
+    target: str
+    patch: str
+    file: str
+    conflicts: int
+    lines: list[str]
 
 
 @dataclass(kw_only=True)
@@ -132,3 +145,4 @@ class PatchesDocument(Document):
     drift: list[DriftEntry]
     bindings: BindingsCheck | None = optional()
     """`None` if no patcher has judged the bake."""
+    merges: list[MergeEntry] | None = optional()

@@ -11,7 +11,7 @@ from pathlib import Path
 from ..errors import Problem
 from ..memory import without_collection
 from ..pysource.bindings import position
-from ..pysource.source import Source, SourceError
+from ..pysource.source import Source, SourceError, with_parents
 from .analysis.advice import advise
 from .analysis.chains import refuse_chain
 from .analysis.originals import find_saved
@@ -22,8 +22,10 @@ from .analysis.saves import SavedOriginal
 from .analysis.strategy import SiteStrategy, StrategyChooser
 from .codegen import vendored_files
 from .codegen.emitter import Emitter
-from .planner.plan import Failure, PatchSite, Plan, PlanStep, steps_by_target
+from .planner.edited_source import definitions_in
+from .planner.plan import EditStep, Failure, PatchSite, Plan, PlanStep, steps_by_target
 from .planner.resolution import plan_without
+from .planner.runtime_text import runtime_package
 from .results import Baked, BakedFile, Record, Status
 from .rewrite import checks
 
@@ -53,15 +55,17 @@ class _BakeAttempt:
         self._registrations = find_registrations(plan, self._port)
         self._strategies: list[SiteStrategy] = []
         self._emitter = Emitter(plan)
+        self._edited: dict[str, bytes] = {}
 
     def bake_files(self) -> list[BakedFile]:
         self._choose_strategies()
         self._emitter.emit(self._registrations.retired, self._strategies)
         changed = self._render()
+        self._add_edited(changed)
         files = []
         for source, new in changed.items():
             if source.root != vendored_files.SHIPPED:
-                old = source.data if source.file else None
+                old = self._plan.unedited.get(source.name, source).data if source.file else None
                 files.append(BakedFile(_overlay_path(source), source.root, old, new))
         for source in vendored_files.shipped_modules(self._plan.index, [*changed, *self._imported_modules()]):
             new = changed.get(source, source.data)
@@ -89,6 +93,8 @@ class _BakeAttempt:
                 records[step.number] = replace(records[self._plan.repeats[step.number]], patch=step.patch)
             else:
                 records[step.number] = self._record(step, strategies.get(step), tuple(retired[step]))
+        for edit in self._plan.edits:
+            records[edit.number] = self._edit_record(edit)
         return [records[number] for number in sorted(records)]
 
     @contextmanager
@@ -126,8 +132,32 @@ class _BakeAttempt:
                 changed[source] = new
         return changed
 
+    def _add_edited(self, changed: dict[Source, bytes]) -> None:
+        """Add the modules that have edits alone, which the plan's index shows as they will be."""
+        for edit in self._plan.edits:
+            source = self._plan.index.find(edit.target.module)
+            if edit.holds is not False and source is not None:
+                self._edited[source.name] = changed.setdefault(source, source.data)
+                if edit.holds is not True:
+                    self._emitter.runtimes.setdefault(runtime_package(source), source)
+
+    def _edit_record(self, edit: EditStep) -> Record:
+        target = edit.target
+        if edit.holds is False:
+            return Record(edit.patch, "inactive", f"`{edit.patch.when}` is false", target)
+        data = self._edited[target.module]
+        baked = Source(target.module, target.root, target.file, content=target.file, read=lambda _: data)
+        line = next((node.lineno for node in definitions_in(baked, target.path)), None)
+        if edit.holds is True:
+            return Record(edit.patch, "inlined", definition=target, file=target.source.label, line=line)
+        reason = f"`{edit.holds}` is decided each time that the edited code runs"
+        return Record(edit.patch, "routed", reason, target, file=target.source.label, line=line)
+
     def _imported_modules(self) -> Iterator[Source]:
         """Yield the modules that baked code imports."""
+        for edit in self._plan.edits:
+            names = [part for name in edit.patch.imports for part in with_parents(name)] if edit.holds else []
+            yield from filter(None, map(self._plan.index.find, names))
         for strategy in self._strategies:
             for step in strategy.bound:
                 yield step.reference.source
@@ -142,6 +172,7 @@ class _BakeAttempt:
     def _root_for(self, source: Source) -> Path:
         """Return the import root for a file that goes with a module. torchkiln's own is no place for one."""
         target_roots = [site.target.root for site in self._plan.sites.values()]
+        target_roots += [edit.target.root for edit in self._plan.edits]
         for root in (source.root, *target_roots, *self._plan.index.finder.roots):
             if root != vendored_files.SHIPPED:
                 return root

@@ -6,7 +6,7 @@ A new kind needs an entry here, its key in `manifest._YamlRecord` and its class 
 from dataclasses import dataclass
 from typing import Literal
 
-KindName = Literal["replace", "wrap"]
+KindName = Literal["replace", "wrap", "edit"]
 """A kind's key in a manifest, and its stored value."""
 
 
@@ -38,4 +38,6 @@ KINDS: dict[KindName, PatchKind] = {
         runtime_class="Wrap",
         never_inlined="a wrapper is made by its factory",
     ),
+    # It changes its target's own text before the others are planned, so nothing is assigned.
+    "edit": PatchKind(verb="edited", replaces=False, assigns="", runtime_class=""),
 }

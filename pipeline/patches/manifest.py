@@ -15,7 +15,7 @@ from ..schema import from_data
 from .conditions.condition import Condition, parse_condition
 from .conditions.syntax import is_dotted_name
 from .kinds import KINDS
-from .patch import Imported, Patch, split_target
+from .patch import Edit, Imported, Patch, edit_name, fragment_tree, split_target
 
 _SHAPE = "A manifest has `patches:` with a list of records, or maps each target to MindSpeed's records."
 _WRAPPER_ENDINGS = ("wrapper", "decorator")
@@ -29,10 +29,17 @@ class _YamlManifest:
 
 
 @dataclass(kw_only=True)
+class _YamlEdit:
+    old: str
+    new: str
+
+
+@dataclass(kw_only=True)
 class _YamlRecord:
     target: str
     replace: str | None = None
     wrap: str | None = None
+    edit: list[_YamlEdit] | None = None
     when: list[str] = field(default_factory=list)
     imports: list[str] = field(default_factory=list)
     force: bool = False
@@ -136,8 +143,7 @@ def _yaml_patch(data: object, shared_imports: list[str], label: str, line: int |
     record = from_data(_YamlRecord, data, file=label, line=line)
     kinds = [kind for kind in KINDS if getattr(record, kind) is not None]
     if len(kinds) != 1:
-        choices = " or ".join(f"`{kind}`" for kind in KINDS)
-        message = f"the patch of '{record.target}' needs either {choices}"
+        message = f"the patch of '{record.target}' needs either `replace` or `wrap`, or else `edit`"
         raise InputError(Problem(message, label, line, "Give exactly one of them."))
     (kind,) = kinds
     when = record.when
@@ -145,13 +151,21 @@ def _yaml_patch(data: object, shared_imports: list[str], label: str, line: int |
         # YAML has many spellings of a boolean, such as `off`, and Python has one.
         when = [str(data["when"])]
 
+    imports = [*shared_imports, *record.imports]
+    edits: list[Edit] = []
     problems = _ProblemCollector()
     with problems.collect():
         target = _target(record.target, label, line_of(data, "target"))
     with problems.collect():
-        code = _dotted_name(getattr(record, kind), kind, label, line_of(data, kind))
+        if kind == "edit":
+            code, edits = edit_name(record.target.strip().replace(":", ".")), _edits(record, data, label)
+            imports = [_dotted_name(name, "imports", label, line_of(data, "imports")) for name in imports]
+        else:
+            code = _dotted_name(getattr(record, kind), kind, label, line_of(data, kind))
     with problems.collect():
-        condition = _condition(when, [*shared_imports, *record.imports], label, line_of(data, "when"))
+        # An edit may import a whole module, which a condition cannot.
+        for_condition = [name for name in imports if "." in name or kind != "edit"]
+        condition = _condition(when, for_condition, label, line_of(data, "when"))
     with problems.collect():
         retires = [_dotted_name(name, "retires", label, line_of(data, "retires")) for name in record.retires]
     problems.raise_if_any()
@@ -168,7 +182,33 @@ def _yaml_patch(data: object, shared_imports: list[str], label: str, line: int |
         why=record.why or "",
         manifest=label,
         line=line,
+        edits=tuple(edits),
+        imports=tuple(imports) if edits else (),
     )
+
+
+def _edits(record: _YamlRecord, data: Any, label: str) -> list[Edit]:
+    problems = [
+        Problem(f"an edit cannot have `{key}`: it changes the one definition", label, line_of(data, key))
+        for key in ("force", "create", "local", "imported", "retires")
+        if getattr(record, key)
+    ]
+    if not record.edit:
+        problems.append(Problem("edit: give at least one `old` and `new`", label, line_of(data, "edit")))
+    for index, edit in enumerate(record.edit or ()):
+        for key, text in vars(edit).items():
+            line = line_of(data["edit"], index)
+            try:
+                if not fragment_tree(text).body and key == "old":
+                    problems.append(Problem("old: is empty", label, line))
+            except (SyntaxError, ValueError, RecursionError) as error:
+                message = (
+                    f"{key}: is neither an expression nor whole statements ({getattr(error, 'msg', error)})"
+                )
+                problems.append(Problem(message, label, line))
+    if problems:
+        raise InputError(*problems)
+    return [Edit(edit.old, edit.new) for edit in record.edit or ()]
 
 
 def _mindspeed_patch(key: str, key_line: int | None, data: object, label: str, line: int | None) -> Patch:
@@ -234,6 +274,9 @@ def _as_record(patch: Patch) -> dict[str, object]:
     if patch.when:
         record["when"] = patch.when.text
         record["imports"] = list(patch.when.imports)
+    if patch.edits:
+        record["edit"] = [dict(vars(edit)) for edit in patch.edits]
+        record["imports"] = list(patch.imports)
     record["force"] = patch.force
     record["create"] = patch.create == "yes" or (patch.create == "warn" and patch.traits.replaces)
     record["local"] = patch.local

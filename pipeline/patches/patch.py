@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import ast
+import contextlib
+import textwrap
 from dataclasses import dataclass
 from typing import Literal
 
@@ -16,6 +18,14 @@ Imported = Literal["patch", "original"]
 """What a target's name means in a patch's module that imports it unchanged."""
 
 
+@dataclass(frozen=True)
+class Edit:
+    """An expression or some statements, and what takes their place."""
+
+    old: str
+    new: str
+
+
 @dataclass(frozen=True, kw_only=True)
 class Patch:
     """A monkey patch as a manifest declares it: what it changes, with what, and when."""
@@ -23,7 +33,7 @@ class Patch:
     target: str
     """The dotted name of what is patched. For an entry of a table, its subscripts follow, as written."""
     patch: str
-    """The dotted name of the replacement, or of the wrapper factory."""
+    """The dotted name of the replacement, or of the wrapper factory. For an edit, its `edit_name`."""
     kind: KindName = "replace"
     when: Condition | None = None
     force: bool = False
@@ -39,6 +49,9 @@ class Patch:
     """`None` leaves it to the rule."""
     retires: tuple[str, ...] = ()
     """The modules in which every assignment or registration on the target is retired, whatever it gives."""
+    edits: tuple[Edit, ...] = ()
+    imports: tuple[str, ...] = ()
+    """Of an edit: the dotted names that its new code may use by their last part."""
 
     @property
     def target_name(self) -> str:
@@ -70,6 +83,22 @@ class Patch:
     def problem(self, message: str, fix: str | None = None) -> Problem:
         """Return a message about this patch, at its line of the manifest."""
         return Problem(f"{self.target}: {message}", self.manifest or None, self.line, fix)
+
+
+def edit_name(target: str) -> str:
+    """Name the patch that edits a target. It has no code of its own to be named by."""
+    return f"the edit of {'.'.join(target.split('.')[-2:])}"
+
+
+def fragment_tree(text: str) -> ast.Module:
+    """Parse an edit's `old` or `new`. An expression may span lines. Raises `SyntaxError`."""
+    text = textwrap.dedent(text).strip()
+    try:
+        return parse_quietly(text)
+    except SyntaxError:
+        with contextlib.suppress(SyntaxError):
+            return parse_quietly(f"({text}\n)")
+        raise
 
 
 def split_target(target: str) -> tuple[str, tuple[object, ...]]:

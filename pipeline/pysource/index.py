@@ -38,8 +38,16 @@ class SourceIndex:
     ) -> None:
         self.finder = Finder(roots, substitutes, read)
         self.find = self.finder.find
+        self._substitutes, self._read = substitutes, read
         self._following: set[Key] = set()
         self._exports: dict[tuple[str, str], Definition | None] = {}
+
+    def with_content(self, file: Path, data: bytes) -> SourceIndex:
+        """Give an index of the same modules, in which one file holds other bytes."""
+        read = self._read
+        return SourceIndex(
+            self.finder.roots, self._substitutes, read=lambda path: data if path == file else read(path)
+        )
 
     def resolve(self, name: str) -> Definition:
         """Find the definition that a dotted name means, or raise `SourceError` with the nearest name."""

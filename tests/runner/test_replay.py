@@ -123,5 +123,6 @@ def test_a_config_of_format_1_is_replayed(project):
     saved["resolve_ops"]["checkpoint"]["peak"] = None
     saved["resolve_ops"]["export"] = {"run": True, "tolerance": None, "quantized_tolerance": 0.2}
     saved["merge_selective"]["executorch_release"] = None
+    saved["merge_patches"]["suggest_edits"] = True
     saved["probe"]["jobs"] = None
     assert printed == saved

@@ -3,51 +3,29 @@
 from __future__ import annotations
 
 import ast
-import json
-import math
 import textwrap
 
 from ...pysource import classes
 from ...pysource.bindings import Scope, assigned_value
 from ...pysource.definition import Definition
-from ...pysource.source import Source, top_package
 from ..analysis.decorators import may_be_marked
 from ..analysis.generated_names import alias_of
 from ..analysis.shapes import shape_of
 from ..analysis.strategy import SiteStrategy
 from ..conditions.condition import Condition
+from ..conditions.lambdas import condition_lambda
 from ..planner.plan import PatchSite, Plan, PlanStep
+from ..planner.runtime_text import RUNTIME as RUNTIME
+from ..planner.runtime_text import literal, reference
+from ..planner.runtime_text import quoted as quoted
+from ..planner.runtime_text import runtime_import as runtime_import
+from ..planner.runtime_text import runtime_package as runtime_package
 from ..rewrite.layout import LINE_WIDTH, indent_unit
-from .condition_lambdas import condition_lambda
-
-RUNTIME = "_kiln"
-"""The name of `patches/runtime` in an overlay."""
 
 _GIVEN_FLAGS = "_kiln_given_flags"
 
 _IMPLICIT_METHOD_KINDS = ("__new__", "__init_subclass__", "__class_getitem__")
 """A class body makes these static or class methods, and an assignment does not."""
-
-
-def runtime_package(source: Source) -> str:
-    """Return where a module's run-time support goes: in its package, so the import root gains no name."""
-    if not source.package:
-        return RUNTIME
-    return f"{top_package(source.name)}.{RUNTIME}"
-
-
-def runtime_import(source: Source) -> str:
-    """Return the statement by which a module imports its run-time support."""
-    if not source.package:
-        return f"import {RUNTIME}"
-    return f"import {runtime_package(source)} as {RUNTIME}"
-
-
-def quoted(text: str) -> str:
-    """Return a string literal in ASCII, with double quotes where that is easy."""
-    if text.isascii():
-        return json.dumps(text)
-    return ascii(text)
 
 
 def is_plain(plan: Plan, strategy: SiteStrategy) -> bool:
@@ -105,7 +83,7 @@ def runtime_imports(plan: Plan, strategy: SiteStrategy) -> list[str]:
     # Every condition that is given flags is given all of them.
     givens = [step.condition.given for step in strategy.bound if step.condition and step.condition.given]
     if givens:
-        lines.append(f"{_GIVEN_FLAGS} = {_literal(givens[0])}")
+        lines.append(f"{_GIVEN_FLAGS} = {literal(givens[0])}")
     return lines
 
 
@@ -126,7 +104,7 @@ def runtime_binding(plan: Plan, strategy: SiteStrategy) -> list[str]:
     if site.entry:
         lines.append(f"keys={list(site.entry.keys)!a},")
     if plan.flags_from and site.routed:
-        lines.append(f"flags_from={_reference(plan, plan.flags_from)},")
+        lines.append(f"flags_from={reference(plan, plan.flags_from)},")
     if strategy.bind_time.after:
         lines.append(f"after=[{', '.join(map(quoted, strategy.bind_time.after))}],")
     if strategy.bind_time.eager:
@@ -162,23 +140,7 @@ def _condition_arguments(plan: Plan, step: PlanStep, condition: Condition) -> li
     function = condition_lambda(condition, step.patch.when or condition, step.target.source)
     arguments = [f"when={function}"]
     if function.imports:
-        arguments.append(f"imports=[{', '.join(_reference(plan, name) for name in function.imports)}]")
+        arguments.append(f"imports=[{', '.join(reference(plan, name) for name in function.imports)}]")
     if condition.given:
         arguments.append(f"given={_GIVEN_FLAGS}")
     return arguments
-
-
-def _reference(plan: Plan, name: str) -> str:
-    """Return `"module:name"` for `flags_from` or a condition's import. Only built-ins are not in the plan."""
-    return quoted(str(plan.references.get(name) or name.replace(".", ":", 1)))
-
-
-def _literal(value: object) -> str:
-    """Return ASCII source for JSON data. `ascii` alone would write infinity as the unknown name `inf`."""
-    if isinstance(value, dict):
-        return "{" + ", ".join(f"{key!a}: {_literal(item)}" for key, item in value.items()) + "}"
-    if isinstance(value, list):
-        return f"[{', '.join(map(_literal, value))}]"
-    if isinstance(value, float) and not math.isfinite(value):
-        return f"float('{value}')"
-    return ascii(value)

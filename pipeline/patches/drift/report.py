@@ -8,6 +8,7 @@ from ...errors import Problem
 from ...files import BUILTIN
 from ...wording import count
 from ..patch_set import PatchSet
+from ..planner.plan import Plan
 from .changes import Drift, find_drift
 from .lock import lock_path, read_lock
 
@@ -19,6 +20,8 @@ class DriftReport:
     """How the originals of a patch set differ from its locks."""
 
     drifts: list[Drift] = field(default_factory=list)
+    carried: list[Drift] = field(default_factory=list)
+    """The targets that have changed, and whose patches are all edits that still match."""
     without_lock: list[str] = field(default_factory=list)
     """The labels of the manifests that have none."""
     shipped: list[str] = field(default_factory=list)
@@ -41,10 +44,10 @@ class DriftReport:
 
     def diff(self) -> str:
         """Give all of upstream's changes as one unified diff."""
-        return "".join(f"{line}\n" for drift in self.drifts for line in drift.diff())
+        return "".join(f"{line}\n" for drift in (*self.drifts, *self.carried) for line in drift.diff())
 
 
-def check_drift(patch_set: PatchSet) -> DriftReport:
+def check_drift(patch_set: PatchSet, plan: Plan | None = None) -> DriftReport:
     """Compare the originals as they are now with the lock of each manifest."""
     report = DriftReport()
     for manifest, patches in patch_set.manifests.items():
@@ -54,8 +57,16 @@ def check_drift(patch_set: PatchSet) -> DriftReport:
         elif lock is None:
             report.without_lock.append(manifest.label)
         else:
-            report.drifts += find_drift(patches, patch_set.index, lock)
+            for drift in find_drift(patches, patch_set.index, lock):
+                is_carried = plan is not None and _is_carried(drift, plan)
+                (report.carried if is_carried else report.drifts).append(drift)
     return report
+
+
+def _is_carried(drift: Drift, plan: Plan) -> bool:
+    fitting = {edit.number for edit in plan.edits if edit.holds is not False}
+    numbers = {number for number, patch in enumerate(plan.patches) if patch.target == drift.patch.target}
+    return drift.kind in ("changed", "moved") and numbers <= fitting
 
 
 def drift_problems(patch_set: PatchSet) -> list[Problem]:

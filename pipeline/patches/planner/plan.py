@@ -67,6 +67,16 @@ class PlanStep:
         return self.holds
 
 
+@dataclass(frozen=True)
+class EditStep:
+    """An `edit` patch that fits its target, or whose condition is false."""
+
+    number: int
+    patch: Patch
+    target: Definition
+    holds: bool | Condition
+
+
 @dataclass(eq=False)
 class PatchSite:
     """A definition, with the patches that can take effect on it."""
@@ -144,7 +154,11 @@ class Plan:
     has_patcher: bool = False
     """Whether the port's own patching code will judge the bake, so that the build need not warn of doubts."""
     steps: list[PlanStep] = field(default_factory=list)
-    """Every patch that has not failed, in listed order, whether it takes effect or not."""
+    """Every patch that has not failed, in listed order, whether it takes effect or not; but for the edits."""
+    edits: list[EditStep] = field(default_factory=list)
+    """They are made in the source that `index` shows."""
+    unedited: dict[str, Source] = field(default_factory=dict)
+    """Each module that has edits, as it was."""
     sites: dict[Key, PatchSite] = field(default_factory=dict)
     inactive: dict[int, str] = field(default_factory=dict)
     """Why a patch takes no effect, by its number."""

@@ -12,9 +12,10 @@ from ...pysource.index import SourceIndex
 from ...pysource.source import SourceError, with_parents
 from ..conditions.condition import Condition
 from ..patch import Patch
-from .plan import Failure, ImportPath, Plan, PlanStep
+from .edited_source import edited_index
+from .plan import EditStep, Failure, ImportPath, Plan, PlanStep
 from .precedence import rank
-from .targets import find_target, remark_on, settle_missing_targets
+from .targets import find_target, remark_on, resolve_target, settle_missing_targets
 
 
 @without_collection()
@@ -35,13 +36,17 @@ def plan_patches(
     judge the bake, which then does not warn of what only that code can settle.
     """
     plan = Plan(index, list(patches), dict(flags or {}), flags_from, dict(assume or {}), has_patcher)
-    for number, patch in enumerate(plan.patches):
+    for number, patch in sorted(enumerate(plan.patches), key=lambda pair: pair[1].kind != "edit"):
         try:
-            plan.steps.append(_resolve(plan, number, patch, allow_packages))
+            if patch.kind == "edit":
+                _edit(plan, number, patch, allow_packages)
+            else:
+                plan.steps.append(_resolve(plan, number, patch, allow_packages))
         except SourceError as error:
             plan.failures.append(Failure.from_error(number, patch, error))
     settle_missing_targets(plan)
     rank(plan)
+    _warn_of_hidden_edits(plan)
     _warn_of_unread_flags(plan)
     uses = [use for patch in plan.patches if patch.when for use in patch.when.imported_uses]
     plan.warnings += plan.assumptions.problems(uses)
@@ -66,6 +71,27 @@ def plan_without(plan: Plan, failures: Iterable[Failure]) -> Plan:
     rank(rest)
     rest.warnings = list(dict.fromkeys([*plan.warnings, *rest.warnings]))
     return rest
+
+
+def _edit(plan: Plan, number: int, patch: Patch, allowed_packages: Collection[str]) -> None:
+    if patch.target_keys:
+        raise SourceError("an entry of a table cannot be edited", "Name the function that it holds.")
+    target = find_target(plan.index, patch, allowed_packages)
+    if target.kind == "missing":
+        resolve_target(plan.index, patch)
+    holds = _fold(plan, patch.when)
+    if holds is not False:
+        plan.index = edited_index(plan, patch, target, None if holds is True else holds)
+        plan.unedited.setdefault(target.module, target.source)
+    plan.edits.append(EditStep(number, patch, target, holds))
+
+
+def _warn_of_hidden_edits(plan: Plan) -> None:
+    for edit in plan.edits:
+        site = plan.sites.get(edit.target.key)
+        if edit.holds is not False and site is not None and not site.uses_original:
+            winner = site.replacements[-1].patch.label
+            plan.warnings.append(edit.patch.problem(f"its edits are made in code that {winner} replaces"))
 
 
 def _resolve(plan: Plan, number: int, patch: Patch, allowed_packages: Collection[str]) -> PlanStep:

@@ -9,7 +9,7 @@ from .flags import Flags, value_of
 from .inspection import Choice, Undecided, chosen, left_behind, resolve, site_names
 from .lazy_values import Imported
 from .members import MISSING
-from .routing import Replace, Wrap
+from .routing import Replace, Wrap, asking
 from .sites import imported, patch, unpatched
 
 __all__ = [
@@ -20,6 +20,7 @@ __all__ = [
     "Replace",
     "Undecided",
     "Wrap",
+    "asking",
     "chosen",
     "for_decorator",
     "imported",

@@ -65,6 +65,30 @@ def holds_under(name: str, test: Test, flags: object, flags_from: Imported | Non
         raise Undecided(f"a condition of {name} cannot be decided: {error!r}") from error
 
 
+def asking(
+    name: str,
+    when: Callable[..., object],
+    imports: Sequence[str],
+    given: Mapping[str, object],
+    flags_from: str | None = None,
+) -> Callable[[], bool]:
+    """Return a function that says whether the condition of an edit holds at present."""
+    test = make_test(when, imports, given)
+    flags = None if flags_from is None else Imported(flags_from)
+
+    def holds() -> bool:
+        try:
+            return bool(test(None if flags is None else as_attributes(flags.get()())))
+        except Exception as error:
+            if not running_modules():
+                raise
+            message = f"{name} is used during an import, without its conditional edits: {error!r}"
+            warnings.warn(message, RuntimeWarning, stacklevel=3)
+            return False
+
+    return holds
+
+
 class Router:
     """The referent of a routed name: the first option whose test holds, or else the default."""
 

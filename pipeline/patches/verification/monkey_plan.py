@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from ... import patches
 from ...errors import KilnError
-from ...formats.monkey import MonkeyCondition, MonkeyPatch, MonkeyPlan
+from ...formats.monkey import MonkeyCondition, MonkeyEdit, MonkeyPatch, MonkeyPlan
 from ..drift.report import drift_problems
 from ..patch import Patch
 from ..patch_set import PatchSet
@@ -26,6 +26,8 @@ def monkey_patch(patch: Patch, number: int | None = None) -> MonkeyPatch:
         local=patch.local,
         imported=patch.imported,
         number=number,
+        edits=[MonkeyEdit(old=edit.old, new=edit.new) for edit in patch.edits],
+        imports=list(patch.imports),
     )
 
 
@@ -33,6 +35,7 @@ def monkey_plan(plan: Plan, baked: Baked | None = None) -> MonkeyPlan:
     """Give a plan's patches, less those that failed to bake."""
     failed = {failure.number for failure in (baked or Baked()).failures}
     records = [monkey_patch(step.patch, step.number) for step in plan.steps if step.number not in failed]
+    records += [monkey_patch(edit.patch, edit.number) for edit in plan.edits]
     return MonkeyPlan(
         flags=dict(plan.flags), flags_from=plan.flags_from, assume=dict(plan.assume), patches=records
     )

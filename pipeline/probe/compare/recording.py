@@ -82,7 +82,7 @@ class _PatchedRecorder(TracingRecorder):
 
     @contextlib.contextmanager
     def _working_on_the_model(self) -> Iterator[None]:
-        if not applier.sites:
+        if not coverage.has_patches():
             yield
             return
         with coverage.running_code() as seen:
@@ -117,7 +117,7 @@ class _Patching:
             from ..capture.patcher import replay
 
             replay(request.patcher, request.undo)
-        if applier.sites:
+        if coverage.has_patches():
             self.seen = self.watching.enter_context(coverage.running_code())
 
     def added_to(self, recording: Recording) -> Recording:

@@ -19,6 +19,7 @@ from ..failures import JobFailed
 from ..targets import is_loaded, split_module, target_path
 from .classes import RoutedClass, allow_explicit_super, classes_of, keep_picklable
 from .conditions import Test
+from .edits import apply_edits
 from .members import MISSING, function_of, is_among, kind_like
 from .patch_code import called_globals
 from .places import home_of
@@ -31,6 +32,7 @@ sites: list[MonkeySite] = []
 
 def apply_plan(plan: MonkeyPlan) -> None:
     """Import the targets and the patches of a plan, and put each patch in place."""
+    apply_edits(plan)
     found = plan_sites(plan)
     # Originals are noted first, since importing a patch may run an adaptor that applies it as well.
     for site in found:

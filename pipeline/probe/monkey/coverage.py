@@ -9,7 +9,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from types import CodeType, FrameType, FunctionType
 
-from . import applier
+from . import applier, edits
 from .classes import classes_of
 from .members import function_of, is_among
 from .sites import AppliedPatch, MonkeySite
@@ -60,9 +60,16 @@ def original_ran(site: MonkeySite, seen: dict[int, CodeType]) -> bool:
     return _any_ran(_functions_in(site.original), seen)
 
 
+def has_patches() -> bool:
+    """Say whether any patch has been applied in this process."""
+    return bool(applier.sites or edits.edited)
+
+
 def reached(seen: dict[int, CodeType]) -> dict[int, bool | None]:
     """Say whether each patch ran, by its place in the plan; `None` if it has no Python code to watch."""
-    answers: dict[int, bool | None] = {}
+    answers: dict[int, bool | None] = {
+        index: _any_ran(functions, seen) for index, functions in edits.edited.items()
+    }
     for site in applier.sites:
         # In baked source, whatever led to the original leads to a patch that always holds.
         always = site.is_definition and all(patch.test is None for patch in site.patches)

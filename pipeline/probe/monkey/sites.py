@@ -73,6 +73,8 @@ def plan_sites(plan: MonkeyPlan) -> list[MonkeySite]:
     """Give each patched definition its replacements, best first, and then its wrappers."""
     found: dict[Place, MonkeySite] = {}
     for index, record in enumerate(plan.patches):
+        if record.kind == "edit":
+            continue
         test = compile_condition(record.when, plan)
         if test is False:
             # An adaptor may apply it all the same. Its target may be for other hardware, and not import.

@@ -18,7 +18,10 @@ def patch_locations(spec: ModelSpec, baked: list[PatchLocation]) -> list[PatchLo
     """List the patches of the overlay, or else the model's monkey patches."""
     if baked or spec.patches is None:
         return baked
-    return [PatchLocation(target=patch.target, patch=patch.patch) for patch in spec.patches.patches]
+    return [
+        PatchLocation(target=patch.target, patch=patch.patch, copied_to=patch.target if patch.edits else None)
+        for patch in spec.patches.patches
+    ]
 
 
 class PatchFinder:

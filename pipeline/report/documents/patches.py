@@ -9,13 +9,13 @@ from collections.abc import Mapping
 
 from markupsafe import Markup
 
-from ...formats.patches import BindingDifference, BindingsCheck, PatchEntry, PatchesDocument
+from ...formats.patches import BindingDifference, BindingsCheck, MergeEntry, PatchEntry, PatchesDocument
 from ...wording import count
 from ..changes import FactChanges, Facts, compare_facts, not_compared, numbered, why_absent
 from ..folders import CHANGES, Run
 from ..html.markup import Content, tag, wrap
 from ..html.page import Section
-from ..html.widgets import file_link, folded, note, row, searchable, status_badge, table, with_code
+from ..html.widgets import badge, file_link, folded, note, row, searchable, status_badge, table, with_code
 from ..phrases import place
 
 _LINE_TAGS = {"+": "ins", "-": "del", "@": "span.hunk"}
@@ -37,6 +37,8 @@ def section(run: Run) -> Section | None:
     body: list[Content] = [searchable(grid, "patches", "Search by target, patch, status or file")]
     if run.patches.bindings:
         body.append(_bindings(run.patches.bindings))
+    if run.patches.merges:
+        body.append(_merges(run.patches.merges))
     body.append(_diffs(diffs, anchors))
     return Section("Patches", body, len(patches))
 
@@ -88,7 +90,7 @@ def _difference_row(difference: BindingDifference) -> Markup:
 
 
 def _verb(patch: PatchEntry) -> str:
-    return "wrapped by" if patch.kind == "wrap" else "replaced by"
+    return {"wrap": "wrapped by", "edit": "changed by"}.get(patch.kind, "replaced by")
 
 
 def _row(patch: PatchEntry, anchors: Mapping[str, str]) -> Markup:
@@ -107,6 +109,24 @@ def _row(patch: PatchEntry, anchors: Mapping[str, str]) -> Markup:
         places.append(tag("div", tag("a", patch.file, href=f"#{anchors[patch.file]}")))
     places.append(tag("div.note", place(patch.manifest, patch.manifest_line)))
     return row(names, status_badge(patch.status), notes, tag("div.lines", places))
+
+
+def _merges(merges: list[MergeEntry]) -> Content:
+    """Show each copy with upstream's change in it, those with conflicts first."""
+    clean = sum(not merge.conflicts for merge in merges)
+    panels = []
+    for merge in sorted(merges, key=lambda merge: not merge.conflicts):
+        verdict = (
+            badge(count(merge.conflicts, "conflict"), "bad") if merge.conflicts else badge("clean", "good")
+        )
+        text = tag("pre.diff", tag("code", tag("span", "\n".join(merge.lines[:_MOST_LINES_OF_A_FILE]))))
+        panels.append(
+            folded(
+                [tag("code", merge.patch), verdict], [text, note(file_link(f"merge_patches/{merge.file}"))]
+            )
+        )
+    heading = f"Upstream's changes, merged into {count(len(merges), 'copy')}: {clean} clean."
+    return [note(heading), wrap("div.panels", panels)]
 
 
 def _diffs(diffs: Mapping[str, str], anchors: Mapping[str, str]) -> Content:

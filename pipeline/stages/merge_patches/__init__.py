@@ -12,7 +12,15 @@ class MergePatches(Stage[MergePatchesSettings, MergePatchesResult]):
     result_type = MergePatchesResult
     reads = MODEL_KEYS
     reads_order_of = ("resolve_ops",)
-    writes = ("overlay/*", "changes.diff", "patches.json", "failed.yaml", "drift.diff")
+    writes = (
+        "overlay/*",
+        "changes.diff",
+        "patches.json",
+        "failed.yaml",
+        "drift.diff",
+        "merges/*",
+        "suggested_edits.yaml",
+    )
 
     def run(self, settings: MergePatchesSettings, context: StageContext) -> Outcome[MergePatchesResult]:
         # Imported late, so that a cached run does not pay for the libraries.

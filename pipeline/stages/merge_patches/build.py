@@ -8,9 +8,10 @@ from ...formats.storage import write_document
 from ...patches import Baked
 from ...patches.drift.report import DriftReport, check_drift
 from ...patches.verification.findings import VerificationFindings
+from ...wording import count
 from ..patch_set import read_patch_set
 from ..protocol import Outcome, StageContext
-from . import outputs, summary
+from . import outputs, summary, upkeep
 from .checks import check_bake
 from .schema import MergePatchesResult, MergePatchesSettings
 
@@ -26,7 +27,7 @@ def build(settings: MergePatchesSettings, context: StageContext) -> Outcome[Merg
         baked = patches.bake(plan)
     drift = DriftReport()
     if settings.on_drift != "ignore":
-        drift = check_drift(patch_set)
+        drift = check_drift(patch_set, plan)
     outputs.write_drift(context.out, drift)
 
     written = not baked.failures or settings.on_error == "skip"
@@ -38,10 +39,15 @@ def build(settings: MergePatchesSettings, context: StageContext) -> Outcome[Merg
         phrases += summary.verdicts(verified, has_files=bool(baked.files))
     if drift.drifts:
         phrases.append(drift.headline())
+    if drift.carried:
+        phrases.append(f"the edits of {count(len(drift.carried), 'changed target')} still match")
 
     document = outputs.patches_document(baked, verified, drift, context.project, written=written)
-    write_document(context.out, document)
     warnings = [str(warning) for warning in baked.warnings]
+    warnings += upkeep.write_merges(context.out, drift, patch_set, document)
+    if settings.suggest_edits:
+        warnings += upkeep.write_suggestions(context.out, plan, drift)
+    write_document(context.out, document)
     failures = [str(failure.problem) for failure in baked.failures]
     if settings.on_drift == "fail":
         failures += _drift_failures(drift)

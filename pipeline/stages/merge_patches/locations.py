@@ -15,7 +15,7 @@ def baked_patches(context: StageContext) -> list[PatchLocation]:
     locations = []
     for patch in baked.patches:
         location = PatchLocation(target=patch.target, patch=patch.patch)
-        if patch.status == "inlined":
+        if patch.status == "inlined" or (patch.kind, patch.status) == ("edit", "routed"):
             location.copied_to = patch.definition or patch.target
         locations.append(location)
     return locations

@@ -51,7 +51,7 @@ def patches_document(
         patches=[_patch_entry(record, verified.reached.get(n)) for n, record in enumerate(baked.records)],
         files=overlay,
         verification=verified.checks,
-        drift=list(map(_drift_entry, drift.drifts)),
+        drift=[*map(_drift_entry, drift.drifts), *(_drift_entry(one, True) for one in drift.carried)],
         bindings=verified.bindings,
     )
 
@@ -108,7 +108,7 @@ def _root_name(root: Path, project: files.Project) -> str:
     return ENVIRONMENT
 
 
-def _drift_entry(drift: Drift) -> DriftEntry:
+def _drift_entry(drift: Drift, carried: bool | None = None) -> DriftEntry:
     return DriftEntry(
         target=drift.patch.target,
         manifest=drift.patch.manifest,
@@ -116,4 +116,5 @@ def _drift_entry(drift: Drift) -> DriftEntry:
         was=drift.old.place if drift.old else None,
         now=drift.new.place if drift.new else None,
         diff=drift.diff(),
+        carried=carried,
     )

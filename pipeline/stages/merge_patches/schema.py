@@ -37,6 +37,8 @@ class MergePatchesSettings:
     """When a comparison fails, run the model on subsets of the patches to name the cause."""
     on_drift: str = choice("warn", "fail", "ignore")
     """What to do when an original differs from the lock beside its manifest."""
+    suggest_edits: bool = True
+    """Name the replacements that are edited copies, and write them as `edit` records."""
 
 
 @dataclass(kw_only=True)

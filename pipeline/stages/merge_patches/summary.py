@@ -11,6 +11,7 @@ from ...wording import count
 
 _PLAIN_STATUSES = {
     "inlined": "copied in",
+    "edited": "edited in place",
     "bound": "imported",
     "routed": "switched by a flag at run time",
     "inactive": "inactive",
@@ -25,7 +26,10 @@ def baked_patches(baked: Baked, *, written: bool) -> str:
     total = count(len(baked.records), "patch")
     if not written:
         return f"{len(baked.failures)} of {total} failed; merge_patches.on_error=skip bakes the rest"
-    tally = Counter[str](record.status for record in baked.records)
+    tally = Counter[str](
+        "edited" if record.patch.edits and record.status == "inlined" else record.status
+        for record in baked.records
+    )
     parts = [f"{tally[status]} {words}" for status, words in _PLAIN_STATUSES.items() if status in tally]
     changed = [file for file in baked.files if file.old is not None]
     return f"{total} in {count(len(changed), 'file')} ({', '.join(parts)})"

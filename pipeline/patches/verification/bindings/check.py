@@ -110,7 +110,7 @@ def _question(port: PortSetup, baked: Baked) -> BindingQuestion:
     conditions = [patch.when for patch in patches if patch.when]
     suppliers = {
         top_package(name.replace(":", ".").partition("(")[0].strip())
-        for name in (port.patcher, *(patch.patch for patch in patches))
+        for name in (port.patcher, *(patch.patch for patch in patches if not patch.edits))
     }
     return BindingQuestion(
         port=port,

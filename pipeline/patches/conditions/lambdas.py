@@ -7,8 +7,8 @@ from dataclasses import dataclass
 
 from ...pysource.bindings import STAR
 from ...pysource.source import Source
-from ..conditions.condition import Condition
-from ..conditions.syntax import FLAG_SPELLINGS, FLAGS, expression_tree, local_names, truth_tested
+from .condition import Condition
+from .syntax import FLAG_SPELLINGS, FLAGS, expression_tree, local_names, truth_tested
 
 
 @dataclass(frozen=True)

@@ -1,0 +1,1 @@
+"""Pack a run's baked source as wheels that need no torchkiln."""

@@ -1,0 +1,165 @@
+"""What goes into one wheel: an installed distribution, or a tree of source."""
+
+from __future__ import annotations
+
+import base64
+import hashlib
+import json
+import os
+import re
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from importlib import metadata
+from pathlib import Path
+from typing import NamedTuple
+from urllib.parse import urlparse
+from urllib.request import url2pathname
+
+from packaging import tags
+
+from ... import files
+from ...errors import KilnError, Problem
+
+Originals = Mapping[Path, Path | None]
+"""The saved original of each file that `apply` has written, or `None` if it added the file."""
+
+# What an installer writes beside the wheel's own files.
+_INSTALLERS_OWN = ("INSTALLER", "REQUESTED", "RECORD", "direct_url.json", "uv_cache.json", "uv_build.json")
+_REINSTALL = "Install it again, and build again."
+
+
+class Member(NamedTuple):
+    """A file of a wheel: where to read it, or its bytes."""
+
+    content: Path | bytes
+    is_executable: bool = False
+
+    def read(self) -> bytes:
+        """Give its bytes."""
+        return self.content if isinstance(self.content, bytes) else self.content.read_bytes()
+
+
+@dataclass
+class WheelContents:
+    """One wheel, before it has its local version."""
+
+    name: str
+    version: str
+    members: dict[str, Member] = field(default_factory=dict)
+    """By their paths in the import root."""
+    info: dict[str, Member] = field(default_factory=dict)
+    """By their paths in `.dist-info`."""
+    data: dict[str, Member] = field(default_factory=dict)
+    """By their paths in `.data`."""
+    requires: set[str] = field(default_factory=set)
+    """The names of the distributions that its baked code needs."""
+
+
+def of_distribution(distribution: metadata.Distribution, originals: Originals) -> WheelContents:
+    """Gather a distribution's files as they were installed. One that has changed since is refused."""
+    contents = WheelContents(distribution.name, distribution.version)
+    if distribution.read_text("RECORD") is None or distribution.read_text("WHEEL") is None:
+        fix = "Install it from a wheel."
+        raise KilnError(Problem(f"{distribution.name} was installed without a list of its files", fix=fix))
+    scripts = {point.name for point in distribution.entry_points if point.group.endswith("_scripts")}
+    problems = []
+    for file in distribution.files or ():
+        is_info = file.parts[0].endswith(".dist-info")
+        is_script = file.parts[0] == ".." and file.parent.name == "bin"
+        is_made = (is_info and file.name in _INSTALLERS_OWN) or (is_script and file.name in scripts)
+        if is_made or "__pycache__" in file.parts:
+            continue
+        installed = Path(os.path.normpath(str(file.locate())))
+        path = originals.get(installed) or installed
+        if not path.is_file() or (file.hash and not is_script and not _has_hash(path, file.hash)):
+            problems.append(
+                Problem(f"has changed since {distribution.name} was installed", str(file), fix=_REINSTALL)
+            )
+            continue
+        member = Member(path, os.access(installed, os.X_OK))
+        if is_info:
+            contents.info["/".join(file.parts[1:])] = member
+        elif is_script:
+            # The installer has put its own Python there.
+            contents.data[f"scripts/{file.name}"] = Member(
+                re.sub(rb"\A#!\S*python\S*", b"#!python", member.read()), True
+            )
+        elif file.parts[0] == "..":
+            contents.data["/".join(["data", *(part for part in file.parts if part != "..")])] = member
+        else:
+            contents.members[file.as_posix()] = member
+    # Newer Pythons leave the files that are gone out of `files`.
+    listed = (line.partition(",")[0] for line in (distribution.read_text("RECORD") or "").splitlines())
+    gone = [
+        name
+        for name in listed
+        if name.endswith(".py") and not Path(str(distribution.locate_file(name))).exists()
+    ]
+    problems += [
+        Problem(f"has changed since {distribution.name} was installed", name, fix=_REINSTALL) for name in gone
+    ]
+    if problems:
+        raise KilnError(*dict.fromkeys(problems))
+    return contents
+
+
+def _has_hash(path: Path, expected: metadata.FileHash) -> bool:
+    digest = hashlib.new(expected.mode, path.read_bytes())
+    return expected.value in (
+        base64.urlsafe_b64encode(digest.digest()).rstrip(b"=").decode(),
+        digest.hexdigest(),
+    )
+
+
+def tree_files(root: Path, top: str, originals: Originals) -> Iterator[tuple[str, Member]]:
+    """Yield the files of a top-level package or module, as they were before any `apply`."""
+    paths = files.find_files(root / top, "**/*") if (root / top).is_dir() else root.glob(f"{top}.*")
+    for path in sorted(paths):
+        name = path.relative_to(root).as_posix()
+        content = originals.get(path, path)
+        is_module = path.parent != root or path.suffix in (".py", ".pyi", ".so")
+        if content is not None and is_module and "__pycache__" not in path.parts and "/." not in name:
+            yield name, Member(content, os.access(path, os.X_OK))
+
+
+def of_tree(top: str, owner: metadata.Distribution | None) -> WheelContents:
+    """Begin the wheel of a tree. One that is installed in editable mode keeps its `owner`'s metadata."""
+    if owner is None:
+        name = top.strip("_") + ("-runtime" if top.startswith("_") else "")
+        text = f"Metadata-Version: 2.1\nName: {name}\nVersion: 0\n"
+        return WheelContents(name, "0", info={"METADATA": Member(text.encode())})
+    contents = WheelContents(owner.name, owner.version)
+    for file in owner.files or ():
+        if file.parts[0].endswith(".dist-info") and file.name not in (*_INSTALLERS_OWN, "WHEEL"):
+            contents.info["/".join(file.parts[1:])] = Member(Path(str(file.locate())))
+    return contents
+
+
+def wheel_file_of(contents: WheelContents) -> bytes:
+    """Give the `WHEEL` file: the distribution's own, or else one with the tag that a tree's files need."""
+    if "WHEEL" in contents.info:
+        return contents.info["WHEEL"].read()
+    is_pure = not any(name.endswith(".so") for name in contents.members)
+    tag = (
+        "py3-none-any"
+        if is_pure
+        else next(
+            tag for tag in tags.sys_tags() if "linux_" in tag.platform[:6] or "linux" not in tag.platform
+        )
+    )
+    return f"Wheel-Version: 1.0\nGenerator: torchkiln\nRoot-Is-Purelib: {str(is_pure).lower()}\nTag: {tag}\n".encode()
+
+
+def editable_owner(
+    folder: Path, distributions: Sequence[metadata.Distribution]
+) -> metadata.Distribution | None:
+    """Find the distribution that is installed in editable mode, and has this package or module."""
+    for distribution in distributions:
+        origin = json.loads(distribution.read_text("direct_url.json") or "{}")
+        if not origin.get("dir_info", {}).get("editable"):
+            continue
+        project = Path(url2pathname(urlparse(origin["url"]).path)).resolve()
+        tops = (distribution.read_text("top_level.txt") or distribution.name.replace("-", "_")).split()
+        if folder.resolve().is_relative_to(project) and folder.name in tops:
+            return distribution
+    return None
