@@ -10,7 +10,7 @@ from ..conditions.condition import Condition
 from ..patch import Patch
 from ..planner.plan import PlanStep
 from ..rewrite.layout import LINE_WIDTH
-from .condition_lambdas import condition_lambda
+from ..conditions.lambdas import condition_lambda
 
 
 def step_mark(step: PlanStep, how: str) -> list[str]:

@@ -1,4 +1,4 @@
-"""Carry upstream's change into a patch that is a copy: the merge of the locked original, today's and the patch."""
+"""Carry upstream's change into a copy: merge the locked original, today's and the patch."""
 
 from __future__ import annotations
 

@@ -5,7 +5,6 @@ from __future__ import annotations
 import ast
 import copy
 import difflib
-import textwrap
 from collections import Counter
 
 from ...pysource.bindings import Function
@@ -184,5 +183,7 @@ def _is_block(value: object) -> bool:
 
 
 def _is_near(old: ast.stmt, new: ast.stmt) -> bool:
-    words = (textwrap.dedent(_spelt(node)).replace("(", " ").split() for node in (old, new))
-    return type(old) is type(new) and difflib.SequenceMatcher(None, *words, autojunk=False).ratio() >= 0.5
+    ours, theirs = (_spelt(node).replace("(", " ").split() for node in (old, new))
+    return (
+        type(old) is type(new) and difflib.SequenceMatcher(None, ours, theirs, autojunk=False).ratio() >= 0.5
+    )

@@ -1,4 +1,4 @@
-"""Find expressions and statements in a function by their syntax tree, with libcst, and put others in place."""
+"""Find expressions and statements in a function by their syntax tree, with libcst, and replace them."""
 
 from __future__ import annotations
 
@@ -140,9 +140,9 @@ class _DefinitionText:
         kind = type(cst.parse_expression(f"({wanted})"))
         is_text = kind in (cst.SimpleString, cst.FormattedString)
         for node in nodes:
-            if isinstance(node, kind) or (is_text and isinstance(node, cst.ConcatenatedString)):
-                if _spelling(f"({self._module.code_for_node(node)})") == wanted:
-                    yield _Fragment(self._places[node].start, self._places[node].end, is_statement=False)
+            is_alike = isinstance(node, kind) or (is_text and isinstance(node, cst.ConcatenatedString))
+            if is_alike and _spelling(f"({self._module.code_for_node(node)})") == wanted:
+                yield _Fragment(self._places[node].start, self._places[node].end, is_statement=False)
 
     def _statements(self, nodes: list[cst.CSTNode], old: list[ast.stmt]) -> Iterator[_Fragment]:
         wanted = [ast.unparse(statement) for statement in old]
@@ -208,11 +208,19 @@ def _walk(top: cst.CSTNode) -> Iterator[cst.CSTNode]:
         parts = [getattr(node, field, None) for field in _NAME_FIELDS]
         if isinstance(node, cst.ConcatenatedString):
             parts += [node.left, node.right]
-        if isinstance(node, cst.BooleanOperation) and isinstance(node.left, cst.BooleanOperation):
-            # `a and b and c` is one operation, of which `a and b` is no part.
-            if type(node.left.operator) is type(node.operator) and not node.left.lpar:
-                parts.append(node.left)
+        if isinstance(node, cst.BooleanOperation) and _is_continued(node):
+            parts.append(node.left)
         pending += [(child, not any(child is part for part in parts)) for child in reversed(node.children)]
+
+
+def _is_continued(node: cst.BooleanOperation) -> bool:
+    """`a and b and c` is one operation, of which `a and b` is no part."""
+    left = node.left
+    return (
+        isinstance(left, cst.BooleanOperation)
+        and type(left.operator) is type(node.operator)
+        and not left.lpar
+    )
 
 
 def _statements_in(suite: cst.BaseSuite) -> Iterator[cst.CSTNode]:

@@ -16,7 +16,7 @@ from zipfile import ZIP_DEFLATED, ZipInfo
 
 from packaging.utils import canonicalize_name
 from packaging.version import Version
-from wheel.wheelfile import WheelFile
+from wheel.wheelfile import WheelFile  # type: ignore[import-untyped]
 
 from .contents import Member, WheelContents, wheel_file_of
 

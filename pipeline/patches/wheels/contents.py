@@ -7,6 +7,7 @@ import hashlib
 import json
 import os
 import re
+import sysconfig
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from importlib import metadata
@@ -140,14 +141,18 @@ def wheel_file_of(contents: WheelContents) -> bytes:
     if "WHEEL" in contents.info:
         return contents.info["WHEEL"].read()
     is_pure = not any(name.endswith(".so") for name in contents.members)
-    tag = (
-        "py3-none-any"
-        if is_pure
-        else next(
-            tag for tag in tags.sys_tags() if "linux_" in tag.platform[:6] or "linux" not in tag.platform
-        )
-    )
-    return f"Wheel-Version: 1.0\nGenerator: torchkiln\nRoot-Is-Purelib: {str(is_pure).lower()}\nTag: {tag}\n".encode()
+    tag = "py3-none-any"
+    if not is_pure:
+        # Nothing says that such a library runs on other machines than this kind.
+        here = next(tags.sys_tags())
+        tag = f"{here.interpreter}-{here.abi}-{re.sub('[-.]', '_', sysconfig.get_platform())}"
+    lines = [
+        "Wheel-Version: 1.0",
+        "Generator: torchkiln",
+        f"Root-Is-Purelib: {str(is_pure).lower()}",
+        f"Tag: {tag}",
+    ]
+    return "".join(f"{line}\n" for line in lines).encode()
 
 
 def editable_owner(

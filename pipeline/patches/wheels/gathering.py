@@ -122,7 +122,7 @@ class _Gathering:
         return None
 
     def _tree(self, top: str, root: Path | None) -> WheelContents:
-        """Pack a top-level package whole. Of those that ship with torchkiln, the overlay has what is needed."""
+        """Pack a top-level package whole. Of one that ships with torchkiln, the overlay has enough."""
         sources = self._sources
         is_whole = root is not None and root != SHIPPED
         members = dict(tree_files(root, top, sources.originals)) if root and is_whole else {}

@@ -124,7 +124,7 @@ def _matches(function: _Function, edit: MonkeyEdit) -> Iterator[tuple[ast.AST, s
     is_expression = all(len(side) == 1 and isinstance(side[0], ast.Expr) for side in (old, new))
     kind = ast.expr if is_expression else ast.stmt
     wanted = list(map(ast.unparse, old))
-    fields = [(function, "body", function.body)]
+    fields: list[tuple[ast.AST, str, Any]] = [(function, "body", function.body)]
     fields += [
         (node, *field) for top in function.body for node in ast.walk(top) for field in ast.iter_fields(node)
     ]
@@ -152,9 +152,10 @@ def _replacement(old: list[Any], edit: MonkeyEdit, guard: str | None) -> list[An
     test = ast.Call(ast.Name(guard or "", ast.Load()), [], [])
     if isinstance(old[0], ast.expr):
         new = [new[0].value]
-        if not isinstance(getattr(old[0], "ctx", ast.Load()), ast.Load):
+        context = getattr(old[0], "ctx", ast.Load())
+        if not isinstance(context, ast.Load):
             new = ast.parse(f"{ast.unparse(new[0])} = 0").body[0].targets  # type: ignore[attr-defined]
-            new[0].ctx = old[0].ctx
+            new[0].ctx = context
     for node in (node for top in new for node in ast.walk(top)):
         ast.copy_location(node, old[0])
     if guard is None:

@@ -125,7 +125,7 @@ def _merges(merges: list[MergeEntry]) -> Content:
                 [tag("code", merge.patch), verdict], [text, note(file_link(f"merge_patches/{merge.file}"))]
             )
         )
-    heading = f"Upstream's changes, merged into {count(len(merges), 'copy')}: {clean} clean."
+    heading = f"Upstream's changes, merged into {count(len(merges), 'copy', 'copies')}: {clean} clean."
     return [note(heading), wrap("div.panels", panels)]
 
 

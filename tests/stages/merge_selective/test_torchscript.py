@@ -29,7 +29,8 @@ SAVE = """
     import sys, torch, net
 
     model, inputs = net.build()
-    program = torch.jit.script(model.eval()) if sys.argv[1] == "script" else torch.jit.trace(model.eval(), inputs)
+    model.eval()
+    program = torch.jit.script(model) if sys.argv[1] == "script" else torch.jit.trace(model, inputs)
     program._save_for_lite_interpreter("net.ptl")
 """
 TRAP = """

@@ -1,0 +1,166 @@
+"""`torchkiln wheel`, judged by pip in an environment that has no torchkiln."""
+
+import hashlib
+import json
+import subprocess
+import sys
+import sysconfig
+import venv
+import zipfile
+from pathlib import Path
+
+import pytest
+
+TREES = {
+    "src/lib/__init__.py": "from .ops import act",
+    "src/lib/ops.py": "def act(x):\n    return x + 1\n",
+    "src/lib/table.json": "{}",
+    "port/__init__.py": "",
+    "port/kernels.py": "import helpers\n\ndef wrap(original):\n    return lambda x: helpers.twice(original(x))\n",
+    "helpers.py": "def twice(x):\n    return 2 * x\n",
+    "unused.py": "",
+    "patches.yaml": "patches: [{target: lib.ops.act, wrap: port.kernels.wrap}]",
+    "conf/variant/default.yaml": "sources: [src]\npatches: [patches.yaml]",
+}
+
+
+def call(*command, cwd=None):
+    done = subprocess.run(command, cwd=cwd, capture_output=True, text=True)
+    assert done.returncode == 0, done.stdout + done.stderr
+    return done.stdout
+
+
+class Environment:
+    def __init__(self, folder):
+        venv.create(folder, symlinks=True)
+        self.folder, self.python = folder, folder / "bin/python"
+        (self.site,) = folder.glob("lib/*/site-packages")
+
+    def pip(self, *arguments):
+        return call(sys.executable, "-m", "pip", "--isolated", "--python", self.python, *arguments)
+
+    def run(self, code):
+        return call(self.python, "-I", "-c", code, cwd=self.folder)
+
+    def files(self):
+        return sorted(path for path in self.folder.rglob("*") if not path.is_dir())
+
+
+def test_trees_and_the_ports_modules_are_packed_and_required_by_name(project):
+    project.write(TREES)
+    run = project.run("stages=merge_patches")
+    project.run("wheel", "latest")
+    wheels = {path.name.partition("-")[0]: path for path in (project.root / "dist").iterdir()}
+    assert sorted(wheels) == ["helpers", "lib", "port"]
+    with zipfile.ZipFile(wheels["lib"]) as archive:
+        assert archive.read("lib/ops.py") == (run.folder / "merge_patches/overlay/lib/ops.py").read_bytes()
+        assert "lib/table.json" in archive.namelist()
+        info = "-".join(wheels["lib"].name.split("-")[:2]) + ".dist-info"
+        assert b"Requires-Dist: port==0+kiln." in archive.read(f"{info}/METADATA")
+        record = json.loads(archive.read(f"{info}/torchkiln.json"))
+    assert (record["run"], record["patches"][0]["target"]) == (run.json("run.json")["id"], "lib.ops.act")
+    project.run("apply", "latest")
+    project.run("wheel", "latest", "--out", "again")
+    assert all(
+        (project.root / "again" / path.name).read_bytes() == path.read_bytes() for path in wheels.values()
+    )
+
+
+@pytest.mark.parametrize("changed", ["src/lib/ops.py", "port/kernels.py"])
+def test_a_file_that_has_changed_since_the_run_is_refused(project, changed):
+    project.write(TREES)
+    project.run("stages=merge_patches")
+    project.write({changed: TREES[changed] + "# later\n"})
+    assert (
+        f"{changed.removeprefix('src/')}: has changed since the run"
+        in project.run("wheel", "latest", code=1).text
+    )
+    assert not list(project.root.glob("dist/*"))
+
+
+def test_a_failed_run_and_the_standard_library_are_refused(project):
+    project.write(TREES | {"patches.yaml": "patches: [{target: lib.ops.gone, wrap: port.kernels.wrap}]"})
+    project.run("stages=merge_patches", code=1)
+    assert "the status of this run is 'failed'" in project.run("wheel", "latest", code=1).text
+    project.write({"patches.yaml": "patches: [{target: colorsys.rgb_to_hls, wrap: port.kernels.wrap}]"})
+    project.run("stages=merge_patches", "merge_patches.verify=false")
+    assert "colorsys.py: is of the standard library" in project.run("wheel", "latest", code=1).text
+
+
+@pytest.mark.slow
+def test_a_distribution_keeps_its_tags_scripts_and_licence_and_others_still_accept_it(project, tmp_path):
+    pyproject = """
+        [project]
+        name = "My.Lib"
+        version = "1.2+cpu"
+        scripts = {mylib = "lib.ops:main"}
+        license-files = ["LICENSE"]
+        [tool.setuptools]
+        packages = ["lib"]
+        script-files = ["tool"]
+    """
+    library = {
+        "lib/__init__.py": "",
+        "lib/ops.py": TREES["src/lib/ops.py"] + "def main():\n    print(act(1))\n",
+    }
+    library |= {"pyproject.toml": pyproject, "LICENSE": "Terms.", "tool": "#!python\nprint('tool')\n"}
+    project.write({f"upstream/{name}": text for name, text in library.items()})
+    project.write({name: text for name, text in TREES.items() if not name.startswith("src/")})
+    project.write({"conf/variant/default.yaml": "sources: [site]\npatches: [patches.yaml]"})
+    pip = [sys.executable, "-m", "pip"]
+    call(*pip, "wheel", "--no-deps", "-w", "stock", "./upstream", cwd=project.root)
+    first = Environment(tmp_path / "first")
+    first.pip("install", "--no-index", *project.root.glob("stock/*.whl"))
+    project.run("stages=merge_patches", f"variant.sources={first.site}")
+    project.run("wheel", "latest")
+
+    second = Environment(tmp_path / "second")
+    empty = second.files()
+    second.pip("install", "--no-index", "--find-links", project.root / "dist", "my-lib==1.2")
+    assert "my.lib==1.2+cpu.kiln." in second.pip("freeze").lower()
+    assert (call(second.folder / "bin/mylib"), call(second.folder / "bin/tool")) == ("4\n", "tool\n")
+    assert [path.read_text().strip() for path in second.site.rglob("LICENSE")] == ["Terms."]
+    second.pip("uninstall", "-y", "my-lib", "port", "helpers")
+    assert second.files() == empty
+
+    (first.site / "lib/__init__.py").write_text("# by hand")
+    assert (
+        "lib/__init__.py: has changed since My.Lib was installed"
+        in project.run("wheel", "latest", code=1).text
+    )
+
+
+RESULT = """
+import hashlib, torch, transformers
+torch.manual_seed(0)
+config = transformers.LlamaConfig(hidden_size=32, intermediate_size=64, num_hidden_layers=2, vocab_size=64)
+with torch.profiler.profile() as profile:
+    logits = transformers.LlamaForCausalLM(config)(torch.arange(8)[None]).logits
+print(logits.tolist(), any(event.name == "aten::rms_norm" for event in profile.events()))
+"""
+
+
+@pytest.mark.slow
+def test_llama_fused_runs_from_its_wheels_with_no_torchkiln(project, tmp_path):
+    project.spawn("variant=llama_fused", "stages=merge_patches")
+    project.spawn("wheel", "latest")
+    wheels = sorted((project.root / "dist").iterdir())
+    before = [hashlib.sha256(path.read_bytes()).digest() for path in wheels]
+    project.spawn("wheel", "latest")
+    assert [hashlib.sha256(path.read_bytes()).digest() for path in wheels] == before
+
+    # It has this environment's packages by links, but for torchkiln and transformers.
+    new = Environment(tmp_path / "new")
+    for path in Path(sysconfig.get_path("purelib")).iterdir():
+        if not any(word in path.name for word in ("torchkiln", "transformers", "__pycache__")):
+            (new.site / path.name).symlink_to(path)
+    empty = new.files()
+    new.pip("install", "--no-index", "--no-compile", *wheels)
+    assert "+kiln." in next(line for line in new.pip("list").splitlines() if line.startswith("transformers "))
+    new.pip("check")
+    assert new.run("import importlib.util as u; print(u.find_spec('torchkiln'))") == "None\n"
+    baked = project.spawn("exec", "latest", "--", "python", "-c", RESULT).stdout
+    assert new.run(RESULT) == baked
+    assert baked.endswith(" True\n")
+    new.pip("uninstall", "-y", *(path.name.partition("-")[0] for path in wheels))
+    assert new.files() == empty
