@@ -196,8 +196,10 @@ def _edits(record: _YamlRecord, data: Any, label: str) -> list[Edit]:
     if not record.edit:
         problems.append(Problem("edit: give at least one `old` and `new`", label, line_of(data, "edit")))
     for index, edit in enumerate(record.edit or ()):
+        line = line_of(data["edit"], index)
+        if Edit(edit.old, "").is_of_parameters != Edit(edit.new, "").is_of_parameters:
+            problems.append(Problem("parameters can only be replaced by parameters", label, line))
         for key, text in vars(edit).items():
-            line = line_of(data["edit"], index)
             try:
                 if not fragment_tree(text).body and key == "old":
                     problems.append(Problem("old: is empty", label, line))

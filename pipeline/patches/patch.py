@@ -25,6 +25,11 @@ class Edit:
     old: str
     new: str
 
+    @property
+    def is_of_parameters(self) -> bool:
+        """Whether it changes some of a function's parameters, which are written `def(a, b=1)`."""
+        return self.old.lstrip().startswith("def(")
+
 
 @dataclass(frozen=True, kw_only=True)
 class Patch:
@@ -93,12 +98,29 @@ def edit_name(target: str) -> str:
 def fragment_tree(text: str) -> ast.Module:
     """Parse an edit's `old` or `new`. An expression may span lines. Raises `SyntaxError`."""
     text = textwrap.dedent(text).strip()
+    if text.startswith("def("):
+        text = f"def _{text.removeprefix('def')}: ..."
     try:
         return parse_quietly(text)
     except SyntaxError:
         with contextlib.suppress(SyntaxError):
             return parse_quietly(f"({text}\n)")
         raise
+
+
+def parameters_of(function: ast.stmt) -> list[str]:
+    """Spell each parameter of a `def` without its annotation. `*` and `/` count as parameters."""
+    assert isinstance(function, ast.FunctionDef | ast.AsyncFunctionDef)
+    args = function.args
+    positional = [*args.posonlyargs, *args.args]
+    defaults = [*[None] * (len(positional) - len(args.defaults)), *args.defaults, *args.kw_defaults]
+    pairs = zip([*positional, *args.kwonlyargs], defaults, strict=True)
+    spelt = [f"{arg.arg}={ast.unparse(default)}" if default else arg.arg for arg, default in pairs]
+    if args.vararg or args.kwonlyargs:
+        spelt.insert(len(positional), f"*{args.vararg.arg if args.vararg else ''}")
+    if args.posonlyargs:
+        spelt.insert(len(args.posonlyargs), "/")
+    return [*spelt, *([f"**{args.kwarg.arg}"] if args.kwarg else [])]
 
 
 def split_target(target: str) -> tuple[str, tuple[object, ...]]:

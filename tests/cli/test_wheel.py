@@ -40,7 +40,7 @@ class Environment:
         return call(sys.executable, "-m", "pip", "--isolated", "--python", self.python, *arguments)
 
     def run(self, code):
-        return call(self.python, "-I", "-c", code, cwd=self.folder)
+        return call(self.python, "-I", "-B", "-c", code, cwd=self.folder)
 
     def files(self):
         return sorted(path for path in self.folder.rglob("*") if not path.is_dir())

@@ -51,11 +51,19 @@ def merge_copy(patch: Patch, drift: Drift, index: SourceIndex) -> CopyMerge | No
     if conflicts:
         # A copy is often laid out anew, and then every line collides. This loses its comments.
         with contextlib.suppress(SyntaxError):
-            plain, left = three_way([f"{ast.unparse(tree)}\n" for tree in trees])
+            plain, left = three_way([_plain(trees[0]), *(_plain(tree, like=trees[0]) for tree in trees[1:])])
             if not left:
                 parse_quietly(plain)
                 return CopyMerge(patch, plain, 0)
     return CopyMerge(patch, text, conflicts)
+
+
+def _plain(tree: ast.stmt, like: ast.stmt | None = None) -> str:
+    """Spell a definition in one way, with the docstring of another: copies often drop theirs."""
+    if isinstance(tree, Function | ast.ClassDef) and isinstance(like, Function | ast.ClassDef):
+        ours, theirs = (int(ast.get_docstring(one) is not None) for one in (tree, like))
+        tree.body[:ours] = like.body[:theirs]
+    return f"{ast.unparse(tree)}\n"
 
 
 def three_way(texts: list[str]) -> tuple[str, int]:

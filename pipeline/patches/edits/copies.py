@@ -74,6 +74,11 @@ def _imports(index: SourceIndex, target: Definition, code: Definition, copy: Fun
     body = ast.unparse(ast.Module([ast.FunctionDef(**{**vars(copy), "decorator_list": []})], []))
     if any(isinstance(node, ast.Global) for node in ast.walk(copy)) and code.source is not target.source:
         raise SourceError("it sets globals of its own module")
+    defaults = [*copy.args.defaults, *filter(None, copy.args.kw_defaults)]
+    for name in {node.id for default in defaults for node in ast.walk(default) if isinstance(node, ast.Name)}:
+        ours, theirs = (index.global_name(source, name) for source in (code.source, target.source))
+        if (ours and index.through_aliases(ours).key) != (theirs and index.through_aliases(theirs).key):
+            raise SourceError(f"a default value needs `{name}`, which {target.module} does not have")
     in_body = {
         node.id for statement in copy.body for node in ast.walk(statement) if isinstance(node, ast.Name)
     }

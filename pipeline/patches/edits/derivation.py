@@ -9,7 +9,7 @@ from collections import Counter
 
 from ...pysource.bindings import Function
 from ...pysource.source import SourceError, parse_quietly
-from ..patch import Edit
+from ..patch import Edit, fragment_tree, parameters_of
 from ..rewrite.fragments import with_edits
 
 _FEWEST_LINES = 3
@@ -29,10 +29,9 @@ def edits_between(lines: list[str], original: Function, patch: Function) -> list
     Names, docstrings and annotations, which do not run, may differ.
     """
     old, new = _bare(original), _bare(patch)
-    for what, field in (("signature", "args"), ("decorators", "decorator_list")):
-        if _spelt(getattr(old, field)) != _spelt(getattr(new, field)) or type(old) is not type(new):
-            raise SourceError(f"it differs in its {what}")
-    edits = _Differ(old).of_block(old.body, new.body)
+    if _spelt(old.decorator_list) != _spelt(new.decorator_list) or type(old) is not type(new):
+        raise SourceError("it differs in its decorators")
+    edits = [*_of_parameters(old, new), *(_Differ(old).of_block(old.body, new.body) or ())]
     if not edits:
         raise SourceError("it changes nothing")
     (text,) = with_edits(lines, edits, first_line=1, guard=None, prologue=())
@@ -40,6 +39,34 @@ def edits_between(lines: list[str], original: Function, patch: Function) -> list
     made = made.body[0] if isinstance(made, ast.If) else made
     if ast.dump(_bare(made)) != ast.dump(new):
         raise SourceError("no edits were found that give it")
+    return edits
+
+
+def _of_parameters(original: Function, patch: Function) -> list[Edit]:
+    old, new = parameters_of(original), parameters_of(patch)
+    runs: list[list[int]] = []
+    for tag, start, end, new_start, new_end in difflib.SequenceMatcher(None, old, new).get_opcodes():
+        if tag == "equal":
+            continue
+        # One that stays says where the others go.
+        if start == end or new_start == new_end:
+            before = int(start > 0 and old[start - 1] not in "*/")
+            start, end, new_start, new_end = (
+                start - before,
+                end + 1 - before,
+                new_start - before,
+                new_end + 1 - before,
+            )
+        if runs and start < runs[-1][1]:
+            start, _, new_start, _ = runs.pop()
+        runs.append([start, end, new_start, new_end])
+    edits = [Edit(f"def({', '.join(old[a:b])})", f"def({', '.join(new[c:d])})") for a, b, c, d in runs]
+    try:
+        for edit in edits:
+            fragment_tree(edit.old)
+            fragment_tree(edit.new)
+    except SyntaxError:
+        raise SourceError("it differs in which parameters are keywords") from None
     return edits
 
 
@@ -57,7 +84,7 @@ def _bare(definition: ast.stmt) -> Function:
     return bare
 
 
-def _spelt(nodes: ast.AST | list[ast.AST] | list[ast.stmt]) -> str:
+def _spelt(nodes: ast.AST | list[ast.expr] | list[ast.stmt]) -> str:
     return "\n".join(map(ast.unparse, nodes if isinstance(nodes, list) else [nodes]))
 
 

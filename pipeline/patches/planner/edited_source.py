@@ -88,7 +88,7 @@ def _span_with_edits(source: Source, spans: list[tuple[int, int]], patch: Patch)
 
 def _imports(index: SourceIndex, patch: Patch, target: Definition, nodes: list[ast.stmt]) -> Iterator[str]:
     """Import in the function the names that `new` uses: at the top, that could close a cycle."""
-    trees = [fragment_tree(edit.new) for edit in patch.edits]
+    trees = [fragment_tree(edit.new) for edit in patch.edits if not edit.is_of_parameters]
     used = {node.id for tree in trees for node in ast.walk(tree) if isinstance(node, ast.Name)}
     for dotted in dict.fromkeys(patch.imports):
         module, _, name = dotted.rpartition(".")

@@ -14,7 +14,7 @@ import libcst as cst
 from libcst.metadata import CodePosition, MetadataWrapper, PositionProvider
 
 from ...pysource.source import SourceError, parse_quietly
-from ..patch import Edit, fragment_tree
+from ..patch import Edit, fragment_tree, parameters_of
 
 # The names that are no expressions: `x.name`, `f(name=1)`, and those that a statement declares.
 _NAME_FIELDS = ("attr", "keyword", "name", "names", "module")
@@ -27,6 +27,8 @@ class _Fragment:
     start: CodePosition
     end: CodePosition
     is_statement: bool
+    parameters: tuple[tuple[str, str], ...] = ()
+    """Of a run of parameters: each as `parameters_of` spells it, and as it is written."""
 
 
 def with_edits(
@@ -77,6 +79,9 @@ class _DefinitionText:
 
     def matches(self, edit: Edit) -> list[tuple[cst.FunctionDef, _Fragment]]:
         old, new = fragment_tree(edit.old).body, fragment_tree(edit.new).body
+        if edit.is_of_parameters:
+            runs = ((function, self._parameters(function, old[0])) for function, _ in self._parts)
+            return [(function, run) for function, run in runs if run is not None]
         find = self._expressions if _is_expression(old) and _is_expression(new) else self._statements
         return [(function, fragment) for function, nodes in self._parts for fragment in find(nodes, old)]
 
@@ -89,10 +94,19 @@ class _DefinitionText:
             lines = ", ".join(str(fragment.start.line + self._offset) for _, fragment in found)
             message = f"`{old}` occurs {len(found)} times in it, on lines {lines}"
             raise SourceError(message, "Put more of the code around it into `old` and `new`.")
+        if edit.is_of_parameters:
+            headers = (self._module.code_for_node(function.params) for function, _ in self._parts)
+            raise SourceError(f"it has no parameters `{old}`", f"It has `{_shortened('; '.join(headers))}`.")
         raise SourceError(f"`{old}` does not occur in its body", self._nearest(edit))
 
     def replacement(self, fragment: _Fragment, edit: Edit, guard: str | None) -> str:
         new = textwrap.dedent(edit.new).strip()
+        if edit.is_of_parameters:
+            if guard is not None:
+                raise SourceError("a signature cannot follow a flag at run time", "Edit it with no `when`.")
+            # Those that stay keep their annotations.
+            written = dict(fragment.parameters)
+            return ", ".join(written.get(one, one) for one in parameters_of(fragment_tree(new).body[0]))
         if not fragment.is_statement:
             new = _in_parentheses(new)
             if guard is not None:
@@ -157,6 +171,25 @@ class _DefinitionText:
                     ):
                         yield _Fragment(self._start_of(run[0]), self._places[run[-1]].end, is_statement=True)
 
+    def _parameters(self, function: cst.FunctionDef, old: ast.stmt) -> _Fragment | None:
+        found = []
+        for node in function.params.children:
+            spelling = ""
+            if isinstance(node, cst.Param):
+                place = self._places[node]
+                (spelling,) = parameters_of(
+                    fragment_tree(f"def({self._text(place.start, place.end)})").body[0]
+                )
+            found.append((spelling, node))
+        wanted = parameters_of(old)
+        for index in range(len(found) if wanted else 0):
+            run = found[index : index + len(wanted)]
+            if [spelling for spelling, _ in run] == wanted:
+                places = [self._places[node] for _, node in run]
+                written = tuple(zip(wanted, (self._text(one.start, one.end) for one in places), strict=True))
+                return _Fragment(places[0].start, places[-1].end, is_statement=False, parameters=written)
+        return None
+
     def _start_of(self, statement: cst.CSTNode) -> CodePosition:
         return self._places[next(iter(getattr(statement, "decorators", ())), statement)].start
 
@@ -179,7 +212,9 @@ class _DefinitionText:
             if isinstance(node, ast.expr | ast.stmt):
                 spelt.setdefault(ast.unparse(node), node.lineno + self._offset)
         if wanted in spelt:
-            return "Only what is in a function's body can be edited: not its signature, or its decorators."
+            return (
+                "It is in a decorator, which cannot be edited, or in the signature: write `def(name=value)`."
+            )
         (nearest,) = difflib.get_close_matches(wanted, spelt, n=1, cutoff=0)
         return f"The nearest code is on line {spelt[nearest]}: `{_shortened(nearest)}`."
 

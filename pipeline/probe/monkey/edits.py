@@ -6,8 +6,10 @@ It works on Python's own tree, and shares nothing with the baker, which changes 
 from __future__ import annotations
 
 import ast
+import copy
 import gc
 import pkgutil
+import re
 import sys
 import textwrap
 from collections.abc import Iterator
@@ -52,6 +54,49 @@ def apply_edits(plan: MonkeyPlan) -> None:
         edited[index] = [function for function in own if _key(function.__code__) in keys]
         for function in edited[index]:
             function.__code__ = codes[module][_key(function.__code__)]
+            if any(_is_of_parameters(edit) for edit in plan.patches[index].edits):
+                _renew_defaults(
+                    function, next(node for node in nodes if node.name == function.__code__.co_name)
+                )
+
+
+def _is_of_parameters(edit: MonkeyEdit) -> bool:
+    return edit.old.lstrip().startswith("def(")
+
+
+def _renew_defaults(function: FunctionType, node: _Function) -> None:
+    made = eval(f"lambda {', '.join(_parameters(node.args))}: None", function.__globals__)
+    function.__defaults__, function.__kwdefaults__ = made.__defaults__, made.__kwdefaults__
+
+
+def _parameters(arguments: ast.arguments) -> list[str]:
+    """Spell each parameter. A mark in each name tells where the next one begins."""
+    marked = copy.deepcopy(arguments)
+    for arg in (*marked.posonlyargs, *marked.args, marked.vararg, *marked.kwonlyargs, marked.kwarg):
+        if arg is not None:
+            arg.arg, arg.annotation = f"\0{arg.arg}", None
+    return [
+        part.replace("\0", "")
+        for part in re.split(r", (?=\**\0|[*/](?:, \**\0|, \*,|$))", ast.unparse(marked))
+    ]
+
+
+def _edit_parameters(function: _Function, edit: MonkeyEdit) -> bool:
+    def parsed(parameters: str) -> ast.arguments:
+        definition: Any = ast.parse(f"def _{parameters.strip().removeprefix('def')}: ...").body[0]
+        arguments: ast.arguments = definition.args
+        for node in ast.walk(arguments):
+            ast.copy_location(node, function)
+        return arguments
+
+    now, old, new = (_parameters(one) for one in (function.args, parsed(edit.old), parsed(edit.new)))
+    for start in range(len(now)):
+        if now[start : start + len(old)] == old:
+            function.args = parsed(
+                f"({', '.join(filter(None, [*now[:start], *new, *now[start + len(old) :]]))})"
+            )
+            return True
+    return False
 
 
 def _source_of(module: Any) -> str:
@@ -70,7 +115,7 @@ def _key(code: CodeType) -> tuple[int, str]:
 def _import_names(record: MonkeyPatch, module: ModuleType) -> None:
     used = {
         node.id
-        for edit in record.edits
+        for edit in _of_code(record)
         for top in _parsed(edit.new)
         for node in ast.walk(top)
         if isinstance(node, ast.Name)
@@ -103,7 +148,7 @@ def _parsed(text: str) -> list[ast.stmt]:
 def _edit(record: MonkeyPatch, functions: list[_Function], guard: str | None) -> list[_Function]:
     """Find all the matches first, so that no edit sees another's work."""
     found = []
-    for edit in record.edits:
+    for edit in _of_code(record):
         matches = [(function, *match) for function in functions for match in _matches(function, edit)]
         if len(matches) != 1:
             raise JobFailed(f"{record.target}: `{edit.old}` occurs {len(matches)} times in the loaded source")
@@ -116,7 +161,13 @@ def _edit(record: MonkeyPatch, functions: list[_Function], guard: str | None) ->
             value[start : start + len(old)] = new
         else:
             setattr(owner, field, new[0])
-    return [function for _, function, *_ in found]
+    headers = [edit for edit in record.edits if _is_of_parameters(edit)]
+    signed = [function for edit in headers for function in functions if _edit_parameters(function, edit)]
+    return [*signed, *(function for _, function, *_ in found)]
+
+
+def _of_code(record: MonkeyPatch) -> list[MonkeyEdit]:
+    return [edit for edit in record.edits if not _is_of_parameters(edit)]
 
 
 def _matches(function: _Function, edit: MonkeyEdit) -> Iterator[tuple[ast.AST, str, list[Any]]]:

@@ -60,6 +60,7 @@ def baked(run):
         ("y.clamp(min=-1, max=1)", "y.relu()", "y.clamp(min=-1,\n                        max=1)", "y.relu()"),
         ("y.tanh().sum()", "y.sum() - 1", "z + y.tanh().sum()", "z + (y.sum() - 1)"),
         ("z = y.tanh()*scale", "y = -y\nz = y", "z = y.tanh() * scale", "y = -y\n        z = y"),
+        ("def(scale = 2)", "def(shift=1, scale=3)", "x, scale=2", "x, shift=1, scale=3"),
         ("y = y * 3", "y = y * 4", "y * 3", "y * 4"),
     ],
 )
@@ -80,7 +81,7 @@ def test_only_the_matched_code_changes_and_the_model_agrees(project, old, new, w
         ),
         (edit("y.clamp(min=-2, max=1)", "y"), ": `y.clamp(min=-1, max=1)`."),
         (edit("y.dim() == 2 and scale", "True"), "does not occur in its body"),
-        (edit("torch.enable_grad()", "torch.no_grad()"), "not its signature, or its decorators"),
+        (edit("torch.enable_grad()", "torch.no_grad()"), "It is in a decorator"),
         (edit("y = y * 3", "y = -y\ny = y + 1"), "shares its line with other code"),
         (edit("y.numel()", "nowhere(y)"), "undefined name nowhere"),
         (edit("y.numel()", "nn.ones(1)", imports=["os.path", "json.nn"]), "its import json.nn was not found"),
@@ -136,7 +137,7 @@ def test_imports_conditions_and_wrappers_go_with_it(project):
 def test_the_edit_that_changes_a_result_is_found_by_bisection(project):
     records = edit("y.numel()", "y.numel() > 0"), edit("y.tanh().sum()", "y.sum()")
     run = bake(project, *records, more=["merge_patches.match_unpatched=true"], code=1)
-    assert "the edit of Net.forward (patches.yaml:6)" in run.text
+    assert "caused by the edit of Net.forward on lib.Net.forward (patches.yaml:6)" in run.text
     assert "patches.yaml:2" not in run.text
 
 
