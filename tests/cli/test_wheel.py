@@ -16,7 +16,7 @@ TREES = {
     "src/lib/ops.py": "def act(x):\n    return x + 1\n",
     "src/lib/table.json": "{}",
     "port/__init__.py": "",
-    "port/kernels.py": "import helpers\n\ndef wrap(original):\n    return lambda x: helpers.twice(original(x))\n",
+    "port/kernels.py": "import helpers\n\ndef wrap(f):\n    return lambda x: helpers.twice(f(x))\n",
     "helpers.py": "def twice(x):\n    return 2 * x\n",
     "unused.py": "",
     "patches.yaml": "patches: [{target: lib.ops.act, wrap: port.kernels.wrap}]",

@@ -7,10 +7,10 @@ import textwrap
 
 from .. import marks
 from ..conditions.condition import Condition
+from ..conditions.lambdas import condition_lambda
 from ..patch import Patch
 from ..planner.plan import PlanStep
 from ..rewrite.layout import LINE_WIDTH
-from ..conditions.lambdas import condition_lambda
 
 
 def step_mark(step: PlanStep, how: str) -> list[str]:

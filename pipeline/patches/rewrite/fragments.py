@@ -172,23 +172,26 @@ class _DefinitionText:
                         yield _Fragment(self._start_of(run[0]), self._places[run[-1]].end, is_statement=True)
 
     def _parameters(self, function: cst.FunctionDef, old: ast.stmt) -> _Fragment | None:
-        found = []
-        for node in function.params.children:
-            spelling = ""
-            if isinstance(node, cst.Param):
-                place = self._places[node]
-                (spelling,) = parameters_of(
-                    fragment_tree(f"def({self._text(place.start, place.end)})").body[0]
-                )
-            found.append((spelling, node))
+        # `*` and `/` stand in the way of a run.
+        spans = [
+            self._span_of(node) if isinstance(node, cst.Param) else None for node in function.params.children
+        ]
+        written = [self._text(*span) if span else "" for span in spans]
+        spelt = ["".join(parameters_of(fragment_tree(f"def({text})").body[0])) for text in written]
         wanted = parameters_of(old)
-        for index in range(len(found) if wanted else 0):
-            run = found[index : index + len(wanted)]
-            if [spelling for spelling, _ in run] == wanted:
-                places = [self._places[node] for _, node in run]
-                written = tuple(zip(wanted, (self._text(one.start, one.end) for one in places), strict=True))
-                return _Fragment(places[0].start, places[-1].end, is_statement=False, parameters=written)
+        for start in range(len(spans) if wanted else 0):
+            end = start + len(wanted)
+            if spelt[start:end] == wanted and (first := spans[start]) and (last := spans[end - 1]):
+                kept = tuple(zip(wanted, written[start:end], strict=True))
+                return _Fragment(first[0], last[1], is_statement=False, parameters=kept)
         return None
+
+    def _span_of(self, parameter: cst.Param) -> tuple[CodePosition, CodePosition]:
+        """libcst's own place for a parameter ends with its name."""
+        last = parameter.default or (
+            parameter.annotation.annotation if parameter.annotation else parameter.name
+        )
+        return self._places[parameter].start, self._places[[last, *last.rpar][-1]].end
 
     def _start_of(self, statement: cst.CSTNode) -> CodePosition:
         return self._places[next(iter(getattr(statement, "decorators", ())), statement)].start

@@ -51,7 +51,7 @@ def write_merges(out: Path, drift: DriftReport, patch_set: PatchSet, document: P
     document.merges = entries
     clean = sum(not entry.conflicts for entry in entries)
     return [
-        f"merge_patches/merges/ has {count(len(entries), 'copy', 'copies')} with upstream's change merged in: "
+        f"merge_patches/merges/ has {count(len(entries), 'copy', 'copies')} with upstream's change: "
         f"{clean} clean, {len(entries) - clean} with conflicts"
     ]
 
