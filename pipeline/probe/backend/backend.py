@@ -58,6 +58,9 @@ class Backend:
                     kernel = functools.partial(dispatcher.call_kernel, overload, IMPLICIT)
                 self._set(overload, KEY, kernel)
                 self._set(overload, f"Autograd{KEY}", kernel)
+        for key in ("Conjugate", "Negative"):
+            # Their fallback resolves such a view by a copy, which would come back here.
+            self._set(overloads["aten::_copy_from"], key, torch.library.fallthrough_kernel)
         casts = autocast.DeviceAutocast(self.device)
         for name in dispatcher.registered_for("AutocastCPU"):
             self._set(overloads[name], autocast.KEY, casts.kernel(overloads[name]))

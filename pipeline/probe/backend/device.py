@@ -121,6 +121,8 @@ class HostDevice:
         storage = self.host_storage(tensor.untyped_storage())
         view = torch.empty(0, dtype=tensor.dtype, device=self.host)
         view.set_(storage, tensor.storage_offset(), tensor.shape, tensor.stride())
+        if tensor.is_neg():
+            view = torch.ops.aten._neg_view(view)
         return view.conj() if tensor.is_conj() else view
 
     def from_host(

@@ -31,7 +31,7 @@ class HostKernels:
             if self._device.host.type == "meta":
                 result = self._without_values(overload, function, host_args, host_kwargs)
             else:
-                result = function(*host_args, **host_kwargs)
+                result = _in_any_dtype(function, host_args, host_kwargs)
         if call.stays_on_host:
             return result
         return map_arguments(call.lift, result)
@@ -46,6 +46,30 @@ class HostKernels:
             self._on_unknown_value()
             return args[1].zero_()
         return function(*args, **kwargs)
+
+
+def _in_any_dtype(function: Callable[..., Any], args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
+    """Compute in doubles where the CPU's kernel lacks a dtype that other devices get, as `histc` does."""
+    try:
+        return function(*args, **kwargs)
+    except RuntimeError as error:
+        dtype = next((value.dtype for value in args if isinstance(value, torch.Tensor)), None)
+        if "not implemented for '" not in str(error) or dtype is None or dtype.is_complex:
+            raise
+    originals: dict[torch.Tensor, torch.Tensor] = {}
+
+    def widened(value: Any) -> Any:
+        if not isinstance(value, torch.Tensor) or value.dtype != dtype:
+            return value
+        originals[wide := value.to(torch.float64, copy=True)] = value
+        return wide
+
+    def narrowed(value: Any) -> Any:
+        if not isinstance(value, torch.Tensor) or value.dtype != torch.float64:
+            return value
+        return originals[value].resize_(value.shape).copy_(value) if value in originals else value.to(dtype)
+
+    return map_arguments(narrowed, function(*map_arguments(widened, args), **map_arguments(widened, kwargs)))
 
 
 class _HostCall:

@@ -61,7 +61,8 @@ class DeviceKernels:
             return self._serve(overload, args, kwargs)
         name = overload.name()
         self._site = self._sites.find(is_backends_own=name in self._own_backward)
-        with self._collecting(name) as asks:
+        # A kernel in C++ would be out of reach of the model's torch-function modes.
+        with self._collecting(name) as asks, dispatcher.internal("DisableTorchFunction")():
             result = self._serve(overload, args, kwargs)
         if not self._site.is_backends_own:
             self._note(asks)

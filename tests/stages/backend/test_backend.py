@@ -226,3 +226,14 @@ def test_a_model_runs_on_the_users_own_python_device(project):
     done = check(project, "variant.imports=[toy]", "stages=[resolve_ops,emit_registry]")
     assert "aten::erf" in {operator["name"] for operator in done.json("resolve_ops/ops.json")["operators"]}
     assert list(missing(done)) == ["aten::erf.out"]
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("kind", "kernel"),
+    [("mixtral", "aten::histc"), ("llama4_text", "aten::polar.out"), ("gemma3", "aten::mm.out")],
+)
+def test_integer_histograms_complex_gradients_and_vmap_run_on_the_device(project, kind, kernel):
+    project.write({"kernels.txt": "aten::relu\n"})
+    model = "variant=transformers", f"variant.model.args.config={kind}", "variant.model.modes=[training]"
+    assert kernel in missing(check(project, *model))
