@@ -234,7 +234,7 @@ def test_a_delegated_model_names_its_backend(newest, project):
     run = project.spawn("variant=net", *model, *common, f"python={newest.python}")
     assert selector(run).operators == {}
     assert "link the delegate XnnpackBackend" in said(run) and "fully delegated" in said(run)
-    assert "an empty EXECUTORCH_SELECT_OPS_LIST selects every portable kernel" in said(run)
+    assert "An empty EXECUTORCH_SELECT_OPS_LIST selects every portable kernel" in said(run)
     assert output(run, "kernels.yaml") == "[]\n"
 
 

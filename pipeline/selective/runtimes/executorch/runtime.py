@@ -30,8 +30,8 @@ _UNREAD_RELEASE = (
     f"If you build {RELEASE}, say so in `{_RELEASE_KEY}`."
 )
 _EMPTY_LIST = (
-    "operators.txt is empty, and an empty EXECUTORCH_SELECT_OPS_LIST selects every portable kernel. "
-    "Give kernels.yaml to EXECUTORCH_SELECT_OPS_YAML."
+    "no kernel is selected. An empty EXECUTORCH_SELECT_OPS_LIST selects every portable kernel, and an empty "
+    "kernels.yaml does not compile: give neither, and do not link executorch_kernels."
 )
 _NOT_PORTABLE = (
     "ExecuTorch's EXECUTORCH_SELECT_OPS options register only portable kernels, and drop {names} in silence. "
@@ -89,7 +89,7 @@ class ExecuTorch(Runtime):
     def selection_notes(self, selection: Selection) -> list[str]:
         """Warn where a file would mislead ExecuTorch's CMake options."""
         names = selection.operators.keys() - PRIM_OPERATORS
-        if not selection.operators and not selection.include_all_operators:
+        if not names and not selection.include_all_operators:
             return [_EMPTY_LIST]
         others = [
             name for name in sorted(names) if namespace_of(name) not in ("aten", *EXECUTORCH_NAMESPACES)
