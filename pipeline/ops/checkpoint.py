@@ -68,11 +68,9 @@ def review_figures(
     seen = [operator.name for operator in costliest_first]
     dead = find_dead_entries(saved.matches, seen, figures.relatives, called)
     review = CheckpointReview(_section(_saved_operators(saved), blocks, figures, dead))
-    review.summary += summary_of(figures)
+    review.summary += summary_of(figures, len(dead))
     review.failures += failures_of(figures, {operator.name for operator in review.section.save_ops})
     review.warnings += warnings_of(figures)
-    if dead:
-        review.summary.append(f"{count(len(dead), 'name')} in save_ops with no effect")
     if fail_on_dead:
         review.failures += map(str, dead)
     else:

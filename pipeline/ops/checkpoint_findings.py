@@ -16,10 +16,12 @@ _FLOP_UNITS = (("PFLOP", 1e15), ("TFLOP", 1e12), ("GFLOP", 1e9), ("MFLOP", 1e6),
 _KEEPS_STATE = "its blocks keep state between calls"
 
 
-def summary_of(figures: CheckpointFigures) -> Iterator[str]:
-    """Give a clause for the save list, and one for the proposal."""
+def summary_of(figures: CheckpointFigures, dead_entries: int) -> Iterator[str]:
+    """Give clauses for the save list, and one for the proposal."""
     if figures.listed is not None and figures.listed.plan is not None:
         yield f"checkpointing with save_ops {_cost(figures.listed.plan, figures)}"
+    if dead_entries:
+        yield f"{count(dead_entries, 'name')} in save_ops with no effect"
     proposal = figures.proposal.plan if figures.proposal else None
     if proposal is not None and figures.budget is not None:
         names = ", ".join(map(dotted_name, proposal.operators))

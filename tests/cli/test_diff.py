@@ -46,11 +46,13 @@ def test_the_text(project, sweep):
         "  + port.yaml",
         "  + aten::argmax: listed in extra.txt:2",
         "  - aten::tanh: called in {0-2}",
-        "  ~ your save list: keeps 384 B -> 512 B (+33.3%)",
         "graph breaks: 1 added",
         "no differences in outcome, versions",
     ):
         assert line in lines
+    (changed,) = (line for line in lines if line.startswith("  ~ your save list: "))
+    assert "keeps 384 B -> 512 B (+33.3%)" in changed
+    assert "peaks at " in changed
 
 
 def test_a_cached_run_equals_a_built_one(project, twin):

@@ -112,7 +112,7 @@ patches:
 """
     assert problems(text) == [
         "m:2: unknown key 'replce'. Did you mean 'replace'?",
-        "m:3: the patch of 'a.b' needs either `replace` or `wrap`. Give exactly one of them.",
+        "m:3: the patch of 'a.b' needs either `replace` or `wrap`, or else `edit`. Give exactly one of them.",
         "m:4: target: 'a b' is not a dotted Python name. Write it like package.module.name.",
         "m:5: wrap: 'c.class' is not a dotted Python name. Write it like package.module.name.",
         "m:6: the condition 'fused' uses the unknown name 'fused'. "

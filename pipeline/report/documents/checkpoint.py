@@ -31,8 +31,8 @@ def section(run: Run) -> Section | None:
     figures = [_peak_figure(study), _step_figure(study), _kept_figure(study)]
     body = [
         note("One training step on one rank. The blocks are ", blocks, "."),
-        table("plans", ["Plan", "Peak", "Keeps", "Recomputes"], rows),
         tag("div.beside", figures),
+        table("plans", ["Plan", "Peak", "Keeps", "Recomputes"], rows),
     ]
     return Section(_TITLE, body)
 
