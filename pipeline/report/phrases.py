@@ -19,7 +19,7 @@ PLAN_NAMES = {
     "full": "full checkpointing",
     "list": "your save list",
     "own": "the model's own",
-    "proposal": "proposal",
+    "proposal": "proposed plan",
 }
 
 _ORIGIN_VERBS = {

@@ -50,9 +50,8 @@ def test_the_text(project, sweep):
         "no differences in outcome, versions",
     ):
         assert line in lines
-    (changed,) = (line for line in lines if line.startswith("  ~ your save list: "))
-    assert "keeps 384 B -> 512 B (+33.3%)" in changed
-    assert "peaks at " in changed
+    kept = "  ~ your save list: keeps 384 B -> 512 B (+33.3%); peaks at "
+    assert any(line.startswith(kept) for line in lines), "\n".join(lines)
 
 
 def test_a_cached_run_equals_a_built_one(project, twin):

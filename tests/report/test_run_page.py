@@ -102,7 +102,7 @@ def test_the_plot_places_each_plan_by_its_figures(sweep):
     assert none[0] > full[0] and none[1] > full[1]
     assert paths["budget"].startswith(f"M{(none[0] + full[0]) / 2} ")
     assert page.row("checkpointing", "your")[2:] == ["1.0 kB", "500 FLOP"]
-    assert page.row("checkpointing", "proposal")[:2] == ["proposalit raised", "fails"]
+    assert page.row("checkpointing", "proposed")[:2] == ["proposed planit raised", "fails"]
 
 
 def test_every_link_leads_somewhere_and_nothing_is_loaded(sweep):
