@@ -74,6 +74,7 @@ def test_a_list_that_breaks_only_the_first_step_fails_and_a_proposal_avoids_it(e
     assert found.section.plans["proposal"].blocks.get("0", {}) == {}
 
 
+@pytest.mark.skipif(torch.__version__ < "2.13", reason="an older selective policy bears the extra cast")
 def test_a_weight_that_autocast_casts_once_fails_the_list():
     module = stack()
     module[1].linear = module[0].linear
@@ -175,6 +176,7 @@ def test_a_block_that_is_called_several_times_fits_too():
     assert (found.failures, found.section.plans["proposal"].fits) == ([], True)
 
 
+@pytest.mark.skipif(not hasattr(torch, "_grouped_mm"), reason="this torch has no grouped product")
 def test_leaf_and_grouped_products_cost_what_their_plain_forms_do():
     aten, rows, weight = torch.ops.aten, torch.ones(6, 8), torch.ones(4, 8)
     plain = count_flops(aten.mm.default, (rows, weight.T), {}, rows @ weight.T)

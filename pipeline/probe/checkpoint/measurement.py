@@ -149,8 +149,12 @@ class StepRunner:
             call = measured.calls[-1]
 
             def run(*args: object) -> object:
-                with inside("recompute", call.repeats) if in_backward() else contextlib.nullcontext():
-                    return function(*args)
+                if in_backward():
+                    with inside("recompute", call.repeats):
+                        return function(*args)
+                # What `checkpoint` has called for itself so far, no policy sees.
+                call.steps.clear()
+                return function(*args)
 
             return run
 
