@@ -159,7 +159,7 @@ def test_llama_fused_runs_from_its_wheels_with_no_torchkiln(project, tmp_path):
     assert "+kiln." in next(line for line in new.pip("list").splitlines() if line.startswith("transformers "))
     new.pip("check")
     assert new.run("import importlib.util as u; print(u.find_spec('torchkiln'))") == "None\n"
-    baked = project.spawn("exec", "latest", "--", "python", "-c", RESULT).stdout
+    baked = project.spawn("exec", "latest", "--", sys.executable, "-c", RESULT).stdout
     assert new.run(RESULT) == baked
     assert baked.endswith(" True\n")
     new.pip("uninstall", "-y", *(path.name.partition("-")[0] for path in wheels))

@@ -107,6 +107,7 @@ def test_a_proposal_compiles_as_one_graph_and_still_saves_memory(project, name, 
     assert allocator.peak_of(compiled, inputs) < 0.8 * plain
 
 
+@pytest.mark.slow
 def test_a_peak_that_nothing_reaches_names_the_lowest_and_that_one_fits(project):
     sizes = {"layers": 3, "width": 32, "words": 32, "length": 32}
     done = plan(project, "gpt", "resolve_ops.checkpoint.peak=1kB", args=sizes, code=1)

@@ -2,6 +2,7 @@
 
 import ast
 import json
+import sys
 import textwrap
 
 import pytest
@@ -131,7 +132,7 @@ def test_imports_conditions_and_wrappers_go_with_it(project):
     )
     statuses = [entry["status"] for entry in run.json("merge_patches/patches.json")["patches"]]
     assert statuses == ["bound", "routed", "inlined", "inactive"]
-    project.spawn("exec", run.folder, "--", "python", "script.py")
+    project.spawn("exec", run.folder, "--", sys.executable, "script.py")
 
 
 def test_the_edit_that_changes_a_result_is_found_by_bisection(project):
@@ -241,4 +242,4 @@ def test_the_shipped_edits_leave_generate_one_break_and_the_same_tokens(project)
         assert torch.equal(torch.compile(model.eval(), backend="eager")(*inputs), model(*inputs))
     """
     project.write({"script.py": script})
-    project.spawn("exec", run.folder, "--", "python", "script.py")
+    project.spawn("exec", run.folder, "--", sys.executable, "script.py")
