@@ -95,7 +95,9 @@ def diff(a: Run, b: Run) -> FactChanges:
     studies = {"A": a.ops.checkpoint, "B": b.ops.checkpoint}
     reasons = by_side({side: study.reason for side, study in studies.items() if study.reason is not None})
     # A run of an earlier release has no peaks, which is no change.
-    with_peaks = all(not study.plans or study.plans["none"].peak_bytes for study in studies.values())
+    with_peaks = all(
+        any(plan.peak_bytes for plan in study.plans.values()) for study in studies.values() if study.plans
+    )
     before, after = (_facts(study, with_peaks) for study in studies.values())
     return compare_facts(before, after, caveat("not measured", reasons))
 
