@@ -18,7 +18,14 @@ from tests.benchmarks.measure import TORCHKILN, Figure, process_cost
 from tests.patches.baking_support import SETTINGS, bake_tree, install, write
 from torchkiln.patches import SourceIndex, read_manifest
 
-COMMAND = [*TORCHKILN, "variant=bench", "stages=merge_patches", "cache=false", "merge_patches.verify=false"]
+COMMAND = [
+    *TORCHKILN,
+    "variant=bench",
+    "stages=merge_patches",
+    "cache=false",
+    "merge_patches.verify=false",
+    "merge_patches.suggest_edits=false",
+]
 OVERLAY = "outputs/latest/merge_patches/overlay"
 FUNCTION = '''
 def {name}(x, scale=1.0):
