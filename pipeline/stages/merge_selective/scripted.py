@@ -39,8 +39,9 @@ def with_scripted_calls(
             if calls.error is not None:
                 notes.append(f"does not run on the model's inputs ({calls.error}), and so {ROOTS_ONLY}")
             completed[file.label] = replace(source, notes=tuple(notes))
-    # Any other input may be the list of that form's operators.
-    warnings = [_EAGER_ONLY] if has_model and not inputs and context.folder("resolve_ops") else []
+    # Any other input may be the list of that form's operators, and a whole script has no such form.
+    is_alone = context.variant.model.factory and not inputs and context.folder("resolve_ops")
+    warnings = [_EAGER_ONLY] if is_alone else []
     return [completed.get(source.label, source) for source in inputs], warnings
 
 
