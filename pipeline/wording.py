@@ -1,7 +1,7 @@
 """Small helpers that keep messages in one voice."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 
 # Control characters from a user's file could rewrite the terminal, and bidirectional marks reorder it.
 _UNPRINTABLE = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
@@ -38,3 +38,8 @@ def byte_size(size: float) -> str:
         if abs(size) < 1000:
             return f"{size:.1f} {unit}"
     return f"{size / 1000:.1f} TB"
+
+
+def byte_sizes(parts: Mapping[str, int]) -> str:
+    """Name each part that is not empty, with its size."""
+    return ", ".join(f"{name} {byte_size(size)}" for name, size in parts.items() if size)

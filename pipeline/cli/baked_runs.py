@@ -33,10 +33,16 @@ def open_baked(reference: str, force: bool) -> tuple[SavedRun, SavedOverlay]:
     if saved.status != "ok" and not force:
         fix = "Mend it and build again, or pass `--force` to use what it baked."
         raise KilnError(Problem(f"the status of this run is '{saved.status}'", name, fix=fix))
+    return saved, overlay_of(saved)
+
+
+def overlay_of(saved: SavedRun) -> SavedOverlay:
+    """Read the source that a run has baked, or raise `InputError` if it has none."""
     overlay = read_overlay(saved.folder / STAGE, saved.variant.sources)
     if overlay is None:
-        raise InputError(Problem("has no baked source", name, fix=f"Build it with {STAGE} in `stages`."))
-    return saved, overlay
+        fix = f"Build it with {STAGE} in `stages`."
+        raise InputError(Problem("has no baked source", files.show(saved.folder), fix=fix))
+    return overlay
 
 
 def add_permission_arguments(parser: argparse.ArgumentParser) -> None:

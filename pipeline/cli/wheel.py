@@ -41,7 +41,7 @@ def run(arguments: argparse.Namespace, console: Console) -> int:
         raise KilnError(
             Problem(f"the status of this run is '{saved.status}'", name, fix="Mend it and build again.")
         )
-    _, overlay = baked_runs.open_baked(arguments.run, force=False)
+    overlay = baked_runs.overlay_of(saved)
     if not overlay.files:
         console.say(f"Nothing to pack: {name} changed no source file.")
         return 0

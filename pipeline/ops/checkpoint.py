@@ -14,9 +14,7 @@ from ..formats.ops import (
     UnseenEntry,
 )
 from ..wording import count
-from .checkpoint_findings import SAVE_OPS_KEY as SAVE_OPS_KEY
-from .checkpoint_findings import SETTINGS_KEY as SETTINGS_KEY
-from .checkpoint_findings import failures_of, summary_of, warnings_of
+from .checkpoint_findings import SETTINGS_KEY, failures_of, summary_of, warnings_of
 from .dead_entries import DeadEntry, find_dead_entries
 from .resolution import Resolution
 from .uses import declared_uses

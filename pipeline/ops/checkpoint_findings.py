@@ -7,7 +7,7 @@ from collections.abc import Collection, Iterator
 from ..formats.catalog import dotted_name
 from ..formats.checkpoint import CheckpointFigures, PlanFault
 from ..formats.ops import MeasuredPlan
-from ..wording import byte_size, count, listing
+from ..wording import byte_size, byte_sizes, count, listing
 
 SAVE_OPS_KEY = "variant.save_ops"
 SETTINGS_KEY = "resolve_ops.checkpoint"
@@ -49,11 +49,10 @@ def failures_of(figures: CheckpointFigures, saved: Collection[str]) -> Iterator[
         kept = byte_size(proposal.bytes_kept)
         yield f"{key}: no list fits in {byte_size(figures.budget)}; the best keeps {kept}"
     elif proposal is not None and not proposal.fits and figures.peak is not None:
-        parts = [f"{kind} {byte_size(size)}" for kind, size in vars(proposal.peak_split).items() if size]
         yield (
             f"{key}: no plan fits in {byte_size(figures.peak)}. The lowest peak is "
             f"{byte_size(proposal.peak_bytes)} ({proposal.peak_bytes} bytes), "
-            f"{proposal.peak_at}: {', '.join(parts)}."
+            f"{proposal.peak_at}: {byte_sizes(vars(proposal.peak_split))}."
         )
 
 

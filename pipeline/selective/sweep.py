@@ -43,7 +43,7 @@ def write_union(folders: Mapping[str, Path], out: Path) -> SelectionUnion:
     for folder in folders.values():
         if files.is_file(folder / KERNELS_NAME):
             # A bare entry only selects, and gives way to a library's.
-            for name, entry in library_entries(folder / KERNELS_NAME).items():
+            for name, entry in library_entries(files.read_yaml(folder / KERNELS_NAME)).items():
                 check.entries[name] = max(check.entries.get(name, {}), entry, key=len)
     write_folder(out, runtime, union, check, inputs)
     return SelectionUnion(operators=len(union.operators), variants=_contributions(inputs))

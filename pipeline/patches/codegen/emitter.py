@@ -19,11 +19,11 @@ from ..analysis.saves import PossibleSave, SavedImport
 from ..analysis.strategy import SiteStrategy
 from ..analysis.supers import supers_in_original
 from ..planner.plan import PatchSite, Plan, PlanStep, original_name
+from ..planner.runtime_text import RUNTIME, quoted, runtime_import, runtime_package
 from ..rewrite.editor import FileEditor, TextEdit
 from ..rewrite.layout import indent_unit
 from . import comments, statements
 from .real_classes import rewrite_class_uses
-from .statements import RUNTIME, quoted
 
 
 @dataclass(frozen=True)
@@ -89,7 +89,7 @@ class Emitter:
         self._final_blocks[source].append(lines)
 
     def _require_runtime(self, source: Source) -> None:
-        self.runtimes.setdefault(statements.runtime_package(source), source)
+        self.runtimes.setdefault(runtime_package(source), source)
 
     def _import_once(self, site: PatchSite, mark: str, imports: Sequence[str]) -> None:
         """Write the imports that no site above has written."""
@@ -122,7 +122,7 @@ class Emitter:
             editor.replace(node, name)
         for argument, statement in handed_on.items():
             if argument not in saved.expressions:
-                editor.insert_before(statement, [marks.DECORATOR, statements.runtime_import(home)])
+                editor.insert_before(statement, [marks.DECORATOR, runtime_import(home)])
                 editor.replace(argument, f"{RUNTIME}.for_decorator({argument.id}, {name})")
                 self._require_runtime(home)
 
@@ -171,7 +171,7 @@ class Emitter:
         lines = [marks.SAVED]
         if save.imports_module:
             lines.append(module_import(home.name))
-        lines.append(statements.runtime_import(home))
+        lines.append(runtime_import(home))
         lines.append(f"{undo} = {RUNTIME}.unpatched({quoted(home.name)}, {quoted(site.target.qualname)})")
         editor = self._editor(save.source, site.steps)
         editor.insert_before(statement, lines)
@@ -200,7 +200,7 @@ class Emitter:
         for module in strategy.bind_time.after:
             source = self._plan.index.find(module)
             if source and source.file:
-                hook = (marks.HOOK, statements.runtime_import(home), f"{RUNTIME}.imported(__name__)")
+                hook = (marks.HOOK, runtime_import(home), f"{RUNTIME}.imported(__name__)")
                 self._add_final_block(source, site.steps, *hook)
         for early_import in strategy.order.early_imports:
             self._import_early(site, early_import)

@@ -15,11 +15,7 @@ from ..analysis.strategy import SiteStrategy
 from ..conditions.condition import Condition
 from ..conditions.lambdas import condition_lambda
 from ..planner.plan import PatchSite, Plan, PlanStep
-from ..planner.runtime_text import RUNTIME as RUNTIME
-from ..planner.runtime_text import literal, reference
-from ..planner.runtime_text import quoted as quoted
-from ..planner.runtime_text import runtime_import as runtime_import
-from ..planner.runtime_text import runtime_package as runtime_package
+from ..planner.runtime_text import RUNTIME, literal, quoted, reference, runtime_import
 from ..rewrite.layout import LINE_WIDTH, indent_unit
 
 _GIVEN_FLAGS = "_kiln_given_flags"

@@ -34,7 +34,7 @@ def edits_between(lines: list[str], original: Function, patch: Function) -> list
     edits = [*_of_parameters(old, new), *(_Differ(old).of_block(old.body, new.body) or ())]
     if not edits:
         raise SourceError("it changes nothing")
-    (text,) = with_edits(lines, edits, first_line=1, guard=None, prologue=())
+    text = with_edits(lines, edits, first_line=1, guard=None, prologue=())
     made: ast.stmt = parse_quietly(f"if 1:\n{text}" if text[0].isspace() else text).body[0]
     made = made.body[0] if isinstance(made, ast.If) else made
     if ast.dump(_bare(made)) != ast.dump(new):

@@ -41,13 +41,14 @@ def edited_index(plan: Plan, patch: Patch, target: Definition, condition: Condit
     spans = [(first_line(source.lines, node), node.end_lineno or 0) for node in nodes]
     lines = list(source.lines)
     start, end = _span_with_edits(source, spans, patch)
-    lines[start - 1 : end] = with_edits(
+    edited = with_edits(
         lines[start - 1 : end],
         patch.edits,
         first_line=start,
         guard=guard and f"{guard}()",
         prologue=list(_imports(plan.index, patch, target, nodes)),
     )
+    lines[start - 1 : end] = [edited]
     if condition is not None:
         top = first_line(source.lines, source.top_level(nodes[0]))
         newline = "\r\n" if lines[0].endswith("\r\n") else "\n"

@@ -38,8 +38,8 @@ def with_edits(
     first_line: int,
     guard: str | None,
     prologue: Sequence[str],
-) -> list[str]:
-    """Give the lines of a definition with all its edits made. Raises `SourceError` unless each fits once.
+) -> str:
+    """Give the text of a definition with all its edits made. Raises `SourceError` unless each fits once.
 
     With a `guard`, the old code stays for when that is false. `prologue` goes before each edited body.
     """
@@ -66,9 +66,9 @@ class _DefinitionText:
 
     def __init__(self, lines: Sequence[str], first_line: int) -> None:
         # In a block of its own, so that its strings and continued lines stay as they are.
-        self._head = ["if 1:\n"] if lines[0][:1].isspace() else []
-        self._lines = [*self._head, *lines]
-        self._offset = first_line - 1 - len(self._head)
+        self._head = "if 1:\n" if lines[0][:1].isspace() else ""
+        self._lines = [*self._head.splitlines(keepends=True), *lines]
+        self._offset = first_line - 1 - self._head.count("\n")
         self._newline = "\r\n" if lines[0].endswith("\r\n") else "\n"
         try:
             self._module = cst.parse_module("".join(self._lines))
@@ -140,14 +140,14 @@ class _DefinitionText:
         start = self._start_of(first)
         return start, start, "".join(line + separator for line in lines)
 
-    def changed(self, changes: list[tuple[CodePosition, CodePosition, str]]) -> list[str]:
+    def changed(self, changes: list[tuple[CodePosition, CodePosition, str]]) -> str:
         spans = sorted((self._index(start), self._index(end), new) for start, end, new in changes)
         if any(later[0] < earlier[1] for earlier, later in itertools.pairwise(spans)):
             raise SourceError("two of its edits overlap", "Make them one edit.")
         text = "".join(self._lines)
         for start, end, new in reversed(spans):
             text = text[:start] + new + text[end:]
-        return [text.removeprefix("".join(self._head))]
+        return text.removeprefix(self._head)
 
     def _expressions(self, nodes: list[cst.CSTNode], old: list[ast.stmt]) -> Iterator[_Fragment]:
         wanted = ast.unparse(old[0])
@@ -200,10 +200,7 @@ class _DefinitionText:
         """Leave them out where the tree is the same without."""
         bare = new.removeprefix("(").removesuffix(")")
         with contextlib.suppress(SyntaxError):
-            texts = (
-                "".join([*self._head, *self.changed([(fragment.start, fragment.end, one)])])
-                for one in (new, bare)
-            )
+            texts = (self._head + self.changed([(fragment.start, fragment.end, one)]) for one in (new, bare))
             if "\n" not in bare and len({ast.dump(parse_quietly(text)) for text in texts}) == 1:
                 return bare
         return new.replace("\n", self._newline)

@@ -105,11 +105,11 @@ class _ProgramCheck:
             yield self._failure("model.pte", methods)
             return
         for method, shape in methods.value.items():
-            fitting = [call for call in calls if _fits(call.inputs, shape, exactly=True)]
             if self.exporter is None:
                 fitting = [call for index, call in enumerate(calls) if method_name(index) == method]
-            elif method == "forward" and self._is_dynamic(method):
-                fitting = [call for call in calls if _fits(call.inputs, shape, exactly=False)]
+            else:
+                is_dynamic = method == "forward" and self._is_dynamic(method)
+                fitting = [call for call in calls if _fits(call.inputs, shape, exactly=not is_dynamic)]
             yield from (self._compare(method, call) for call in fitting)
             if not fitting:
                 yield self._run_alone(method, shape)

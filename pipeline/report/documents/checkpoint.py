@@ -7,7 +7,7 @@ from collections.abc import Callable
 from markupsafe import Markup
 
 from ...formats.ops import CheckpointPlan, CheckpointSection
-from ...wording import byte_size, listing
+from ...wording import byte_size, byte_sizes, listing
 from ..changes import FactChanges, Facts, by_side, caveat, compare_facts, not_compared, why_absent
 from ..folders import Run
 from ..html.markup import Content, tag
@@ -144,8 +144,7 @@ def _row(name: str, plan: CheckpointPlan) -> Markup:
         return row([about, tag("div.caution", plan.error)], badge("fails", "bad"), None, None)
     peak: list[Content] = []
     if plan.peak_bytes is not None and plan.peak_split is not None:
-        parts = [f"{kind} {byte_size(size)}" for kind, size in vars(plan.peak_split).items() if size]
-        peak = [byte_size(plan.peak_bytes), note(f"{plan.peak_at}: {', '.join(parts)}")]
+        peak = [byte_size(plan.peak_bytes), note(f"{plan.peak_at}: {byte_sizes(vars(plan.peak_split))}")]
     recomputes: list[Content] = [flops(plan.flops_recomputed)]
     if plan.without_formula:
         recomputes += [note("and, with no formula:"), code_list(plan.without_formula, shown=1)]

@@ -19,8 +19,12 @@ _MOST_KERNELS = 100_000
 
 def read_kernel_library(path: Path) -> dict[str, list[str]]:
     """Read the kernel keys of each operator in a library, or raise `InputError`."""
-    reader = FieldReader(files.show(path))
-    data = files.read_yaml(path)
+    return library_kernels(files.read_yaml(path), files.show(path))
+
+
+def library_kernels(data: object, file: str) -> dict[str, list[str]]:
+    """Give the kernel keys of each operator in a parsed library, or raise `InputError`."""
+    reader = FieldReader(file)
     if not is_kernel_library(data):
         fix = "It must be a list of `op:` or `func:` entries."
         raise InputError(Problem("is not a kernel library", reader.file, fix=fix))
@@ -30,9 +34,9 @@ def read_kernel_library(path: Path) -> dict[str, list[str]]:
     return {operator: sorted(keys) for operator, keys in kernels.items()}
 
 
-def library_entries(path: Path) -> dict[str, dict[str, Any]]:
-    """Give each operator's entry in a library that `read_kernel_library` accepts, as plain data."""
-    entries = json.loads(json.dumps(files.read_yaml(path), default=str))
+def library_entries(data: object) -> dict[str, dict[str, Any]]:
+    """Give each operator's entry in a library that `library_kernels` accepts, as plain data."""
+    entries = json.loads(json.dumps(data, default=str))
     return {str(_operator_name(entry)): entry for entry in entries}
 
 

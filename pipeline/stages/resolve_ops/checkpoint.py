@@ -7,12 +7,12 @@ from ...errors import InputError, Problem
 from ...formats.checkpoint import CheckpointSpec, CheckpointStudy
 from ...formats.trace import TraceAnswer
 from ...ops.checkpoint import (
-    SETTINGS_KEY,
     CheckpointReview,
     checkpoint_spec,
     review_figures,
     review_unmeasured,
 )
+from ...ops.checkpoint_findings import SETTINGS_KEY
 from ...wording import listing
 from .schema import CheckpointSettings
 

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from ... import ops
 from ...errors import InputError
 from ...formats.catalog import ModelCatalogRequest
-from ...ops.checkpoint import SAVE_OPS_KEY
+from ...ops.checkpoint_findings import SAVE_OPS_KEY
 from ..catalog import operator_catalog
 from ..model import ask_model
 from ..protocol import StageContext

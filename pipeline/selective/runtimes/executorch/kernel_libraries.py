@@ -12,7 +12,7 @@ from ....errors import InputError, Problem, nearest
 from ....wording import listing
 from ...kernel_keys import DEFAULT
 from ...readers import read_kernel_library
-from ...readers.kernel_library import library_entries
+from ...readers.kernel_library import library_entries, library_kernels
 from ...runtime import BuildTarget
 from ...validation import LibraryEntry
 from .known_kernels import OPTIMIZED_KERNELS
@@ -58,9 +58,9 @@ def linked_libraries(target: BuildTarget) -> LinkedLibraries:
     for name, path in [*paths, *((None, path) for path in _project_files(target))]:
         if path is None:
             continue
-        kernels = read_kernel_library(path)
-        _add(linked, kernels, is_read=name in _READ)
-        linked.entries |= library_entries(path)
+        library = files.read_yaml(path)
+        _add(linked, library_kernels(library, files.show(path)), is_read=name in _READ)
+        linked.entries |= library_entries(library)
     if _OPTIMIZED in target.kernel_libraries:
         _add(linked, {operator: [DEFAULT] for operator in OPTIMIZED_KERNELS}, is_read=False)
     if absent := [name for name, path in paths if path is None]:
