@@ -2,9 +2,14 @@
 
 import importlib
 import textwrap
+import traceback
+from pathlib import Path
 
 import pytest
 import torch
+from torch.utils._traceback import format_frame
+
+from torchkiln.probe.compiler.recompiles import guarded_lines
 
 NET = """\
 import torch
@@ -100,6 +105,15 @@ def test_a_counter_recompiles_until_the_limit_and_no_gate_passes_it(project):
     assert "Dynamo recompile limit exceeded" in done.text
     assert "only Dynamo's limit keeps the model within emit_registry.max_recompiles=50" in done.text
     assert "self.tally == " in (done.folder / "report.html").read_text("utf-8")
+
+
+@pytest.mark.parametrize(
+    "folder", ["/elsewhere", "/else where", str(Path(torch.__file__).parents[1] / "lib")]
+)
+def test_a_guards_line_is_found_wherever_the_model_lies_from_torch(folder):
+    file = f"{folder}/net.py"
+    comment = format_frame(traceback.FrameSummary(file, 7, "forward", line="x = y  # why"), line=True)
+    assert guarded_lines(f"self.key == 1  # {comment}", compile("", file, "exec")) == [(file, 7, "forward")]
 
 
 def test_a_limit_too_far_to_reach_does_not_pass_either(project):

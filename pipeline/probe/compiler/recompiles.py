@@ -11,13 +11,14 @@ from typing import Any
 from ...formats.compile_jobs import RecompileEvent
 from ...formats.graph_breaks import without_values
 from ...formats.stack import StackFrame
+from ..failures import private_api
 from ..watcher import module_files
 from . import hooks
 from .frames import CodePosition, printed_frames, running_frames, start_of, user_frames
 
 _COMPILE_ID = re.compile(r"^(?:!\d+/?)?(?:\d+/\d+(?:_\d+)?)?: ")
 _COMMENT = re.compile(r"  +# .*", re.DOTALL)
-_GUARDED_LINE = re.compile(r"# (\S+\.py):(\d+) in (\S+)")
+_GUARDED_LINE = re.compile(r"# ([^#\n]+\.py):(\d+) in (\S+)")
 # `torch.cond` and its kind compile one function of their own for every use.
 _TORCH_OWN = os.path.join("torch", "_higher_order_ops")
 
@@ -58,7 +59,7 @@ class RecompileListener:
         guard = _COMMENT.sub("", reason.partition("\n")[0]).strip()
         running = running_frames()
         function = (user_frames([*running, start_of(code)]) or [StackFrame(*start_of(code), "")])[-1]
-        place = (user_frames([start_of(code), *_guarded_lines(reason, code)]) or [function])[-1]
+        place = (user_frames([start_of(code), *guarded_lines(reason, code)]) or [function])[-1]
         key = (code.co_filename, code.co_firstlineno, code.co_name, place, without_values(guard), self.mode)
         if key not in self._open:
             self._open[key] = RecompileEvent(guard=guard, function=function, place=place, mode=self.mode)
@@ -68,13 +69,14 @@ class RecompileListener:
         self.count += 1
 
 
-def _guarded_lines(reason: str, code: CodeType) -> list[CodePosition]:
+def guarded_lines(reason: str, code: CodeType) -> list[CodePosition]:
     """Find the lines that a guard was made for, outermost first."""
     if stack := printed_frames(reason):
         return stack
-    # Without a stack, torch names one line, by a path that it has cut short.
+    # Without a stack, torch names one line, by a path that it has cut short, even in the middle of a name.
+    shorten = private_api("torch.utils._traceback:shorten_filename", hooks.FEATURE)
     for short, line, function in _GUARDED_LINE.findall(reason)[:1]:
         for file in (code.co_filename, *module_files()):
-            if f"/{file}".endswith(f"/{short.lstrip('/')}"):
+            if shorten(file) == short:
                 return [CodePosition(file, int(line), function)]
     return []
