@@ -10,7 +10,7 @@ from .calls import FILLING_METHODS
 from .expressions import Expressions
 from .frames import WalkFrame
 from .records import PatchRecorder
-from .statements import Statements
+from .stores import Stores
 from .values import ClassValue, Constant, FlagsObject, ImportedName, Instance, Items, Value
 
 RECORD_TYPES = ("argparse.Namespace", "types.SimpleNamespace")
@@ -22,12 +22,12 @@ class KnownCalls:
     def __init__(
         self,
         expressions: Expressions,
-        statements: Statements,
+        stores: Stores,
         recorder: PatchRecorder,
         load: Callable[[str, WalkFrame], None],
     ) -> None:
         self._expressions = expressions
-        self._statements = statements
+        self._stores = stores
         self._recorder = recorder
         self._library = expressions.lookup.port.libraries
         self._load = load
@@ -38,7 +38,7 @@ class KnownCalls:
         """Do a call of the function with this dotted name; `None` if it is left to run time."""
         match dotted, given:
             case "builtins.setattr", [_, Constant(value=str(name)), value]:
-                self._statements.set_attribute(node.args[0], name, value, node.args[2], frame)
+                self._stores.set_attribute(node.args[0], name, value, node.args[2], frame)
                 return Constant(None)
             case "builtins.setattr", [ImportedName(), _, _]:
                 self._recorder.computed_name(node, frame)

@@ -8,23 +8,23 @@ from dataclasses import replace
 
 from ...errors import InputError
 from ...pysource.aliases import callee_name
-from ...pysource.bindings import STAR, Function, dotted, import_bindings, imported_module
+from ...pysource.bindings import STAR, import_bindings, imported_module
 from ...pysource.importtime import loaded_modules
 from ...pysource.source import is_standard, top_package
 from . import guards
 from .expressions import Expressions
 from .frames import EarlyExit, WalkFrame
+from .match_cases import as_branches
 from .records import PatchRecorder
+from .stores import Stores
 from .values import (
     ClassValue,
     Constant,
-    Formula,
     FunctionValue,
     ImportedName,
     Instance,
     Items,
     Namespace,
-    TableItem,
     Value,
     either,
     options,
@@ -42,6 +42,7 @@ class Statements:
         """`load` is told of each module that an import may run."""
         self.listed: set[Instance] = set()
         """The objects that a loop has gone through."""
+        self.stores = Stores(expressions, recorder)
         self._expressions = expressions
         self._lookup = expressions.lookup
         self._recorder = recorder
@@ -60,26 +61,6 @@ class Statements:
             if not self._statement(statement, frame):
                 return False
         return True
-
-    def set_attribute(
-        self, base: ast.expr, name: str, value: Value, site: ast.expr, frame: WalkFrame
-    ) -> None:
-        """Do `base.name = value`, which is a patch if the base is imported. `site` gives the value."""
-        owner = self._owner(base, frame)
-        read_at = frame.namespace.time_of(base.id, 0) if isinstance(base, ast.Name) else self._recorder.time
-        for guard, option in options(owner, frame.guard):
-            if isinstance(option, Instance):
-                test = guards.as_test(tuple(test for test in guard if test not in option.made_under))
-                if isinstance(test, ast.Constant):
-                    option.attributes[name] = value
-                else:
-                    option.attributes[name] = either(test, value, option.attributes.get(name))
-            elif isinstance(option, ImportedName):
-                self._recorder.assignment(
-                    f"{option.dotted}.{name}", value, site, replace(frame, guard=guard), read_at
-                )
-            elif isinstance(option, Formula | TableItem):
-                self._recorder.unknown_owner(name, value, site, frame)
 
     def _count_step(self, frame: WalkFrame) -> None:
         # The work on a statement grows with the condition that it runs under.
@@ -106,7 +87,7 @@ class Statements:
                 runs = guards.unreadable(f"whether the loop at {frame.file}:{node.lineno} runs")
                 self._repeat(runs, body, frame)
             case ast.Match():
-                return self.block(_as_branches(node), frame)
+                return self.block(as_branches(node), frame)
             case ast.Return(value=ast.expr() as result):
                 frame.exits.append(EarlyExit(ast.Return, frame.guard, self._expressions.value(result, frame)))
                 return False
@@ -135,12 +116,12 @@ class Statements:
                 namespace.names[name] = ClassValue(node, namespace.dotted(name), bases, members)
                 self._recorder.decorated(node, frame)
             case ast.Assign(targets=targets, value=assigned):
-                self._assignment(targets, assigned, frame)
+                self.stores.assignment(targets, assigned, frame)
             case ast.AnnAssign(target=target, value=ast.expr() as assigned):
-                self._assignment([target], assigned, frame)
+                self.stores.assignment([target], assigned, frame)
             case ast.AugAssign(target=target, op=operator, value=operand):
                 operation = ast.copy_location(ast.BinOp(target, operator, operand), node)
-                self._assignment([target], operation, frame)
+                self.stores.assignment([target], operation, frame)
             case ast.Delete(targets=targets):
                 for deleted in targets:
                     if not isinstance(deleted, ast.Name):
@@ -158,67 +139,6 @@ class Statements:
             else:
                 frame.namespace.names[binding.name] = ImportedName(binding.imported_name)
                 frame.namespace.times[binding.name] = self._recorder.time
-
-    def _assignment(self, targets: list[ast.expr], assigned: ast.expr, frame: WalkFrame) -> None:
-        value = self._expressions.value(assigned, frame)
-        for target in targets:
-            self._assign(target, value, assigned, frame)
-
-    def _assign(self, target: ast.expr, value: Value, site: ast.expr, frame: WalkFrame) -> None:
-        match target:
-            case ast.Name(id=name):
-                if isinstance(value, Formula):
-                    value = Formula(value.tree, frame.namespace.dotted(name) or value.dotted)
-                if not frame.quiet and frame.function and _declares_global(frame.function.node, name):
-                    # As in `global done` with `done = True`, by which a second call returns at once.
-                    frame.namespace.top_level.names[name] = value
-                frame.namespace.names[name] = value
-                now = self._recorder.time
-                is_copy = isinstance(site, ast.Name)
-                frame.namespace.times[name] = (
-                    frame.namespace.time_of(ast.unparse(site), now) if is_copy else now
-                )
-            case ast.Tuple(elts=parts) | ast.List(elts=parts):
-                items: list[Value] = [frame.unknown(part) for part in parts]
-                if isinstance(value, Items) and value.is_fixed and len(value.items) == len(parts):
-                    items = [item for _, item in value.items]
-                for part, item in zip(parts, items, strict=True):
-                    self._assign(part, item, part, frame)
-            case ast.Starred(value=rest):
-                self._assign(rest, frame.unknown(rest), rest, frame)
-            case ast.Attribute(value=base, attr=name):
-                self.set_attribute(base, name, value, site, frame)
-            case ast.Subscript(ast.Attribute(base, "__dict__"), ast.Constant(str(name))):
-                self.set_attribute(base, name, value, site, frame)
-            case ast.Subscript(value=base):
-                self._set_item(target, self._owner(base, frame), value, site, frame)
-
-    def _owner(self, node: ast.expr, frame: WalkFrame) -> Value:
-        """What lies below a variable that is computed at run time is no name to patch."""
-        path = dotted(node)
-        if path and isinstance(self._lookup.variable(frame.namespace, path[0]), Formula):
-            return frame.unknown(node)
-        return self._expressions.value(node, frame)
-
-    def _set_item(
-        self, target: ast.Subscript, table: Value, value: Value, site: ast.expr, frame: WalkFrame
-    ) -> None:
-        if isinstance(table, Items) and table.is_dict:
-            pair = Items([((), self._expressions.value(target.slice, frame)), ((), value)])
-            table.items.append((frame.guard, pair))
-        elif isinstance(table, Items) and not frame.quiet:
-            # A quiet walk is made at any time, so it must not undo what a later module has put there.
-            is_whole = ast.unparse(target.slice) == ":" and not frame.guard
-            table.items = list(value.items) if is_whole and isinstance(value, Items) else []
-            table.complete = is_whole and isinstance(value, Items) and value.complete
-        elif isinstance(table, ImportedName | TableItem):
-            key = self._expressions.constant(self._expressions.value(target.slice, frame))
-            if isinstance(key, Constant) and table != ImportedName("sys.modules"):
-                self._recorder.assignment(f"{table.dotted}[{key.value!r}]", value, site, frame, 0)
-            else:
-                self._recorder.computed_name(target, frame)
-        elif isinstance(table, Formula):
-            self._recorder.unknown_owner(ast.unparse(target.slice), value, site, frame)
 
     def _branch(
         self, test: ast.expr, body: list[ast.stmt], otherwise: list[ast.stmt], frame: WalkFrame
@@ -290,7 +210,7 @@ class Statements:
             if isinstance(sequence, Items):
                 self._unroll(node, sequence, reached, first_exit)
             if not isinstance(sequence, Items) or not sequence.complete:
-                self._assign(node.target, frame.unknown(node.target), node.target, frame)
+                self.stores.assign(node.target, frame.unknown(node.target), node.target, frame)
                 self._repeat(frame.unreadable(node.iter), node.body, reached)
         self.block(node.orelse, frame)
         _forget_exits(frame, first_exit, ast.Break)
@@ -303,7 +223,7 @@ class Statements:
                     item = item.at(0)
                 if isinstance(item, Instance) and not frame.quiet:
                     self.listed.add(item)
-                self._assign(node.target, item, node.target, inner)
+                self.stores.assign(node.target, item, node.target, inner)
                 self.block(node.body, inner)
                 _forget_exits(frame, first_exit, ast.Continue)
 
@@ -312,10 +232,6 @@ class Statements:
         first_exit = len(frame.exits)
         self._branch(runs, body, [], frame)
         _forget_exits(frame, first_exit, ast.Break, ast.Continue)
-
-
-def _declares_global(function: Function, name: str) -> bool:
-    return any(isinstance(node, ast.Global) and name in node.names for node in function.body)
 
 
 def _forget_exits(frame: WalkFrame, start: int, *kinds: type[ast.stmt]) -> None:
@@ -327,26 +243,3 @@ def _enclosing(namespace: Namespace) -> Namespace:
     while namespace.is_class and namespace.outer:
         namespace = namespace.outer
     return namespace
-
-
-def _as_branches(node: ast.Match) -> list[ast.stmt]:
-    """A `match` as `if` and `elif`. A pattern other than literals and `_` becomes an unreadable test."""
-
-    def test(pattern: ast.pattern) -> ast.expr:
-        match pattern:
-            case ast.MatchValue(value=value):
-                return ast.Compare(node.subject, [ast.Eq()], [value])
-            case ast.MatchSingleton(value=singleton):
-                return ast.Compare(node.subject, [ast.Is()], [ast.Constant(singleton)])
-            case ast.MatchOr(patterns=patterns):
-                return ast.BoolOp(ast.Or(), [test(option) for option in patterns])
-            case ast.MatchAs(pattern=None, name=None):
-                return ast.Constant(True)
-        return ast.Name(f"case {ast.unparse(pattern)}", ast.Load())
-
-    later_cases: list[ast.stmt] = []
-    for case in reversed(node.cases):
-        holds = ast.BoolOp(ast.And(), [test(case.pattern), case.guard or ast.Constant(True)])
-        branch = ast.copy_location(ast.If(holds, case.body, later_cases), case.pattern)
-        later_cases = [ast.fix_missing_locations(branch)]
-    return later_cases

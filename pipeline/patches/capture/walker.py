@@ -64,7 +64,7 @@ class Walker:
         self.entered: set[ast.AST] = set()
         self.methods_of_lists: set[str] = set()
         """The names of the methods that a loop has called on its objects."""
-        self._known_calls = KnownCalls(self.expressions, self.statements, self.recorder, self._import)
+        self._known_calls = KnownCalls(self.expressions, self.statements.stores, self.recorder, self._import)
         self._flag_names = flag_names
         self._followed = followed
         self._active: list[ast.AST] = []
