@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import functools
 import os
 from collections.abc import Mapping
 from pathlib import Path
@@ -56,17 +57,18 @@ class InputLog:
         spelt = [*(value for _, value in leaves(config)), *record.python_path]
         upward = [value for value in spelt if isinstance(value, str) and value.startswith("..")]
         self._beside = tuple(os.path.normpath(os.path.join(self._root, _fixed_part(spec))) for spec in upward)
+        homes = [os.environ.get(name) for name in ("HF_HOME", "HF_HUB_CACHE", "TORCH_HOME", "XDG_CACHE_HOME")]
+        homes.append(os.path.expanduser("~/.cache"))
+        self._downloads = tuple(os.path.join(home, "") for home in homes if home)
 
     def add(self, evidence: Evidence) -> str | None:
         """Record what a stage read, and return one digest over the installed files, which are too many."""
         installed = []
         documents = set(evidence.documents)
         for path, sha256 in evidence.hashes.items():
-            if is_own_code(path):
-                continue
-            if (is_environment(path) or self._is_download(path)) and not path.startswith(_PACKAGE):
+            if _is_library_file(path) or self._is_download(path):
                 installed.append(sha256)
-            else:
+            elif not is_own_code(path):
                 self._add_file(path, sha256, path in documents)
         for folder, pattern, matches in evidence.searches:
             search = SearchRecord(folder=self._name(folder), pattern=pattern, matches=matches)
@@ -82,9 +84,9 @@ class InputLog:
 
     def _is_download(self, path: str) -> bool:
         """Say whether a file lies in a library's cache, which another machine fills by itself."""
-        homes = [os.environ.get(name) for name in ("HF_HOME", "HF_HUB_CACHE", "TORCH_HOME", "XDG_CACHE_HOME")]
-        folders = tuple(os.path.join(home, "") for home in (*homes, os.path.expanduser("~/.cache")) if home)
-        return path.startswith(folders) and not path.startswith(os.path.join(self._root, ""))
+        return path.startswith(self._downloads) and not path.startswith(
+            (os.path.join(self._root, ""), _PACKAGE)
+        )
 
     def _add_file(self, path: str, sha256: str | None, is_document: bool) -> None:
         name = self._name(path)
@@ -121,6 +123,12 @@ class InputLog:
         if path.startswith(self._beside):
             return os.path.relpath(path, self._root)
         return path
+
+
+# Every job of a sweep asks about the same thousands of files.
+@functools.cache
+def _is_library_file(path: str) -> bool:
+    return is_environment(path) and not path.startswith(_PACKAGE)
 
 
 def _fixed_part(spec: str) -> str:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import Any
 
-from omegaconf import DictConfig, OmegaConf, open_dict
+from omegaconf import Container, DictConfig, OmegaConf, open_dict
 from omegaconf.errors import OmegaConfBaseException
 
 from .overrides import option
@@ -19,6 +19,7 @@ class StageDefaults:
     def __init__(self, groups: StageGroups) -> None:
         self._groups = groups
         self._builtin = builtin_groups()
+        self._typed_keys: dict[tuple[type, str], Container] = {}
 
     def fill(self, config: DictConfig) -> None:
         """Lay the keys of each built-in class over its shipped `default.yaml`, and give them their types.
@@ -33,10 +34,8 @@ class StageDefaults:
             if target_of(keys) in (None, target_of(shipped)):
                 keys = _laid_over(shipped, keys)
             if builtin := builtin_class(target_of(keys)):
-                typed = OmegaConf.structured(builtin.settings_type)
-                OmegaConf.set_struct(typed, False)
                 with open_dict(config):
-                    config[name] = OmegaConf.merge({TARGET: None}, typed, keys)
+                    config[name] = self._typed(builtin.settings_type, keys)
 
     def further_overrides(self, config: DictConfig) -> list[str]:
         """Put `default` under each of the project's stages that is in use, and names no class yet.
@@ -57,6 +56,15 @@ class StageDefaults:
                 chosen = config.hydra.runtime.choices.get(name)
                 overrides.append(f"{name}=[default,{option(chosen)}]" if chosen else f"{name}=default")
         return overrides
+
+    def _typed(self, settings_type: type, keys: dict[str, Any]) -> Container:
+        """Type a stage's keys, once for the jobs of a sweep that share them. Each job gets a copy."""
+        identity = (settings_type, repr(keys))
+        if identity not in self._typed_keys:
+            typed = OmegaConf.structured(settings_type)
+            OmegaConf.set_struct(typed, False)
+            self._typed_keys[identity] = OmegaConf.merge({TARGET: None}, typed, keys)
+        return self._typed_keys[identity]
 
 
 def _laid_over(base: dict[str, Any], layer: dict[str, Any]) -> dict[str, Any]:
