@@ -96,6 +96,8 @@ class CheckpointFigures:
     """The blocks that do not always call the same operators, each with how they differ."""
     caches: list[str] = field(default_factory=list)
     """The arguments in which blocks get a key-value cache."""
+    changed_arguments: list[str] = field(default_factory=list)
+    """Those that the model changes after a block got them."""
     uncounted: list[str] = field(default_factory=list)
     """The recomputed operators that have no FLOP formula, and may be costly."""
     is_noisy: bool = False
@@ -109,6 +111,8 @@ class CheckpointStudy:
     blocks: list[str]
     figures: CheckpointFigures | None = None
     error: str | None = None
+    changed_arguments: list[str] = field(default_factory=list)
+    """With an error: those that the model changes after a block got them."""
     rank: int | None = None
 
 

@@ -13,7 +13,6 @@ SAVE_OPS_KEY = "variant.save_ops"
 SETTINGS_KEY = "resolve_ops.checkpoint"
 
 _FLOP_UNITS = (("PFLOP", 1e15), ("TFLOP", 1e12), ("GFLOP", 1e9), ("MFLOP", 1e6), ("kFLOP", 1e3), ("FLOP", 1))
-_KEEPS_STATE = "its blocks keep state between calls"
 
 
 def summary_of(figures: CheckpointFigures, dead_entries: int) -> Iterator[str]:
@@ -71,7 +70,7 @@ def warnings_of(figures: CheckpointFigures) -> Iterator[str]:
             "checkpointing do. With checkpoint_policy.py, pass None for it or set use_cache=False."
         )
     if figures.full.gradients_equal is False:
-        yield f"checkpointing changes this model's gradients even with nothing saved: {_KEEPS_STATE}"
+        yield f"checkpointing changes this model's gradients even with nothing saved: {_plain_cause(figures)}"
     if figures.is_noisy:
         yield "two equal runs give other gradients, so gradients are compared only within that noise"
     plans = [trial.plan for trial in (figures.listed, figures.proposal) if trial and trial.plan] or [
@@ -90,6 +89,18 @@ def warnings_of(figures: CheckpointFigures) -> Iterator[str]:
         yield f"{SETTINGS_KEY}.peak: a step fits in {byte_size(figures.peak)} without checkpointing"
 
 
+def changed_later(arguments: Collection[str]) -> str:
+    """Say that a recompute would not get these arguments as the forward pass did."""
+    return f"the model changes {listing(arguments, 3)} after passing it, so a recompute gets another value"
+
+
+def _plain_cause(figures: CheckpointFigures) -> str:
+    if figures.changed_arguments:
+        return changed_later(figures.changed_arguments)
+    names = listing(figures.full.updated_twice or (), 3)
+    return f"its blocks keep state between calls{names and f', in {names}'}"
+
+
 def _what(fault: PlanFault, policy: str) -> str:
     when = " on the first step of a new model" if fault.on_first_step else ""
     if fault.error is not None:
@@ -103,8 +114,7 @@ def _cause(fault: PlanFault, figures: CheckpointFigures, saved: Collection[str])
     if culprits:
         return f" Remove {listing(map(dotted_name, culprits))}, whose output is changed in place."
     if figures.full.gradients_equal is False:
-        names = listing(figures.full.updated_twice or (), 3)
-        return f" Plain checkpointing changes them too: {_KEEPS_STATE}{names and f', in {names}'}."
+        return f" Plain checkpointing changes them too: {_plain_cause(figures)}."
     for path, difference in figures.unsteady.items():
         return (
             f" The block {path} {difference}. A selective policy needs the same calls each time: "

@@ -40,11 +40,17 @@ def has_loss(output: object) -> bool:
     )
 
 
+def own_loss(output: object) -> torch.Tensor | None:
+    """Give an output's `loss`, if it has one."""
+    loss = output.get("loss") if isinstance(output, Mapping) else getattr(output, "loss", None)
+    return loss if isinstance(loss, torch.Tensor) else None
+
+
 def _parts(output: object, *, everywhere: bool) -> list[tuple[str, torch.Tensor]]:
     """List the tensors that make up the loss. `everywhere`: also those inside objects, such as a cache."""
-    loss = output.get("loss") if isinstance(output, Mapping) else getattr(output, "loss", None)
+    loss = own_loss(output)
     tensors: Iterable[tuple[str, torch.Tensor]]
-    if isinstance(loss, torch.Tensor):
+    if loss is not None:
         tensors = [("output.loss", loss)]
     elif everywhere:
         tensors = tensors_in(output, "output")

@@ -4,6 +4,7 @@ import functools
 import itertools
 import random
 
+import numpy as np
 import pytest
 import torch
 from torch import nn
@@ -90,6 +91,67 @@ def test_blocks_that_count_their_calls_fail_and_the_counter_is_named():
 
     (failure,) = review(stack(counting), "aten.mm").failures
     assert "Plain checkpointing changes them too: its blocks keep state between calls, in 0.kept" in failure
+
+
+def noise_from(generator):
+    def extra(block, x):
+        if isinstance(generator, torch.Generator):
+            return x * torch.rand(x.shape, generator=generator)
+        return x * generator.random()
+
+    return extra
+
+
+@pytest.mark.parametrize(
+    "make", [torch.Generator, random.Random, np.random.default_rng, np.random.RandomState]
+)
+def test_a_generator_that_checkpoint_does_not_rewind_is_a_fault_and_no_noise(make):
+    generator = make()
+    module = stack(noise_from(generator))
+    module[0].generator = generator
+    found = review(module, "aten.mm")
+    (failure,) = found.failures
+    assert "its blocks keep state between calls, in 0.generator" in failure
+    assert not any("noise" in warning for warning in found.warnings)
+
+
+def test_pythons_own_generator_is_named():
+    (failure,) = review(stack(noise_from(random)), "aten.mm").failures
+    assert "in Python's random" in failure
+
+
+def test_a_gate_that_starts_at_zero_hides_no_fault_behind_it():
+    class Gated(Block):
+        def __init__(self):
+            super().__init__(noise_from(random))
+            self.gate = nn.Parameter(torch.zeros(WIDTH))
+
+        def forward(self, x):
+            return x + self.gate * super().forward(x)
+
+    module = nn.Sequential(Gated(), Gated())
+    (failure,) = review(module, "aten.mm").failures
+    assert "0.linear.weight" in failure
+    assert not module[0].gate.any()
+
+
+class Dense(nn.Module):
+    """Each block gets the list of all results so far, as in a DenseNet."""
+
+    def __init__(self):
+        super().__init__()
+        self.blocks = nn.ModuleList(Block(lambda block, results: results[-1]) for _ in range(2))
+
+    def forward(self, x):
+        results = [x.requires_grad_()]
+        for block in self.blocks:
+            results.append(block(results))
+        return results[-1]
+
+
+def test_an_argument_that_is_changed_after_the_call_is_named():
+    (failure,) = review(Dense(), "aten.mm").failures
+    assert "the model changes `x` of blocks.0" in failure
 
 
 def test_buffers_that_are_updated_twice_are_named():

@@ -5,17 +5,19 @@ from __future__ import annotations
 import contextlib
 import functools
 import math
+from collections import defaultdict
 
 import torch
 
 from ...formats.checkpoint import CheckpointRequest, CheckpointStudy
 from .. import model
 from ..command.observer import ModelCall, Observer
-from ..command.replay import CallKeeper, run_apart
+from ..command.replay import CallKeeper, example_of, run_apart
 from ..command.supervisor import observe
 from ..eager import run_uncompiled
 from ..failures import BadInput
 from .blocks import choose_blocks
+from .command_calls import TrainingCalls
 from .own import OwnCheckpointing
 from .phases import phases_marked
 from .plans import study_checkpointing
@@ -46,6 +48,7 @@ class _CommandStudy(Observer[CheckpointStudy]):
     def __init__(self, request: CheckpointRequest) -> None:
         self._request = request
         self._keeper = CallKeeper()
+        self._training: dict[str, TrainingCalls] = defaultdict(TrainingCalls)
         self._recorder: Recorder | None = None
         self._new: dict[str, ModelState] = {}
         self._optimizers: list[torch.optim.Optimizer] = []
@@ -56,25 +59,36 @@ class _CommandStudy(Observer[CheckpointStudy]):
     def call(self, call: ModelCall) -> object:
         if call.name != self.run.largest():
             return call.run()
-        module = self.run.modules[call.name]
-        with self._recorder.unseen() if self._recorder else contextlib.nullcontext():
+        with self._unseen():
             self._keeper.keep(call)
-            if call.mode == "training" and call.name not in self._new:
+        if call.mode == "training":
+            return self._train(call)
+        if self._recorder is not None:
+            self._recorder.enter(Phase("other"))
+        return call.run()
+
+    def _train(self, call: ModelCall) -> object:
+        module, calls = self.run.modules[call.name], self._training[call.name]
+        with self._unseen():
+            example = example_of(call)
+            if call.name not in self._new:
                 self._new[call.name] = ModelState(module, has_values=True)
-        if call.mode != "training":
-            if self._recorder is not None:
-                self._recorder.enter(Phase("other"))
-            return call.run()
         if self._recorder is None:
             self._recorder = recorder_for(model.device_type(module), has_values=True)
             self._recorder.start()
         self._recorder.note("activations", (call.args, call.kwargs))
         self._note_state()
-        self._recorder.enter(Phase("start"))
-        with phases_marked(self._blocks_of(module), self._recorder), OwnCheckpointing().off():
-            return call.run()
+        if not calls.is_waiting():
+            self._recorder.enter(Phase("start"))
+        numbers = calls.numbers()
+        with phases_marked(self._blocks_of(module), self._recorder, numbers), OwnCheckpointing().off():
+            output = call.run()
+        calls.add(example, output, next(numbers))
+        return output
 
     def after_backward(self, loss: object) -> None:
+        for calls in self._training.values():
+            calls.after_backward()
         if self._recorder is not None:
             self._note_state()
             self._recorder.enter(Phase("update"))
@@ -90,7 +104,12 @@ class _CommandStudy(Observer[CheckpointStudy]):
         study = functools.partial(
             study_checkpointing, spec=self._request.spec, new=new, real_step=real_step if new else None
         )
-        return run_apart(study, self._keeper.built(self.run, self._request.model, "training"))
+        built = self._keeper.built(self.run, self._request.model, "training")
+        built.examples = self._training[self.run.largest()].examples or built.examples
+        return run_apart(study, built)
+
+    def _unseen(self) -> contextlib.AbstractContextManager[object]:
+        return self._recorder.unseen() if self._recorder else contextlib.nullcontext()
 
     def _note_state(self) -> None:
         if self._recorder is not None:

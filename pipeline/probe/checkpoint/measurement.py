@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import gc
-import inspect
+import itertools
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import Any, Literal
@@ -16,6 +16,7 @@ from .. import model
 from ..failures import JobFailed
 from ..loss import loss_of
 from ..profiler.calls import uncompiled
+from .arguments import PassedArguments, by_name
 from .blocks import forwards_wrapped
 from .gradients import Gradients
 from .meter import BlockMeter
@@ -62,6 +63,9 @@ class StepRunner:
         self.own = OwnCheckpointing()
         self.caches: dict[str, None] = {}
         """The arguments in which blocks get a key-value cache."""
+        self.changed_arguments: dict[str, None] = {}
+        """Those that the model changes after a block got them."""
+        self._passed = PassedArguments()
         self._is_cache = load_text(policy_text({}), "proposed_policy")._is_cache
 
     def gradients(self, plan: AppliedPlan, example: model.Example, state: ModelState) -> Gradients:
@@ -77,7 +81,8 @@ class StepRunner:
         module = self.built.module
         optimizers = [example.optimizer] if example.optimizer else []
         recorder = recorder_for(model.device_type(module), has_values=self.has_values)
-        with self.applied(plan, example), phases_marked(self.blocks, recorder), _no_collection():
+        marked = phases_marked(self.blocks, recorder, itertools.count())
+        with self.applied(plan, example), marked, _no_collection():
             recorder.start()
             try:
                 recorder.note("activations", (example.args, example.kwargs))
@@ -105,6 +110,7 @@ class StepRunner:
         with self.metered(plan, example, measured, has_steps=steps is not None):
             with _no_collection():
                 loss = self._loss(example, weighted=self.has_values)
+                self.changed_arguments |= dict.fromkeys(self._passed.changed())
                 gc.collect(0)
             measured.bytes_kept = measured.meter.bytes_alive()
             after_forward = ModelState(self.built.module, has_values=self.has_values)
@@ -138,7 +144,7 @@ class StepRunner:
                         f"the model recomputes {path} by code of its own, at {user_line()}. Switch that off"
                     )
                 return forward(*args, **kwargs)
-            self._note_caches(forward, args, kwargs)
+            self._note_arguments(path, by_name(forward, args, kwargs))
             measured.calls.append(BlockCall(path))
             with inside("forward", measured.calls[-1].steps):
                 result = forward(*args, **kwargs)
@@ -200,12 +206,12 @@ class StepRunner:
         leaves = {**_leaves(example), **dict(self.built.module.named_parameters())}
         return {name: leaf.grad for name, leaf in leaves.items()}
 
-    def _note_caches(
-        self, forward: Callable[..., object], args: tuple[object, ...], kwargs: Mapping[str, object]
-    ) -> None:
-        if any(map(self._is_cache, (*args, *kwargs.values()))):
-            named = dict(zip(inspect.signature(forward).parameters, args, strict=False)) | dict(kwargs)
-            self.caches |= {name: None for name, value in named.items() if self._is_cache(value)}
+    def _note_arguments(self, path: str, arguments: Mapping[str, object]) -> None:
+        for name, value in arguments.items():
+            if self._is_cache(value):
+                self.caches[name] = None
+            else:
+                self._passed.note(f"`{name}` of {path}", value)
 
 
 def _leaves(example: model.Example) -> dict[str, torch.Tensor]:

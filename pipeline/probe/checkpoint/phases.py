@@ -3,8 +3,7 @@
 from __future__ import annotations
 
 import contextlib
-import itertools
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
 
 import torch
 
@@ -16,10 +15,9 @@ from .timeline import Phase
 
 
 def phases_marked(
-    blocks: Mapping[str, torch.nn.Module], recorder: Recorder
+    blocks: Mapping[str, torch.nn.Module], recorder: Recorder, numbers: Iterator[int]
 ) -> contextlib.AbstractContextManager[None]:
-    """Surround one call of the model."""
-    numbers = itertools.count()
+    """Surround calls of the model. `numbers` counts the blocks' calls."""
 
     def call_block(_path: str, forward: Callable[..., object], /, *args: object, **kwargs: object) -> object:
         if in_backward():

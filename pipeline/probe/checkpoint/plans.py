@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
+import contextlib
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Sequence
 
-import torch
 from torch.multiprocessing.reductions import StorageWeakRef
 
 from ...formats.checkpoint import CheckpointFigures, CheckpointSpec, CheckpointStudy, PlanTrial
@@ -21,6 +21,7 @@ from .relatives import find_relatives
 from .state import ModelState
 from .timeline import StepMemory
 from .trials import Trials, first_line
+from .vanishing import moved_from_zero
 
 _MOST_TRIES = 8
 _CURVE_POINTS = 12
@@ -37,28 +38,30 @@ def study_checkpointing(
     A command gives the state in which its model was `new`, and the memory of its own steps.
     """
     blocks = choose_blocks(built.module, spec.modules)
+    runner = StepRunner(built, blocks)
     try:
-        figures = _Study(built, blocks, spec, new, real_step).run()
+        with moved_from_zero(built.module) if built.has_values else contextlib.nullcontext():
+            figures = _Study(runner, spec, new, real_step).run()
     except Exception as error:  # noqa: BLE001 - the trace shows whether the model runs, so this is a finding
-        return CheckpointStudy(blocks=list(blocks), error=first_line(error))
+        changed = list(runner.changed_arguments)
+        return CheckpointStudy(blocks=list(blocks), error=first_line(error), changed_arguments=changed)
     return CheckpointStudy(blocks=list(blocks), figures=figures)
 
 
 class _Study:
     def __init__(
         self,
-        built: model.Built,
-        blocks: Mapping[str, torch.nn.Module],
+        runner: StepRunner,
         spec: CheckpointSpec,
         new: ModelState | None,
         real_step: StepMemory | None,
     ) -> None:
         self._spec = spec
-        self._runner = StepRunner(built, blocks)
+        self._runner = runner
         self._listed = None
         if spec.entries:
             context_fn = load_text(spec.policy, "checkpoint_policy").context_fn
-            self._listed = AppliedPlan({path: {} for path in blocks}, context_fn)
+            self._listed = AppliedPlan({path: {} for path in runner.blocks}, context_fn)
         self._trials = Trials(self._runner, self._listed, new, real_step)
 
     def run(self) -> CheckpointFigures:
@@ -95,6 +98,7 @@ class _Study:
         if any(names.isdisjoint(entry) for entry in spec.entries):
             figures.relatives = find_relatives(self._runner, names)
         figures.caches = list(self._runner.caches)
+        figures.changed_arguments = list(self._runner.changed_arguments)
         figures.uncounted = sorted(name for name, light in trials.full.meter.uncounted.items() if not light)
         figures.is_noisy = trials.is_noisy
         return figures

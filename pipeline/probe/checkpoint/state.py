@@ -9,6 +9,7 @@ from typing import Any
 import torch
 from torch.nn.parameter import is_lazy
 
+from .generators import GeneratorState, global_generators, is_generator
 from .storages import local_tensors
 
 _DEEPEST = 4
@@ -17,13 +18,16 @@ _PLAIN = (bool, int, float, str, type(None))
 
 
 class ModelState:
-    """The buffers and attributes of a model's modules, with what those hold, as they are now."""
+    """The buffers, attributes and generators of a model's modules, with what those hold, as they are now."""
 
     def __init__(self, root: torch.nn.Module, *, has_values: bool, parameters: bool = False) -> None:
         self._has_values = has_values
         self._attributes = [(path, part, _attributes_of(part)) for path, part in root.named_modules()]
         self._containers: dict[int, tuple[str, Any, Any]] = {}
         self._tensors: dict[int, tuple[str, torch.Tensor, Any]] = {}
+        self._generators: dict[int, tuple[str, GeneratorState]] = {}
+        for name, generator in global_generators(root):
+            self._keep_generator(name, generator)
         for path, part, attributes in self._attributes:
             self._keep(path, vars(part)["_buffers"], 0)
             for name, value in attributes.items():
@@ -41,6 +45,8 @@ class ModelState:
         for _, container, contents in self._containers.values():
             container.clear()
             (container.extend if isinstance(container, list) else container.update)(contents)
+        for _, state in self._generators.values():
+            state.restore()
         if self._has_values:
             for _, tensor, values in self._tensors.values():
                 for local, value in zip(local_tensors(tensor), values, strict=True):
@@ -53,6 +59,7 @@ class ModelState:
         """Name the buffers and attributes that have another value by now."""
         for path, part, attributes in self._attributes:
             yield from self._changed_entries(path, attributes, vars(part))
+        yield from (name for name, state in self._generators.values() if state.has_drawn())
         for name, container, contents in self._containers.values():
             if len(container) != len(contents):
                 yield name
@@ -82,6 +89,8 @@ class ModelState:
             return
         if isinstance(value, torch.Tensor):
             self._keep_tensor(name, value)
+        elif is_generator(value):
+            self._keep_generator(name, value)
         elif isinstance(value, dict) and type(value).__module__ in sys.stdlib_module_names:
             self._containers[id(value)] = (name, value, dict(value))
             for key, item in value.items():
@@ -94,6 +103,10 @@ class ModelState:
                 self._keep(_join(name, index), item, depth + 1)
         elif _is_users_object(value):
             self._keep(name, vars(value), depth)
+
+    def _keep_generator(self, name: str, generator: object) -> None:
+        if self._has_values:
+            self._generators.setdefault(id(generator), (name, GeneratorState(generator)))
 
     def _keep_tensor(self, name: str, tensor: torch.Tensor) -> None:
         if id(tensor) in self._tensors or is_lazy(tensor):

@@ -19,7 +19,7 @@ from .supervisor import observe
 
 T = TypeVar("T")
 
-_MOST_EXAMPLES = 4
+MOST_EXAMPLES = 4
 """For each module and mode. A command may give every call another shape."""
 
 
@@ -32,16 +32,9 @@ class CallKeeper:
     def keep(self, call: ModelCall) -> None:
         """Note a call before it is made, since it may change its arguments."""
         known = self._examples.setdefault((call.name, call.mode), {})
-        tensors = [tensor for _, tensor in model.named_tensors((call.args, call.kwargs))]
-        shapes = str([(tensor.dtype, tensor.is_nested or tensor.shape) for tensor in tensors])
-        if shapes in known or len(known) == _MOST_EXAMPLES:
-            return
-        placement = Placement()
-        placement.autocast = _autocast_now(call.module)
-        copier = model.Example(call.args, call.kwargs)
-        with torch.inference_mode(False):
-            copier.renew(unwrapped(call.module))
-        known[shapes] = model.Example(copier.args, copier.kwargs, placement)
+        shapes = shapes_of((call.args, call.kwargs))
+        if shapes not in known and len(known) < MOST_EXAMPLES:
+            known[shapes] = example_of(call)
 
     def built(self, run: CommandRun, spec: ModelSpec, mode: str) -> model.Built:
         """Give the largest outermost module, with its calls in `mode`, or failing those its others."""
@@ -50,6 +43,22 @@ class CallKeeper:
         if mode not in modes:
             mode = modes[0]
         return model.Built(run.modules[name], list(self._examples[name, mode].values()), [mode], spec.seed)
+
+
+def shapes_of(arguments: object) -> str:
+    """Give a text that is the same for calls that differ in their values alone."""
+    tensors = [tensor for _, tensor in model.named_tensors(arguments)]
+    return str([(tensor.dtype, tensor.is_nested or tensor.shape) for tensor in tensors])
+
+
+def example_of(call: ModelCall) -> model.Example:
+    """Copy a call's arguments, with the autocast that it is made under."""
+    placement = Placement()
+    placement.autocast = _autocast_now(call.module)
+    copier = model.Example(call.args, call.kwargs)
+    with torch.inference_mode(False):
+        copier.renew(unwrapped(call.module))
+    return model.Example(copier.args, copier.kwargs, placement)
 
 
 def _autocast_now(module: torch.nn.Module) -> tuple[str, torch.dtype] | None:

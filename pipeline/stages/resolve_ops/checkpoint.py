@@ -12,7 +12,7 @@ from ...ops.checkpoint import (
     review_figures,
     review_unmeasured,
 )
-from ...ops.checkpoint_findings import SETTINGS_KEY
+from ...ops.checkpoint_findings import SETTINGS_KEY, changed_later
 from ...wording import listing
 from .schema import CheckpointSettings
 
@@ -52,6 +52,8 @@ def review_checkpointing(
         return review
     where = "" if study.rank is None else f" on rank {study.rank}"
     reason = f"{listing(study.blocks, 3)} cannot be checkpointed{where}: {study.error}"
+    if study.changed_arguments:
+        reason += f"; {changed_later(study.changed_arguments)}"
     review = review_unmeasured(saved, reason, required=required)
     if not required:
         review.warnings.append(

@@ -121,6 +121,25 @@ def test_a_peak_that_nothing_reaches_names_the_lowest_and_that_one_fits(project)
     )
 
 
+def test_an_input_that_is_changed_in_place_after_a_block_got_it_is_named(project):
+    net = """
+        import torch
+
+        class Net(torch.nn.ModuleList):
+            def forward(self, x):
+                for block in self:
+                    x += block(x)
+                return x
+
+        def build():
+            block = lambda: torch.nn.Sequential(torch.nn.Tanh(), torch.nn.Linear(4, 4))
+            return Net([block(), block()]), (torch.rand(2, 4),)
+    """
+    project.write({"net.py": net})
+    done = plan(project, "gpt", "resolve_ops.checkpoint.peak=1GB", factory="net.build", code=1)
+    assert "the model changes `input` of 0" in done.text
+
+
 def test_both_budgets_at_once_are_refused(project):
     both = "resolve_ops.checkpoint.peak=1GB", "resolve_ops.checkpoint.budget=1GB"
     assert "`budget` and `peak` are both given" in plan(project, "gpt", *both, code=2).text
@@ -146,7 +165,7 @@ SCRIPT = """
         for _ in range(3):
             for _ in range(2):
                 tokens = torch.randint(512, (8, 128))
-                logits = model(tokens)
+                logits = sum(model(tokens.roll(view, 1)) for view in range(VIEWS))
                 torch.nn.functional.cross_entropy(logits.flatten(0, 1), tokens.flatten()).backward()
             optimizer.step()
             optimizer.zero_grad()
@@ -163,9 +182,12 @@ SCRIPT = """
 
 
 @pytest.mark.slow
-def test_a_commands_peak_has_its_own_loss_optimizer_and_accumulated_gradients(project):
+@pytest.mark.parametrize("views", [1, 2])
+def test_a_commands_peak_has_its_own_loss_optimizer_and_accumulated_gradients(project, views):
     files = {Path(module.__file__).name: Path(module.__file__).read_text() for module in (zoo, allocator)}
-    write_command(project, ["python", "script.py"], {**files, "script.py": SCRIPT})
+    write_command(
+        project, ["python", "script.py"], {**files, "script.py": SCRIPT.replace("VIEWS", str(views))}
+    )
     done = project.run("stages=resolve_ops", "resolve_ops.checkpoint.peak=70%")
     study = study_of(done)
     real = int(
