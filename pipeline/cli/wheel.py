@@ -6,6 +6,8 @@ import argparse
 import shlex
 from pathlib import Path
 
+from packaging.utils import canonicalize_name
+
 from .. import files
 from ..errors import KilnError, Problem
 from ..formats import codec
@@ -14,12 +16,13 @@ from ..formats.patches import ENVIRONMENT, PatchesDocument
 from ..formats.storage import read_document
 from ..patches.deployment import journal
 from ..patches.deployment.command import project_of_run
-from ..patches.wheels.archive import write_wheels
+from ..patches.wheels.archive import other_bakes, write_wheels
 from ..patches.wheels.gathering import WheelSources, gather_wheels
 from ..probe.client import Probe
+from ..probe.interpreter import Interpreter
 from ..pysource.source import top_package
-from ..runner.saved_runs import open_run
-from ..wording import count
+from ..runner.saved_runs import SavedRun, open_run
+from ..wording import count, listing
 from . import baked_runs
 from .console import Console
 
@@ -53,12 +56,14 @@ def run(arguments: argparse.Namespace, console: Console) -> int:
         PatchesDocument, saved.folder / baked_runs.STAGE / PatchesDocument.file_name
     ).patches
     active = [patch for patch in patches if patch.status != "inactive"]
+    interpreter = Probe(python).interpreter
     sources = WheelSources(
         project=project,
-        environment=[Path(entry) for entry in Probe(python).interpreter.path],
+        environment=[Path(entry) for entry in interpreter.path],
         originals=journal.originals(project.root),
         inputs={label: read.sha256 for label, read in saved.record.inputs.items()},
         patch_packages={top_package(patch.patch) for patch in active},
+        upgraded=_upgraded(saved, interpreter),
     )
     record = {
         "format": FORMAT,
@@ -67,9 +72,27 @@ def run(arguments: argparse.Namespace, console: Console) -> int:
         "commit": saved.record.commit,
         "patches": [codec.dump(patch) for patch in active],
     }
-    paths = write_wheels(gather_wheels(overlay, sources), record, arguments.out)
+    wheels = gather_wheels(overlay, sources)
+    paths = write_wheels(wheels, record, arguments.out)
     for path in paths:
         console.say(("  wrote  ", "green"), files.show(path))
     command = shlex.join(["pip", "install", *map(files.show, paths)])
     console.say(f"Packed {name}: {count(len(paths), 'wheel')}. To install: {command}")
+    for wheel in wheels:
+        if names := wheel.left_to_the_user():
+            console.warn(f"{wheel.name} imports {listing(names)}, which its wheel does not require.")
+    if others := other_bakes(paths):
+        console.warn(
+            f"`pip install --find-links` may take another run's {listing(map(files.show, others), 3)}. "
+            "Remove what you do not ship."
+        )
     return 0
+
+
+def _upgraded(saved: SavedRun, interpreter: Interpreter) -> dict[str, str]:
+    """Give the run's version of each package that has another now."""
+    return {
+        canonicalize_name(name): version
+        for name, version in saved.packages.items()
+        if interpreter.packages.get(name, version) != version
+    }

@@ -84,10 +84,8 @@ def _way_back(name: str, recorded: InputRecord, run: SavedRun) -> str:
 
 def changed_versions(run: SavedRun, python: Interpreter) -> list[str]:
     """Say which of Python and its packages are not as in the run."""
-    before, now = dict(run.record.versions), {**python.packages, **provenance.versions(python)}
-    main = list(before)
-    if (listed := run.folder / "inputs/requirements.txt").is_file():
-        before = {**dict(line.partition("==")[::2] for line in files.read_text(listed).split()), **before}
+    main = run.record.versions
+    before, now = run.packages | main, python.packages | provenance.versions(python)
     changed = {
         name: f"{name} was {old}, and is {now.get(name, 'absent')}"
         for name, old in before.items()

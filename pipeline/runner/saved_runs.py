@@ -51,6 +51,13 @@ class SavedRun:
         return from_data(Variant, self.config.get("variant"), file=name, key="variant")
 
     @property
+    def packages(self) -> dict[str, str]:
+        """The version of each package that was installed, if the run lists them."""
+        listed = self.folder / "inputs/requirements.txt"
+        lines = files.read_text(listed).split() if listed.is_file() else []
+        return dict(line.partition("==")[::2] for line in lines)
+
+    @property
     def project(self) -> files.Project:
         """The project in the working directory, with the run's import roots."""
         return files.Project(Path.cwd(), self.variant.sources)

@@ -18,9 +18,8 @@ from packaging.utils import canonicalize_name
 from packaging.version import Version
 from wheel.wheelfile import WheelFile  # type: ignore[import-untyped]
 
-from .contents import Member, WheelContents, wheel_file_of
+from .contents import RECORD_NAME, Member, WheelContents, wheel_file_of
 
-RECORD_NAME = "torchkiln.json"
 _FIRST_ZIP_SECOND = 315532800
 
 
@@ -32,6 +31,12 @@ def write_wheels(wheels: Sequence[WheelContents], record: Mapping[str, object], 
     with tempfile.TemporaryDirectory(dir=folder, prefix=".") as scratch:
         written = [_write(wheel, versions, record, Path(scratch)) for wheel in wheels]
         return [path.replace(folder / path.name) for path in written]
+
+
+def other_bakes(written: Sequence[Path]) -> list[Path]:
+    """List the wheels beside these that have the same names, from other runs. A label has no order."""
+    patterns = {(path.parent, f"{path.name.partition('-')[0]}-*kiln.*.whl") for path in written}
+    return sorted({path for folder, pattern in patterns for path in folder.glob(pattern)} - set(written))
 
 
 def _local_versions(wheels: Sequence[WheelContents]) -> dict[str, Version]:

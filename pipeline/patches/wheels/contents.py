@@ -3,23 +3,25 @@
 from __future__ import annotations
 
 import base64
+import email
 import hashlib
-import json
 import os
 import re
 import sysconfig
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from importlib import metadata
-from pathlib import Path
+from pathlib import Path, PurePath
 from typing import NamedTuple
-from urllib.parse import urlparse
-from urllib.request import url2pathname
 
 from packaging import tags
+from packaging.utils import canonicalize_name
 
 from ... import files
 from ...errors import KilnError, Problem
+from .owners import listed_files
+
+RECORD_NAME = "torchkiln.json"
 
 Originals = Mapping[Path, Path | None]
 """The saved original of each file that `apply` has written, or `None` if it added the file."""
@@ -54,6 +56,20 @@ class WheelContents:
     """By their paths in `.data`."""
     requires: set[str] = field(default_factory=set)
     """The names of the distributions that its baked code needs."""
+    undeclared: set[str] = field(default_factory=set)
+    """The other libraries that its files import, of which some may be optional."""
+
+    def require(self, name: str) -> None:
+        """Add a requirement, unless it is this wheel."""
+        if name != self.name:
+            self.requires.add(name)
+
+    def left_to_the_user(self) -> list[str]:
+        """Name the libraries that it imports, and that neither it nor its own metadata requires."""
+        declared = email.message_from_bytes(self.info["METADATA"].read()).get_all("Requires-Dist", [])
+        names = (re.split(r"[^\w.-]", text)[0] for text in (*declared, *self.requires))
+        known = set(map(canonicalize_name, names))
+        return sorted(name for name in self.undeclared if canonicalize_name(name) not in known)
 
 
 def of_distribution(distribution: metadata.Distribution, originals: Originals) -> WheelContents:
@@ -62,13 +78,16 @@ def of_distribution(distribution: metadata.Distribution, originals: Originals) -
     if distribution.read_text("RECORD") is None or distribution.read_text("WHEEL") is None:
         fix = "Install it from a wheel."
         raise KilnError(Problem(f"{distribution.name} was installed without a list of its files", fix=fix))
+    if distribution.read_text(RECORD_NAME) is not None:
+        # The new wheel would hold patches that it does not record.
+        message = f"{distribution.name} {distribution.version} has been baked already"
+        raise KilnError(Problem(message, fix="Install its original, and build again."))
     scripts = {point.name for point in distribution.entry_points if point.group.endswith("_scripts")}
     problems = []
     for file in distribution.files or ():
         is_info = file.parts[0].endswith(".dist-info")
         is_script = file.parts[0] == ".." and file.parent.name == "bin"
-        is_made = (is_info and file.name in _INSTALLERS_OWN) or (is_script and file.name in scripts)
-        if is_made or "__pycache__" in file.parts:
+        if _is_made(file) or (is_script and file.name in scripts):
             continue
         installed = Path(os.path.normpath(str(file.locate())))
         path = originals.get(installed) or installed
@@ -89,12 +108,11 @@ def of_distribution(distribution: metadata.Distribution, originals: Originals) -
             contents.data["/".join(["data", *(part for part in file.parts if part != "..")])] = member
         else:
             contents.members[file.as_posix()] = member
-    # Newer Pythons leave the files that are gone out of `files`.
-    listed = (line.partition(",")[0] for line in (distribution.read_text("RECORD") or "").splitlines())
+    listed = (name for name in listed_files(distribution) if not name.startswith(".."))
     gone = [
         name
         for name in listed
-        if name.endswith(".py") and not Path(str(distribution.locate_file(name))).exists()
+        if not _is_made(Path(name)) and not Path(str(distribution.locate_file(name))).exists()
     ]
     problems += [
         Problem(f"has changed since {distribution.name} was installed", name, fix=_REINSTALL) for name in gone
@@ -102,6 +120,12 @@ def of_distribution(distribution: metadata.Distribution, originals: Originals) -
     if problems:
         raise KilnError(*dict.fromkeys(problems))
     return contents
+
+
+def _is_made(file: PurePath) -> bool:
+    """Say whether an installer has written a file, which was then in no wheel."""
+    is_info = file.parts[0].endswith(".dist-info")
+    return "__pycache__" in file.parts or (is_info and file.name in _INSTALLERS_OWN)
 
 
 def _has_hash(path: Path, expected: metadata.FileHash) -> bool:
@@ -114,12 +138,16 @@ def _has_hash(path: Path, expected: metadata.FileHash) -> bool:
 
 def tree_files(root: Path, top: str, originals: Originals) -> Iterator[tuple[str, Member]]:
     """Yield the files of a top-level package or module, as they were before any `apply`."""
-    paths = files.find_files(root / top, "**/*") if (root / top).is_dir() else root.glob(f"{top}.*")
+    paths = files.find_files(root / top, "**/*")
+    if root / top / "__init__.py" not in paths:
+        # Python takes a module before a plain folder of the same name.
+        paths = [path for path in root.glob(f"{top}.*") if path.suffix in (".py", ".so")] or paths
+    paths += root.glob(f"{top}.pyi")
     for path in sorted(paths):
         name = path.relative_to(root).as_posix()
         content = originals.get(path, path)
-        is_module = path.parent != root or path.suffix in (".py", ".pyi", ".so")
-        if content is not None and is_module and "__pycache__" not in path.parts and "/." not in name:
+        # An editor's lock file, for one, is a link to nothing.
+        if content is not None and content.is_file():
             yield name, Member(content, os.access(path, os.X_OK))
 
 
@@ -140,7 +168,7 @@ def wheel_file_of(contents: WheelContents) -> bytes:
     """Give the `WHEEL` file: the distribution's own, or else one with the tag that a tree's files need."""
     if "WHEEL" in contents.info:
         return contents.info["WHEEL"].read()
-    is_pure = not any(name.endswith(".so") for name in contents.members)
+    is_pure = not any(re.search(r"\.so(\.\d+)*$", name) for name in contents.members)
     tag = "py3-none-any"
     if not is_pure:
         # Nothing says that such a library runs on other machines than this kind.
@@ -153,18 +181,3 @@ def wheel_file_of(contents: WheelContents) -> bytes:
         f"Tag: {tag}",
     ]
     return "".join(f"{line}\n" for line in lines).encode()
-
-
-def editable_owner(
-    folder: Path, distributions: Sequence[metadata.Distribution]
-) -> metadata.Distribution | None:
-    """Find the distribution that is installed in editable mode, and has this package or module."""
-    for distribution in distributions:
-        origin = json.loads(distribution.read_text("direct_url.json") or "{}")
-        if not origin.get("dir_info", {}).get("editable"):
-            continue
-        project = Path(url2pathname(urlparse(origin["url"]).path)).resolve()
-        tops = (distribution.read_text("top_level.txt") or distribution.name.replace("-", "_")).split()
-        if folder.resolve().is_relative_to(project) and folder.name in tops:
-            return distribution
-    return None
