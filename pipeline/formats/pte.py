@@ -3,6 +3,7 @@
 from dataclasses import dataclass, field
 from typing import Literal
 
+from .codec import optional
 from .request import ModelRequest
 from .stack import StackFrame
 
@@ -27,6 +28,8 @@ class ExportedProgram:
     runs: list[MethodRun]
     places: dict[str, list[StackFrame]]
     """The user's lines, for each operator of the program."""
+    unused_examples: list[int] | None = optional()
+    """The examples that fit no method while others do, counted from 1."""
 
 
 @dataclass(kw_only=True)

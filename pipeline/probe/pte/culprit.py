@@ -3,13 +3,13 @@
 from __future__ import annotations
 
 import torch
-from torch.utils._pytree import tree_leaves
 
 from ..model import Built, Example
 from ..operators import is_operator
 from .exporter import export_module
-from .outputs import ExportTolerance, flattened
+from .outputs import ExportTolerance
 from .runtime import run_method
+from .trees import flattened, leaves
 
 
 class _TakingAnything(torch.nn.Module):
@@ -18,7 +18,7 @@ class _TakingAnything(torch.nn.Module):
         self.flat = flat
 
     def forward(self, *args: object, **kwargs: object) -> object:
-        return self.flat(*tree_leaves((args, kwargs)))
+        return self.flat(*leaves((args, kwargs)))
 
 
 def first_differing_node(
@@ -40,7 +40,7 @@ def first_differing_node(
     flat = torch.fx.GraphModule(opened, opened.graph)
     # The user's function gets its inputs in the form that it knows.
     program = export_module(_TakingAnything(flat), [example] * len(built.examples), exporter)
-    result = run_method(program.data, "forward", inputs)
+    result = run_method(program.data, "forward", inputs, program.dim_orders("forward"))
     with torch.no_grad():
         eager = flattened(flat(*inputs))
     found = tolerance.first_difference(result.value[-len(eager) :], eager)

@@ -11,6 +11,7 @@ from typing import Any
 from unittest import mock
 
 import torch
+from torch.export.graph_signature import ConstantArgument, InputKind
 
 from ...formats.stack import StackFrame
 from ..compiler.frames import node_place
@@ -55,6 +56,28 @@ class PteExport:
         handle = self.manager.debug_handle_map[method].get(instruction) if nodes else None
         handles = [node for node in nodes if node.meta.get("debug_handle") == handle]
         return next(iter(handles or nodes), None)
+
+    def dim_orders(self, method: str) -> dict[int, Sequence[int]]:
+        """Give the order in memory of each tensor that a method takes, by its position."""
+        values = enumerate(self._inputs(method))
+        return {index: value.dim_order for index, value in values if hasattr(value, "dim_order")}
+
+    def constant_inputs(self, method: str) -> dict[int, object]:
+        """Give the inputs whose value was fixed by the export, by their position."""
+        if self.manager is None or method not in self.manager.methods:
+            return {}
+        specs = self.manager.exported_program(method).graph_signature.input_specs
+        given = [spec.arg for spec in specs if spec.kind == InputKind.USER_INPUT]
+        return {index: one.value for index, one in enumerate(given) if isinstance(one, ConstantArgument)}
+
+    def _inputs(self, method: str) -> list[Any]:
+        plans = self.manager.executorch_program.execution_plan if self.manager else []
+        return [plan.values[index].val for plan in plans if plan.name == method for index in plan.inputs]
+
+    @property
+    def has_weights_elsewhere(self) -> bool:
+        """Whether it needs `.ptd` files, which its bytes do not hold."""
+        return bool(getattr(self.manager, "_tensor_data", None))
 
     @property
     def is_quantized(self) -> bool:

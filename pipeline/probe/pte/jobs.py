@@ -5,7 +5,7 @@ from __future__ import annotations
 import contextlib
 import functools
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 import torch
@@ -18,8 +18,9 @@ from ..compiler.frames import node_place
 from ..failures import BadInput
 from .culprit import calling_node, first_differing_node
 from .exporter import PteExport, export_module, method_name, operator_of
-from .outputs import ExportTolerance, coarsest_of, flattened
+from .outputs import ExportTolerance, coarsest_of, is_all_nan
 from .runtime import MethodShape, RuntimeResult, load_runtime, methods_of, run_method
+from .trees import copied, flattened, leaves
 
 _FAILED_CALL = re.compile(r"KernelCall failed at instruction \d+:(\d+) in operator (\S+):")
 _KERNEL_FILE = re.compile(r"\[op_(\w+)\.cpp:\d+\]")
@@ -28,6 +29,7 @@ _ABSENT = {
     "the delegate": re.compile(r"Backend (\S+) is not (?:registered|available)"),
     "the kernel": re.compile(r"Missing operator: \[\d+\] (\S+)"),
 }
+_UNSUPPORTED_INPUT = re.compile(r"Unsupported python type <class '(\S+)'>")
 # The position of a dtype is its number in a program.
 _DTYPES = {
     **dict(enumerate([torch.uint8, torch.int8, torch.int16, torch.int32, torch.int64])),
@@ -53,7 +55,10 @@ class _EagerCall:
     inputs: list[object]
     outputs: list[object]
     is_random: bool
-    changes_inputs: bool
+    changed_inputs: dict[int, object]
+    """What the inputs that it wrote to hold afterwards, by their position."""
+    is_taken: bool = False
+    """Whether some method was run on it."""
 
 
 def _export(request: PteRequest, built: model.Built) -> tuple[bytes, ExportedProgram]:
@@ -66,6 +71,9 @@ def _export(request: PteRequest, built: model.Built) -> tuple[bytes, ExportedPro
     if request.settings.run:
         tolerance = ExportTolerance(request.settings, answer.quantized, coarsest)
         answer.runs = list(_ProgramCheck(built, program, request.model.export, tolerance).runs(calls))
+        unused = [index + 1 for index, call in enumerate(calls) if not call.is_taken]
+        if 0 < len(unused) < len(calls):
+            answer.unused_examples = unused
     return program.data, answer
 
 
@@ -74,15 +82,14 @@ def _call_eagerly(built: model.Built, example: model.Example) -> _EagerCall:
     state, seed = ModelState(built.module, has_values=True), torch.get_rng_state()
     inputs = flattened((example.args, example.kwargs))
     # Not by `example.call`: an export is never under autocast.
-    args, kwargs = torch.utils._pytree.tree_map_only(
-        torch.Tensor, torch.clone, (example.args, example.kwargs)
-    )
+    args, kwargs = copied((example.args, example.kwargs))
+    given = leaves((args, kwargs))
     with torch.no_grad():
         outputs = flattened(built.module(*args, **kwargs))
     state.restore()
-    pairs = zip(inputs, flattened((args, kwargs)), strict=False)
-    is_changed = any(isinstance(old, torch.Tensor) and not torch.equal(old, new) for old, new in pairs)  # type: ignore[arg-type]
-    return _EagerCall(example, inputs, outputs, not torch.equal(seed, torch.get_rng_state()), is_changed)
+    # By their versions, since a write may leave the same values.
+    changed = {index: value for index, value in enumerate(given) if getattr(value, "_version", 0)}
+    return _EagerCall(example, inputs, outputs, not torch.equal(seed, torch.get_rng_state()), changed)
 
 
 @dataclass
@@ -109,32 +116,50 @@ class _ProgramCheck:
                 fitting = [call for index, call in enumerate(calls) if method_name(index) == method]
             else:
                 is_dynamic = method == "forward" and self._is_dynamic(method)
-                fitting = [call for call in calls if _fits(call.inputs, shape, exactly=not is_dynamic)]
+                constants = self.program.constant_inputs(method).items()
+                fitting = [
+                    call
+                    for call in calls
+                    if _fits(call.inputs, shape, exactly=not is_dynamic)
+                    and all(call.inputs[index] == value for index, value in constants)
+                ]
             yield from (self._compare(method, call) for call in fitting)
             if not fitting:
                 yield self._run_alone(method, shape)
 
     def _is_dynamic(self, method: str) -> bool:
         manager = self.program.manager
-        return manager is not None and bool(manager.exported_program(method).range_constraints)
+        if manager is None or method not in manager.methods:
+            return False
+        return bool(manager.exported_program(method).range_constraints)
+
+    def _run(self, method: str, inputs: Sequence[object]) -> RuntimeResult:
+        return run_method(self.program.data, method, inputs, self.program.dim_orders(method))
 
     def _compare(self, method: str, call: _EagerCall) -> MethodRun:
-        result = run_method(self.program.data, method, call.inputs)
+        call.is_taken = True
+        result = self._run(method, call.inputs)
         if result.error is not None:
             return self._failure(method, result)
-        # A program gives the inputs that it has changed before its outputs.
-        outputs = result.value[-len(call.outputs) :] if call.changes_inputs else result.value
         if call.is_random:
             return MethodRun(method=method, status="not compared", detail="the model draws random numbers")
-        if len(outputs) != len(call.outputs):
-            detail = f"it has {len(outputs)} outputs, and the model {len(call.outputs)}"
+        expected = {f"output {index}": value for index, value in enumerate(call.outputs)}
+        if len(result.value) != len(expected):
+            # A program gives the inputs that it has changed before its outputs.
+            changed = {f"changed input {index}": value for index, value in call.changed_inputs.items()}
+            expected = changed | expected
+        if len(result.value) != len(expected):
+            detail = f"it has {len(result.value)} outputs, and the model {len(call.outputs)}"
             return MethodRun(method=method, status="not compared", detail=detail)
-        found = self.tolerance.first_difference(outputs, call.outputs)
+        found = self.tolerance.first_difference(result.value, list(expected.values()))
         if found is None:
+            if empty := [name for name, value in expected.items() if is_all_nan(value)]:
+                detail = f"{empty[0]} is all NaN, in eager mode too"
+                return MethodRun(method=method, status="not compared", detail=detail)
             return MethodRun(method=method, status="matches")
         if not re.fullmatch(r"forward(_\d+)?", method):
             return MethodRun(method=method, status="not compared", detail="it is not the model's forward")
-        run = MethodRun(method=method, status="differs", detail=f"output {found[0]} {found[1]}")
+        run = MethodRun(method=method, status="differs", detail=f"{list(expected)[found[0]]} {found[1]}")
         # The difference is reported whether or not this second export works.
         with contextlib.suppress(Exception):
             model.enter_mode(self.built, "inference")
@@ -147,7 +172,7 @@ class _ProgramCheck:
         if None in shape.inputs:
             return MethodRun(method=method, status="not run", detail="no example fits its inputs")
         inputs = [torch.ones(size, dtype=_DTYPES.get(dtype)) for dtype, size in filter(None, shape.inputs)]
-        result = run_method(self.program.data, method, inputs)
+        result = self._run(method, inputs)
         if result.error is not None:
             return self._failure(method, result)
         detail = "no example fits its inputs, so it ran on ones" if inputs else "it has no inputs"
@@ -158,6 +183,12 @@ class _ProgramCheck:
             if names := sorted(set(pattern.findall(result.log))):
                 detail = f"this machine's runtime lacks {what} {', '.join(names)}"
                 return MethodRun(method=method, status="not run", detail=detail)
+        if kind := _UNSUPPORTED_INPUT.match(result.error or ""):
+            detail = f"the runtime's Python bindings take no {kind[1]} as an input"
+            return MethodRun(method=method, status="not run", detail=detail)
+        if self.program.has_weights_elsewhere:
+            detail = "its weights are in .ptd files, and only the .pte is kept"
+            return MethodRun(method=method, status="not run", detail=detail)
         complaint = _COMPLAINT.search(result.log)
         detail = f"{complaint[1].strip().rstrip('.:')} ({result.error})" if complaint else str(result.error)
         run = MethodRun(method=method, status="fails", detail=detail)

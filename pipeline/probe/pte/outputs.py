@@ -6,14 +6,11 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 import torch
-from torch.utils._pytree import tree_leaves
 
 from ...formats.pte import ExportSettings
 
-
-def flattened(value: object) -> list[object]:
-    """List inputs or outputs as an exported program takes or gives them."""
-    return [leaf.detach().clone() if isinstance(leaf, torch.Tensor) else leaf for leaf in tree_leaves(value)]
+# Masks are filled with -10,000 or beyond, and a logit may be added to that.
+_FILL = 5_000
 
 
 @dataclass
@@ -33,6 +30,8 @@ class ExportTolerance:
         return None
 
     def _difference(self, ours: object, eager: object) -> str | None:
+        if isinstance(ours, torch.Tensor) != isinstance(eager, torch.Tensor):
+            return f"is of type {type(ours).__name__}, and {type(eager).__name__} in eager mode"
         if not (isinstance(ours, torch.Tensor) and isinstance(eager, torch.Tensor)):
             return None if ours == eager else f"is {ours}, and {eager} in eager mode"
         if ours.shape != eager.shape:
@@ -47,18 +46,25 @@ class ExportTolerance:
                 return None
             return f"differs from eager mode's in {int(unequal.sum()):,} of {eager.numel():,} elements"
         wide = torch.promote_types(eager.dtype, torch.float64)
-        errors = (ours.to(wide) - eager.to(wide))[unequal].abs()
-        sizes = eager.to(wide).abs().nan_to_num(0, 0, 0)
+        eager = eager.to(wide)
+        errors = (ours.to(wide) - eager).abs().where(unequal, 0)
+        sizes = eager.abs().nan_to_num(0, 0, 0)
         if not errors.isfinite().all():
             return "has NaN or infinity where eager mode's does not, or the reverse"
-        if self.is_quantized:
-            share, whole = float(errors.norm() / sizes.norm()), "norm"
-        else:
-            # An output that should be zero is all rounding.
-            share, whole = float(errors.max() / sizes.max().clamp(min=1e-3)), "largest element"
+        # Measured against a mask's fill, any error in the other elements would be small.
+        is_fill = (sizes >= _FILL) & ((eager.real < 0) | ~unequal)
+        parts = [part for part in (is_fill, ~is_fill) if unequal[part].any()]
+        share = max(self._share(errors[part], sizes[part]) for part in parts)
+        whole = "norm" if self.is_quantized else "largest element"
         if share <= allowed:
             return None
         return f"differs from eager mode's by {share:.2g} of its {whole}, above {key}={allowed:.2g}"
+
+    def _share(self, errors: torch.Tensor, sizes: torch.Tensor) -> float:
+        if self.is_quantized:
+            return float(errors.norm() / sizes.norm())
+        # An output that should be zero is all rounding.
+        return float(errors.max() / sizes.max().clamp(min=1e-3))
 
     def _allowed(self, ours: torch.Tensor, eager: torch.Tensor) -> tuple[str, float]:
         if self.is_quantized:
@@ -67,6 +73,11 @@ class ExportTolerance:
         if allowed is None:
             allowed = max(max(coarsest_of([ours, eager]), self.coarsest) ** 0.5, 1e-3)
         return "resolve_ops.export.tolerance", allowed
+
+
+def is_all_nan(value: object) -> bool:
+    """Say whether an output has nothing to compare, as any two programs that give it would agree."""
+    return isinstance(value, torch.Tensor) and value.numel() > 0 and bool(value.isnan().all())
 
 
 def coarsest_of(values: Sequence[object]) -> float:

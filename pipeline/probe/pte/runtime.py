@@ -8,7 +8,7 @@ import io
 import multiprocessing
 import os
 import tempfile
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -68,12 +68,15 @@ def methods_of(data: bytes) -> RuntimeResult:
     return _apart(read)
 
 
-def run_method(data: bytes, method: str, inputs: Sequence[object]) -> RuntimeResult:
-    """Give a method's outputs, in a newly loaded program."""
+def run_method(
+    data: bytes, method: str, inputs: Sequence[object], dim_orders: Mapping[int, Sequence[int]]
+) -> RuntimeResult:
+    """Give a method's outputs, in a newly loaded program. `dim_orders` are those that its inputs declare."""
 
     def run() -> list[object]:
         program = _program(data)
-        outputs = program.load_method(method).execute([_dense(value) for value in inputs])
+        laid_out = [_laid_out(value, dim_orders.get(index)) for index, value in enumerate(inputs)]
+        outputs = program.load_method(method).execute(laid_out)
         return [value.clone() if isinstance(value, torch.Tensor) else value for value in outputs]
 
     return _apart(run)
@@ -83,10 +86,15 @@ def _program(data: bytes) -> Any:
     return importlib.import_module("executorch.runtime").Runtime.get().load_program(data)
 
 
-def _dense(value: object) -> object:
-    if not isinstance(value, torch.Tensor) or value.is_contiguous(memory_format=torch.channels_last):
+def _laid_out(value: object, dim_order: Sequence[int] | None) -> object:
+    """The runtime reads an input's memory in the program's order, whatever strides the tensor has."""
+    if not isinstance(value, torch.Tensor):
         return value
-    return value.contiguous()
+    order = list(value.dim_order() if dim_order is None else dim_order)
+    if order == [0, 2, 3, 1]:
+        return value.contiguous(memory_format=torch.channels_last)
+    # The bindings take no other strides than those, and contiguous ones.
+    return value.permute(order).contiguous().view(value.shape)
 
 
 def _apart(work: Callable[[], object]) -> RuntimeResult:

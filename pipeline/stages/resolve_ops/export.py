@@ -45,6 +45,9 @@ def export_program(settings: ExportSettings, context: StageContext) -> ExportRev
         elif run.status != "matches":
             skipped.setdefault(f"{run.status}: {run.detail}", []).append(run.method)
     review.warnings = [f"{export.file_name}: {listing(names, 3)} {why}" for why, names in skipped.items()]
+    if program.unused_examples:
+        names = listing([f"example {number}" for number in program.unused_examples], 3)
+        review.warnings.append(f"{export.file_name}: not compared on {names}, which no method takes")
     return review
 
 

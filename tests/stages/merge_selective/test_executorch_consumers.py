@@ -359,3 +359,42 @@ def test_a_delegate_that_this_machine_lacks_is_named_as_not_run(export):
     text = export("variant.model.export=programs.elsewhere").text
     assert "forward not run: this machine's runtime lacks the delegate Npu1234Backend" in text
     assert "matches" not in text
+
+
+ODD = """
+    import torch
+    from programs import lower
+
+    class Net(torch.nn.Module):
+        def forward(self, x, scale):
+            exporting = torch.compiler.is_exporting()
+            %s
+
+    def build(kind):
+        return Net(), %s
+
+    def first_only(module, inputs):
+        return lower(torch.export.export(module, inputs[0]))
+"""
+ONE = "(torch.randn(2, 3), 2)"
+
+
+@pytest.mark.parametrize(
+    ("body", "inputs", "code", "message"),
+    [
+        ("return x.contiguous() * scale", "(torch.randn(3, 2).t(), 2)", 0, "which matches eager mode"),
+        ("return x + 1, x.mul_(3 if exporting else 2) * 0", ONE, 1, "changed input 0 differs"),
+        ("return (x * (1 + exporting)).masked_fill(torch.eye(2, 3) > 0, -1e9)", ONE, 1, "output 0 differs"),
+        ("return x * torch.nan", ONE, 0, "output 0 is all NaN"),
+    ],
+    ids=["transposed", "changed-input", "masked", "all-nan"],
+)
+def test_the_comparison_is_not_misled(export, project, body, inputs, code, message):
+    project.write({"odd.py": ODD % (body, inputs)})
+    assert message in export("variant.model.factory=odd.build", code=code).text
+
+
+def test_an_example_that_no_method_takes_is_named(export, project):
+    project.write({"odd.py": ODD % ("return x * scale", f"[{ONE}, (torch.randn(5, 3), 2)]")})
+    text = export("variant.model.factory=odd.build", "variant.model.export=odd.first_only").text
+    assert "not compared on example 2, which no method takes" in text
