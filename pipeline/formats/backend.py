@@ -118,6 +118,8 @@ class BackendAnswer:
     not_run: list[str]
     unknown_values: list[str]
     """The lines that read a value which a fake model does not have."""
+    on_cpu: list[str]
+    """The model's lines that mix the device's tensors with the CPU's."""
     without_derivative: list[str]
     """The back end's composites that are trained through, and that torch has no derivative for."""
 

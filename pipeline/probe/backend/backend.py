@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+import warnings
 from collections.abc import Iterable, Iterator, Mapping
 from fnmatch import fnmatchcase
 
@@ -37,7 +38,9 @@ class Backend:
             matched = [name for name in overloads if _matches(name, pattern)]
             self.kernels.log.matched[pattern] = sorted(matched)
             self.kernels.listed.update(matched)
-        self._register(overloads)
+        with warnings.catch_warnings():
+            warnings.filterwarnings("ignore", "(?s).*Overriding a previously registered kernel")
+            self._register(overloads)
         # A device's backward pass would run on a thread of autograd's own, away from the user's stack.
         torch.autograd.set_multithreading_enabled(False)
 
@@ -47,6 +50,9 @@ class Backend:
         with_derivative = dispatcher.registered_for("Autograd") - self._own_backward
         taken = dispatcher.registered_for(KEY)
         for name, overload in overloads.items():
+            if name == "aten::detach" and name not in taken:
+                # It needs no kernel, and `nn.Parameter` refuses a result that has been through Python.
+                continue
             if overload.namespace in _COLLECTIVES:
                 if name not in implicit:
                     self._set(overload, KEY, functools.partial(self._collective, overload))
@@ -86,8 +92,17 @@ class Backend:
         read = set(self.kernels.host.read)
         for part in module.modules():
             self.move(tensor for _, tensor in named_tensors(vars(part)))
+            if isinstance(part, torch.jit.ScriptModule):
+                self._move_scripted(part)
         self.kernels.host.read = read
         self._moved[name] = module
+
+    def _move_scripted(self, module: torch.nn.Module) -> None:
+        """Move the tensors that a TorchScript module keeps in C++."""
+        held = [*module.named_parameters(recurse=False), *module.named_buffers(recurse=False)]
+        for name, tensor in held:
+            self.device.move_in_place(tensor)
+            setattr(module, name, tensor)
 
     def move(self, tensors: Iterable[torch.Tensor]) -> None:
         """Move tensors in place."""

@@ -125,6 +125,8 @@ def _gru_cell_backward(gradient: Tensor, saved: Tensor, bias: bool) -> Any:
 CPU_FORMS: dict[str, Callable[..., Any]] = {
     "aten::_copy_from": _copy_from,
     "aten::_copy_from_and_resize": _copy_from_and_resize,
+    # The CPU's has no memory, and each tensor of the device needs some.
+    "aten::_efficientzerotensor": aten.zeros,
     "aten::convolution_overrideable": aten.convolution,
     "aten::convolution_backward_overrideable": _convolution_backward,
     "aten::linear_backward": _linear_backward,

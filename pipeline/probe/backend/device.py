@@ -7,6 +7,7 @@ from collections.abc import Callable
 from typing import Any
 
 import torch
+from torch.nn.parameter import is_lazy
 
 from ..failures import JobFailed, private_api
 from .dispatcher import FEATURE, call_kernel, internal, is_compiled_kernel, registered_for, swap_contents
@@ -73,6 +74,7 @@ class HostDevice:
         self._new_storage = internal("_construct_storage_from_data_pointer")
         self._replaced: list[torch.Tensor] = []
         self._clone_storages()
+        self._pickle_from_host()
 
     def _borrow(self) -> None:
         if any(is_compiled_kernel(name, KEY) for name in registered_for(KEY) if name.startswith("aten::")):
@@ -95,6 +97,17 @@ class HostDevice:
             return self.storage_over(clone(self.host_storage(storage)))  # type: ignore[no-untyped-call]
 
         torch.UntypedStorage.clone = clone_anywhere  # type: ignore[method-assign,assignment]
+
+    def _pickle_from_host(self) -> None:
+        """Serve `torch.save`, which crashes likewise. Its file must load without the device too."""
+        reduce = torch.Tensor.__reduce_ex__
+
+        def reduce_anywhere(tensor: torch.Tensor, protocol: int) -> Any:
+            if self.holds(tensor):
+                tensor = self.to_host(tensor).requires_grad_(tensor.requires_grad)
+            return reduce(tensor, protocol)  # type: ignore[no-untyped-call]
+
+        torch.Tensor.__reduce_ex__ = reduce_anywhere  # type: ignore[method-assign]
 
     def holds(self, value: object) -> bool:
         """Say whether a value is a tensor on the device."""
@@ -125,12 +138,22 @@ class HostDevice:
             view = torch.ops.aten._neg_view(view)
         return view.conj() if tensor.is_conj() else view
 
+    def new_tensor(self, like: torch.Tensor, base: torch.Tensor | None) -> torch.Tensor:
+        """Make a tensor that has no memory yet. `base` is the one that it will be a view of, if any."""
+        # The view of an ordinary tensor is an ordinary one, even in inference mode.
+        is_ordinary = base is not None and torch.is_inference_mode_enabled() and not base.is_inference()
+        with torch.inference_mode(False) if is_ordinary else contextlib.nullcontext():
+            tensor: torch.Tensor = self._new_tensor((), like.dtype)
+        if like.is_conj():
+            internal("_set_conj")(tensor, True)
+        if like.is_neg():
+            internal("_set_neg")(tensor, True)
+        return tensor
+
     def from_host(
-        self, view: torch.Tensor, storage: torch.UntypedStorage, tensor: torch.Tensor | None = None
+        self, view: torch.Tensor, storage: torch.UntypedStorage, tensor: torch.Tensor
     ) -> torch.Tensor:
-        """Give a new tensor of the device, or an existing one, the layout of a tensor of the host."""
-        if tensor is None:
-            tensor = self._new_tensor((), view.dtype)
+        """Give a tensor of the device the layout of a tensor of the host."""
         # This kernel sets sizes and strides, and touches no memory.
         call_kernel(_SET, "CPU", tensor, storage, view.storage_offset(), view.shape, view.stride())
         return tensor
@@ -139,11 +162,19 @@ class HostDevice:
         """Move a tensor, so that the optimizer and all else that refers to it follow."""
         if self.holds(tensor):
             return
+        if is_lazy(tensor):
+            # It has no shape yet, and takes one on whichever device it is.
+            with internal("DisableTorchFunctionSubclass")():
+                self._move_dense(tensor)
+            return
         if tensor.layout != torch.strided or tensor.is_quantized or _dispatches_in_python(tensor):
             raise JobFailed(
                 f"emit_registry.backend: the model holds a {_describe(tensor)}, and the check follows "
                 "dense tensors only. Check the model as it is before it is sharded or quantised."
             )
+        self._move_dense(tensor)
+
+    def _move_dense(self, tensor: torch.Tensor) -> None:
         gradient = tensor.grad if tensor.is_leaf else None
         with torch.inference_mode(False):
             moved = self.copy_of(tensor.detach()).requires_grad_(tensor.requires_grad)

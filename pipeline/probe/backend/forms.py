@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+from typing import Any
 
 from ..operators import arguments_of, dispatcher_overloads, is_mutating
 from .dispatcher import Overload
@@ -23,6 +24,20 @@ def functional_form(overload: Overload) -> Overload | None:
             if not is_mutating(other) and _inputs(other) == _inputs(overload):
                 return other
     return None
+
+
+def call_functional(overload: Overload, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
+    """Call an operator's functional form on its inputs. It may lack a default, as `bernoulli.p` does."""
+    functional = functional_form(overload)
+    assert functional is not None
+    inputs = [argument for argument in arguments_of(overload) if not argument.is_out]
+    named = {}
+    for ours, theirs in list(zip(inputs, arguments_of(functional), strict=True))[len(args) :]:
+        if ours.name in kwargs:
+            named[ours.name] = kwargs[ours.name]
+        elif not theirs.has_default_value():
+            named[ours.name] = ours.default_value
+    return functional(*args, **named)
 
 
 def _inputs(overload: Overload) -> list[tuple[str, str]]:

@@ -11,6 +11,8 @@ from .cpu_forms import CPU_FORMS
 from .device import HostDevice, map_arguments
 from .dispatcher import Overload, without_autocast
 
+DENSE_ONLY = "the check of a back end follows dense tensors only"
+
 
 class HostKernels:
     """Calls the CPU's kernel for an operator, on the device's tensors."""
@@ -81,6 +83,8 @@ class _HostCall:
         """By the `id` of the host's tensor: that tensor, and the one that the caller gave."""
         self.storages: dict[int, torch.UntypedStorage] = {}
         """The device's, by the `id` of the host's."""
+        self._bases: dict[int, torch.Tensor] = {}
+        """The device's arguments, by the `id` of the host's storage."""
         self.stays_on_host = False
         """Whether the call names another device for its result."""
 
@@ -91,6 +95,7 @@ class _HostCall:
             if value.device.type == device.name:
                 lowered = device.to_host(value)
                 self.storages[id(lowered.untyped_storage())] = value.untyped_storage()
+                self._bases[id(lowered.untyped_storage())] = value
             self._arguments[id(lowered)] = lowered, value
             return lowered
         if isinstance(value, torch.device):
@@ -108,13 +113,15 @@ class _HostCall:
         if given is value:
             return value
         if value.layout != torch.strided or value.is_nested or value.is_quantized:
-            raise NotImplementedError("the check of a back end follows dense tensors only")
+            raise NotImplementedError(DENSE_ONLY)
         host = value.untyped_storage()
         storage = self.storages.get(id(host))
         if storage is None or storage.nbytes() != host.nbytes():
             storage = self.storages[id(host)] = self._device.storage_over(host)
         if given is not None and given.untyped_storage() is storage and _layout(given) == _layout(value):
             return given
+        if given is None:
+            given = self._device.new_tensor(value, self._bases.get(id(host)))
         return self._device.from_host(value, storage, given)
 
 

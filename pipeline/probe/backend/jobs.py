@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import dataclasses
+import re
 import traceback
 
 from ...formats.backend import BackendAnswer, BackendRequest
@@ -15,9 +16,12 @@ from ..leaves import tensors_in
 from ..profiler.patches import PatchFinder, patch_locations
 from .backend import Backend
 from .command import CommandOnDevice
+from .host_kernels import DENSE_ONLY
 from .tally import DeviceLog
 
 PRELOAD = ("torch._dynamo", "torch.utils.flop_counter")
+
+_NOT_DENSE = re.compile(rf"{DENSE_ONLY}|from the '(Sparse|NestedTensor|Quantized)")
 
 
 def find_missing_kernels(request: BackendRequest) -> BackendAnswer:
@@ -31,6 +35,11 @@ def find_missing_kernels(request: BackendRequest) -> BackendAnswer:
             log.merge(other)
     else:
         log = _run_factory(request, patches)
+    if not log.modes:
+        raise JobFailed(
+            "emit_registry.backend: the model asks the device for nothing, as it holds no tensor and is "
+            "given none. Give it a tensor, and make its own on that one's device."
+        )
     return BackendAnswer(
         modes=sorted(log.modes),
         missing=[log.missing[name].as_missing(name) for name in sorted(log.missing)],
@@ -38,6 +47,7 @@ def find_missing_kernels(request: BackendRequest) -> BackendAnswer:
         matched=log.matched,
         not_run=log.not_run,
         unknown_values=list(log.unknown_values),
+        on_cpu=list(log.on_cpu),
         without_derivative=sorted(log.without_derivative),
     )
 
@@ -78,8 +88,14 @@ def _failure(error: Exception, mode: str, *, has_values: bool) -> JobFailed:
     frames = traceback.extract_tb(error.__traceback__)
     places = user_frames(CodePosition(frame.filename, frame.lineno or 0, frame.name) for frame in frames)
     summary = traceback.format_exception_only(error)[0].strip().splitlines()[0]
-    lines = [f"emit_registry.backend: {mode} fails on a device that has every kernel: {summary}"]
-    lines += [f"at {place}: {place.source}" for place in places[-1:]]
+    where = [f"at {place}: {place.source}" for place in places[-1:]]
+    if _NOT_DENSE.search(summary):
+        heading = (
+            f"emit_registry.backend: {mode} makes a sparse, nested or quantised tensor, and {DENSE_ONLY}"
+        )
+        fix = "Give any nn.TransformerEncoder enable_nested_tensor=False, and any nn.Embedding sparse=False."
+        return JobFailed("\n".join([heading, *where, fix]))
+    lines = [f"emit_registry.backend: {mode} fails on a device that has every kernel: {summary}", *where]
     if not has_values:
         lines.append("If it needs the values of tensors, set variant.model.fake=false on a smaller model.")
     return JobFailed("\n".join(lines))

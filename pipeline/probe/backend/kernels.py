@@ -14,7 +14,7 @@ from ..operators import arguments_of, is_mutating, schema_text
 from . import dispatcher
 from .device import HostDevice, map_arguments
 from .dispatcher import IMPLICIT, Overload, call_kernel
-from .forms import functional_form
+from .forms import call_functional, functional_form
 from .host_kernels import HostKernels
 from .sites import CallSite, SiteFinder
 from .tally import DeviceLog, KernelTally
@@ -61,6 +61,8 @@ class DeviceKernels:
             return self._serve(overload, args, kwargs)
         name = overload.name()
         self._site = self._sites.find(is_backends_own=name in self._own_backward)
+        if _has_cpu_operand(overload, args):
+            self.note_work_on_cpu()
         # A kernel in C++ would be out of reach of the model's torch-function modes.
         with self._collecting(name) as asks, dispatcher.internal("DisableTorchFunction")():
             result = self._serve(overload, args, kwargs)
@@ -83,6 +85,12 @@ class DeviceKernels:
         if dispatcher.next_node_number() > first_node and name not in self._own_backward:
             self.log.without_derivative.add(name)
         return result
+
+    def note_work_on_cpu(self) -> None:
+        """Note that the running line mixes the device's tensors with the CPU's, whose kernels go unseen."""
+        place = self._sites.find().place
+        if place is not None:
+            self.log.on_cpu[str(place)] = None
 
     def unnoted(self) -> contextlib.AbstractContextManager[object]:
         """Leave out what a block asks for."""
@@ -137,9 +145,8 @@ class DeviceKernels:
         if exported is not None:
             self._asks += [_Ask(exported, None, frozenset())]  # type: ignore[operator]
             return self.host.compute(overload, args, kwargs)
-        if functional := functional_form(overload):
-            outputs = {argument.name for argument in arguments_of(overload) if argument.is_out}
-            functional(*args, **{name: value for name, value in kwargs.items() if name not in outputs})
+        if functional_form(overload):
+            call_functional(overload, args, kwargs)
             return self.host.compute(overload, args, kwargs)
         if overload in self._to_core:
             return self._to_core[overload](*args, **kwargs)
@@ -229,6 +236,28 @@ def _dtypes(args: _Args, kwargs: _Kwargs) -> frozenset[str]:
 
     map_arguments(add, (args, kwargs))
     return frozenset(found)
+
+
+@functools.cache
+def _operand_positions(overload: Overload) -> list[int]:
+    """Find the arguments that a real kernel expects on its device. Indices and lengths may be the CPU's."""
+    if "copy" in overload.name():
+        return []
+    return [
+        place
+        for place, argument in enumerate(arguments_of(overload))
+        if str(argument.type) in ("Tensor", "Optional[Tensor]", "List[Tensor]")
+        and not argument.name.endswith(("lengths", "batch_sizes", "scalars"))
+    ]
+
+
+def _has_cpu_operand(overload: Overload, args: _Args) -> bool:
+    for place in _operand_positions(overload):
+        operand = args[place] if place < len(args) else None
+        for value in operand if isinstance(operand, list) else [operand]:
+            if isinstance(value, torch.Tensor) and value.is_cpu and value.dim() > 0:
+                return True
+    return False
 
 
 @functools.cache

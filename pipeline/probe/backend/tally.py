@@ -65,6 +65,8 @@ class DeviceLog:
     """The composites that the back end has, that are trained through, and that torch cannot differentiate."""
     unknown_values: dict[str, None] = field(default_factory=dict)
     """The lines that read a value which a fake model does not have."""
+    on_cpu: dict[str, None] = field(default_factory=dict)
+    """The model's lines that mix the device's tensors with the CPU's."""
     matched: dict[str, list[str]] = field(default_factory=dict)
     not_run: list[str] = field(default_factory=list)
 
@@ -79,5 +81,6 @@ class DeviceLog:
         self.used |= other.used
         self.without_derivative |= other.without_derivative
         self.unknown_values |= other.unknown_values
+        self.on_cpu |= other.on_cpu
         self.matched |= other.matched
         self.not_run = [name for name in self.not_run if name in other.not_run]

@@ -99,6 +99,12 @@ class BackendCheck:
                 f"the model has no values, and reads some at {places}. They were taken as zero: "
                 "a real run may ask for other kernels."
             )
+        if answer.on_cpu:
+            places = listing(map(portable.text, answer.on_cpu), 3)
+            warnings.append(
+                f"the model uses tensors on the CPU at {places}. Their kernels are not checked, and a real "
+                "device may refuse them: make them on its inputs' device."
+            )
         if answer.without_derivative:
             warnings.append(
                 f"torch has no derivative for {listing(answer.without_derivative, 3)} once a back end has "
