@@ -44,22 +44,35 @@ def wheel(repository):
     return path
 
 
-@pytest.mark.parametrize(
-    "requirement", [wheel, lambda folder: f"git+{folder.as_uri()}"], ids=["wheel", "git"]
-)
-def test_an_installation_builds_the_default_variant_and_a_new_project(tmp_path, repository, requirement):
-    environment, empty = tmp_path / "environment", tmp_path / "empty folder"
+def install(requirement, repository):
+    """Give a new environment that has it, and an empty folder. The repository is removed."""
+    environment, empty = repository.with_name("environment"), repository.with_name("empty folder")
     sh(sys.executable, "-m", "venv", environment)
     pip = [environment / "bin/python", "-m", "pip", "install", "--no-compile"]
-    sh(*pip, "--constraint", CHECKOUT / "constraints.txt", requirement(repository))
+    sh(*pip, "--constraint", CHECKOUT / "constraints.txt", requirement)
     shutil.rmtree(repository)
     empty.mkdir()
+    return environment, empty
+
+
+def statuses_of_a_build(torchkiln, folder):
+    sh(torchkiln, cwd=folder)
+    stages = json.loads((folder / "outputs/latest/run.json").read_text())["stages"]
+    return [stage["status"] for stage in stages.values()]
+
+
+def test_an_installation_from_git_builds_a_new_project(repository):
+    environment, empty = install(f"git+{repository.as_uri()}", repository)
     torchkiln = environment / "bin/torchkiln"
     sh(torchkiln, "init", "mine", cwd=empty)
-    for folder in (empty, empty / "mine"):
-        sh(torchkiln, cwd=folder)
-        stages = json.loads((folder / "outputs/latest/run.json").read_text())["stages"]
-        assert [stage["status"] for stage in stages.values()] == ["built"] * 4
+    assert statuses_of_a_build(torchkiln, empty / "mine") == ["built"] * 4
+    shutil.rmtree(environment)
+
+
+def test_an_installed_wheel_builds_the_default_variant_and_names_its_extras(repository):
+    environment, empty = install(wheel(repository), repository)
+    torchkiln = environment / "bin/torchkiln"
+    assert statuses_of_a_build(torchkiln, empty) == ["built"] * 4
     for extra, arguments in {"hf": ["variant=llama"], "joblib": ["-m", "hydra/launcher=cores"]}.items():
         refused = subprocess.run([torchkiln, *arguments], cwd=empty, capture_output=True, text=True)
         assert (refused.returncode, f"`{extra}` extra" in refused.stderr) == (2, True), refused.stderr

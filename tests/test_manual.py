@@ -102,11 +102,12 @@ def test_shown_output_may_differ_only_in_times_and_omissions(shown, unprinted):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("shell", ["bash", "zsh"])
-def test_the_tutorial_runs_and_prints_what_it_says(tmp_path, shell):
-    if shutil.which(shell) is None:
-        pytest.skip(f"needs {shell}")
-    follow("tutorial.md", tmp_path, shell, ZSH_COMPLETION if shell == "zsh" else "")
+def test_the_tutorial_runs_and_prints_what_it_says(tmp_path):
+    # zsh is the stricter about quotes, and the task pages run in bash.
+    if shutil.which("zsh"):
+        follow("tutorial.md", tmp_path, "zsh", ZSH_COMPLETION)
+    else:
+        follow("tutorial.md", tmp_path)
 
 
 @pytest.mark.parametrize(

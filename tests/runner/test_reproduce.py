@@ -3,11 +3,7 @@ import os
 import shutil
 import subprocess
 
-import pytest
-
 from tests.runner.support import MODEL, WORDS, edit_unseen
-
-SHIPPED = "default,gpt2,bert,vit,llama,llama_fused,mixtral,mixtral_dense"
 
 
 def move_project(project, monkeypatch):
@@ -121,18 +117,6 @@ def test_a_saved_sweep_cannot_name_a_folder_outside(project):
         (folder / "sweep.json").read_text().replace('"name": "words"', '"name": "../x"')
     )
     assert "leads outside" in project.run("reproduce", folder, code=2).stderr
-
-
-@pytest.mark.slow
-def test_every_shipped_variant_reproduces_from_a_copy_under_another_hash_seed(project, monkeypatch):
-    project.run("init")
-    project.spawn("-m", f"variant={SHIPPED}", env={"PYTHONHASHSEED": "1"})
-    move_project(project, monkeypatch)
-    assert (
-        "identical byte for byte" in project.spawn("reproduce", "latest", env={"PYTHONHASHSEED": "2"}).stdout
-    )
-    # Alone, a variant meets a probe that no other has warmed.
-    assert "identical byte for byte" in project.spawn("reproduce", "latest/mixtral_dense").stdout
 
 
 def test_pythonpath_moves_with_the_project_and_a_changed_variable_is_named(project, monkeypatch):

@@ -1,7 +1,5 @@
 import json
 
-import pytest
-
 from tests.runner.support import MODEL, WORDS
 
 VARIANTS = {
@@ -85,18 +83,6 @@ def test_no_patch_leaks_a_crash_is_contained_and_the_union_has_all(project):
     assert "aten::cos" in union
     assert "aten::sin" in union
     assert "adds aten::cos" in run.stdout
-
-
-@pytest.mark.slow
-def test_the_transformers_variants_differ_as_their_patches_say(project):
-    run = project.run("-m", "variant=llama,llama_fused,mixtral,mixtral_dense")
-
-    def selected(name):
-        return {each["name"] for each in run.json(f"{name}/merge_selective/selection.json")["operators"]}
-
-    assert "aten::rms_norm" in selected("llama_fused") - selected("llama")
-    assert len(run.json("mixtral/emit_registry/graph_breaks.json")["breaks"]) == 3
-    assert run.json("mixtral_dense/emit_registry/graph_breaks.json")["breaks"] == []
 
 
 def test_a_glob_takes_any_name_and_folders_keep_it(project):

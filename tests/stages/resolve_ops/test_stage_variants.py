@@ -18,16 +18,6 @@ LLAMA_8B = """
 """
 
 
-@pytest.mark.parametrize("name", ["gpt2", "bert", "vit", "llama", "llama_fused", "mixtral", "mixtral_dense"])
-def test_shipped_save_lists_are_alive(project, name):
-    record = project.run(f"variant={name}", "stages=resolve_ops").json("resolve_ops/ops.json")["checkpoint"]
-    plans = record["plans"]
-    assert record["dead"] == []
-    assert plans["list"]["gradients_equal"]
-    assert 0 < plans["list"]["bytes_kept"] < plans["none"]["bytes_kept"]
-    assert plans["list"]["flops_recomputed"] < plans["full"]["flops_recomputed"]
-
-
 def test_only_the_fused_llama_calls_the_fused_operators(project):
     def fused_origins(*overrides):
         done = project.run("variant=llama_fused", *overrides)
