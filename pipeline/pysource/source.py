@@ -251,6 +251,12 @@ def is_foundation(module: str) -> bool:
     return is_standard(module) or top_package(module) == "torch"
 
 
+def module_name(path: str) -> str:
+    """Name the module in a file, source or compiled, by its path below the import root."""
+    *folders, file = path.split("/")
+    return ".".join([*folders, file.partition(".")[0]]).removesuffix(".__init__")
+
+
 def top_package(module: str) -> str:
     """Give the first part of a dotted name."""
     return module.partition(".")[0]

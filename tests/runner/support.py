@@ -1,6 +1,7 @@
 """A project whose one stage is cheap, but goes through everything that the built-in ones do."""
 
 import os
+import shutil
 import time
 from pathlib import Path
 
@@ -113,3 +114,11 @@ def processes_marked(mark):
         except OSError:
             continue
     return found
+
+
+def move_project(project, monkeypatch):
+    """To another place, without conf/ and without the cache."""
+    moved = project.root.with_name("moved ä")
+    shutil.copytree(project.root, moved, symlinks=True, ignore=shutil.ignore_patterns("conf", ".cache"))
+    monkeypatch.chdir(moved)
+    shutil.rmtree(project.root)

@@ -1,17 +1,8 @@
 import json
 import os
-import shutil
 import subprocess
 
-from tests.runner.support import MODEL, WORDS, edit_unseen
-
-
-def move_project(project, monkeypatch):
-    """To another place, without conf/ and without the cache."""
-    moved = project.root.with_name("moved ä")
-    shutil.copytree(project.root, moved, symlinks=True, ignore=shutil.ignore_patterns("conf", ".cache"))
-    monkeypatch.chdir(moved)
-    shutil.rmtree(project.root)
+from tests.runner.support import MODEL, WORDS, edit_unseen, move_project
 
 
 def test_a_run_reproduces_elsewhere_without_conf_overrides_or_variables(project, monkeypatch):

@@ -2,7 +2,7 @@
 
 import pytest
 
-from .test_reproduce import move_project
+from tests.runner.support import move_project
 
 SHIPPED = "default,gpt2,bert,vit,llama,llama_fused,mixtral,mixtral_dense"
 

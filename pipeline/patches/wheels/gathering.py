@@ -15,12 +15,12 @@ from ...errors import KilnError, Problem
 from ...formats.patches import ENVIRONMENT, OverlayFile
 from ...installation import is_installed, is_standard_library
 from ...pysource.finder import Finder
-from ...pysource.source import Source, is_standard, top_package, with_parents
+from ...pysource.source import Source, is_standard, module_name, top_package, with_parents
 from ..codegen.vendored_files import SHIPPED
 from ..deployment.journal import digest
 from ..deployment.overlay import SavedOverlay
 from .contents import Member, Originals, WheelContents, of_distribution, of_tree, tree_files
-from .imports import imported_names, module_name
+from .imports import imported_names
 from .owners import EditableInstall, Owners
 
 _BUILD_AGAIN = "Build the variant again."

@@ -32,9 +32,3 @@ def imported_names(path: str, data: bytes) -> set[str]:
             if found:
                 names.add(found[1])
     return names
-
-
-def module_name(path: str) -> str:
-    """Name the module in a file, source or compiled, by its path below the import root."""
-    *folders, file = path.split("/")
-    return ".".join([*folders, file.partition(".")[0]]).removesuffix(".__init__")

@@ -12,7 +12,7 @@ from pathlib import Path
 from urllib.parse import urlparse
 from urllib.request import url2pathname
 
-from .imports import module_name
+from ...pysource.source import module_name
 
 
 @dataclass

@@ -6,6 +6,7 @@ import inspect
 from collections.abc import Callable, Iterator, Mapping
 
 from ..model import named_tensors
+from .storages import version_of
 
 
 def by_name(
@@ -37,4 +38,5 @@ class PassedArguments:
 
 
 def _versions(value: object) -> list[tuple[int, int]]:
-    return [(id(tensor), tensor._version) for _, tensor in named_tensors(value) if not tensor.is_inference()]
+    tensors = (tensor for _, tensor in named_tensors(value) if not tensor.is_inference())
+    return [(id(tensor), version_of(tensor)) for tensor in tensors]

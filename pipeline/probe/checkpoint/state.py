@@ -10,7 +10,7 @@ import torch
 from torch.nn.parameter import is_lazy
 
 from .generators import GeneratorState, global_generators, is_generator
-from .storages import local_tensors
+from .storages import local_tensors, version_of
 
 _DEEPEST = 4
 _TORCHS_OWN = frozenset(vars(torch.nn.Module())) | {"forward"}
@@ -67,7 +67,7 @@ class ModelState:
                 yield from self._changed_entries(name, contents, container)
         for name, tensor, before in self._tensors.values():
             if not self._has_values:
-                if tensor._version != before:
+                if version_of(tensor) != before:
                     yield name
             elif not all(map(_is_same, local_tensors(tensor), before)):
                 yield name
@@ -118,7 +118,7 @@ class ModelState:
                 [part.detach().clone() for part in local_tensors(tensor)],
             )
         else:
-            self._tensors[id(tensor)] = (name, tensor, tensor._version)
+            self._tensors[id(tensor)] = (name, tensor, version_of(tensor))
 
 
 def _attributes_of(module: torch.nn.Module) -> dict[str, object]:

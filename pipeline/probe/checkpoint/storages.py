@@ -36,6 +36,11 @@ def storage_sizes(value: object) -> dict[StorageWeakRef, int]:
     return {StorageWeakRef(storage): storage.nbytes() for storage in storages}
 
 
+def version_of(tensor: torch.Tensor) -> int:
+    """Give how often a tensor has been written to in place."""
+    return tensor._version
+
+
 def in_backward() -> bool:
     """Say whether a backward pass is under way."""
     return bool(private_api("torch._C:_current_graph_task_id", FEATURE)() != -1)

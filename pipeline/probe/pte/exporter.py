@@ -64,11 +64,21 @@ class PteExport:
 
     def constant_inputs(self, method: str) -> dict[int, object]:
         """Give the inputs whose value was fixed by the export, by their position."""
-        if self.manager is None or method not in self.manager.methods:
-            return {}
-        specs = self.manager.exported_program(method).graph_signature.input_specs
+        program = self._program_of(method)
+        specs = [] if program is None else program.graph_signature.input_specs
         given = [spec.arg for spec in specs if spec.kind == InputKind.USER_INPUT]
         return {index: one.value for index, one in enumerate(given) if isinstance(one, ConstantArgument)}
+
+    def is_dynamic(self, method: str) -> bool:
+        """Say whether a method takes inputs of several sizes."""
+        program = self._program_of(method)
+        return program is not None and bool(program.range_constraints)
+
+    def _program_of(self, method: str) -> Any:
+        """Give a method's exported program. Bytes alone have none, and neither has a constant method."""
+        if self.manager is None or method not in self.manager.methods:
+            return None
+        return self.manager.exported_program(method)
 
     def _inputs(self, method: str) -> list[Any]:
         plans = self.manager.executorch_program.execution_plan if self.manager else []

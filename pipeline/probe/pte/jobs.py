@@ -13,6 +13,7 @@ import torch
 from ...formats.pte import ExportedProgram, MethodRun, PteRequest
 from .. import model
 from ..checkpoint.state import ModelState
+from ..checkpoint.storages import version_of
 from ..command.replay import on_model
 from ..compiler.frames import node_place
 from ..failures import BadInput
@@ -88,7 +89,11 @@ def _call_eagerly(built: model.Built, example: model.Example) -> _EagerCall:
         outputs = flattened(built.module(*args, **kwargs))
     state.restore()
     # By their versions, since a write may leave the same values.
-    changed = {index: value for index, value in enumerate(given) if getattr(value, "_version", 0)}
+    changed: dict[int, object] = {
+        index: value
+        for index, value in enumerate(given)
+        if isinstance(value, torch.Tensor) and version_of(value) > 0
+    }
     return _EagerCall(example, inputs, outputs, not torch.equal(seed, torch.get_rng_state()), changed)
 
 
@@ -115,7 +120,7 @@ class _ProgramCheck:
             if self.exporter is None:
                 fitting = [call for index, call in enumerate(calls) if method_name(index) == method]
             else:
-                is_dynamic = method == "forward" and self._is_dynamic(method)
+                is_dynamic = method == "forward" and self.program.is_dynamic(method)
                 constants = self.program.constant_inputs(method).items()
                 fitting = [
                     call
@@ -126,12 +131,6 @@ class _ProgramCheck:
             yield from (self._compare(method, call) for call in fitting)
             if not fitting:
                 yield self._run_alone(method, shape)
-
-    def _is_dynamic(self, method: str) -> bool:
-        manager = self.program.manager
-        if manager is None or method not in manager.methods:
-            return False
-        return bool(manager.exported_program(method).range_constraints)
 
     def _run(self, method: str, inputs: Sequence[object]) -> RuntimeResult:
         return run_method(self.program.data, method, inputs, self.program.dim_orders(method))

@@ -7,6 +7,7 @@ from pathlib import Path
 
 from ....formats.bindings import ImportFailure, ImportsRequest
 from ....formats.stubs import stub_advice
+from ....pysource.source import module_name
 from ....wording import count, listing
 from ...results import Baked
 from ..findings import VerificationFindings
@@ -15,8 +16,7 @@ from ..recordings import ProbeAccess
 
 def changed_modules(baked: Baked) -> list[str]:
     """Name the modules whose files a bake has changed."""
-    paths = (file.path for file in baked.files if file.old is not None)
-    return [path.removesuffix(".py").removesuffix("/__init__").replace("/", ".") for path in paths]
+    return [module_name(file.path) for file in baked.files if file.old is not None]
 
 
 def check_imports(
