@@ -111,6 +111,8 @@ class CheckpointStudy:
     blocks: list[str]
     figures: CheckpointFigures | None = None
     error: str | None = None
+    list_fails: bool = False
+    """Whether training raises that error under the save list, and runs without."""
     changed_arguments: list[str] = field(default_factory=list)
     """With an error: those that the model changes after a block got them."""
     rank: int | None = None

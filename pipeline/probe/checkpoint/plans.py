@@ -20,7 +20,7 @@ from .ranks import of_every_rank
 from .relatives import find_relatives
 from .state import ModelState
 from .timeline import StepMemory
-from .trials import Trials, first_line
+from .trials import ListFails, Trials, first_line
 from .vanishing import moved_from_zero
 
 _MOST_TRIES = 8
@@ -43,8 +43,12 @@ def study_checkpointing(
         with moved_from_zero(built.module) if built.has_values else contextlib.nullcontext():
             figures = _Study(runner, spec, new, real_step).run()
     except Exception as error:  # noqa: BLE001 - the trace shows whether the model runs, so this is a finding
-        changed = list(runner.changed_arguments)
-        return CheckpointStudy(blocks=list(blocks), error=first_line(error), changed_arguments=changed)
+        return CheckpointStudy(
+            blocks=list(blocks),
+            error=first_line(error),
+            list_fails=isinstance(error, ListFails),
+            changed_arguments=list(runner.changed_arguments),
+        )
     return CheckpointStudy(blocks=list(blocks), figures=figures)
 
 

@@ -21,6 +21,10 @@ from .timeline import Phase, StepMemory
 _OUTLINE_POINTS = 100
 
 
+class ListFails(Exception):
+    """The model trains, but raises under the save list, and under plain checkpointing too."""
+
+
 class Trials:
     """Runs the steps that all plans are held against, and then any plan."""
 
@@ -45,7 +49,13 @@ class Trials:
             has_values=runner.has_values,
             parameters=bool(self._built.examples[0].optimizer),
         )
-        self.example_index, self.full = self._largest_example(first)
+        try:
+            self.example_index, self.full = self._largest_example(first)
+        except Exception as error:
+            # `JobFailed` says that these blocks cannot be measured, which is no fault of the list.
+            if isinstance(self._listed_first, Exception) and not isinstance(error, JobFailed):
+                raise ListFails(first_line(self._listed_first)) from None
+            raise
         self._example = self._built.examples[self.example_index]
         self.none = runner.meter(AppliedPlan(), self._example, self._later)
         self._later_judge = self._judge_for(self._example, self._later, self.none.gradients)

@@ -12,7 +12,7 @@ from ...ops.checkpoint import (
     review_figures,
     review_unmeasured,
 )
-from ...ops.checkpoint_findings import SETTINGS_KEY, changed_later
+from ...ops.checkpoint_findings import SAVE_OPS_KEY, SETTINGS_KEY, changed_later
 from ...wording import listing
 from .schema import CheckpointSettings
 
@@ -55,10 +55,13 @@ def review_checkpointing(
     if study.changed_arguments:
         reason += f"; {changed_later(study.changed_arguments)}"
     review = review_unmeasured(saved, reason, required=required)
-    if not required:
-        review.warnings.append(
-            f"checkpointing is not measured: {reason}. Choose others in {SETTINGS_KEY}.modules."
-        )
+    if required:
+        return review
+    fix = f"Choose others in {SETTINGS_KEY}.modules."
+    if study.list_fails:
+        review.failures.append(f"{SAVE_OPS_KEY}: training fails under this list, since {reason}. {fix}")
+    else:
+        review.warnings.append(f"checkpointing is not measured: {reason}. {fix}")
     return review
 
 

@@ -121,7 +121,8 @@ def test_a_peak_that_nothing_reaches_names_the_lowest_and_that_one_fits(project)
     )
 
 
-def test_an_input_that_is_changed_in_place_after_a_block_got_it_is_named(project):
+@pytest.mark.parametrize("policy", ["resolve_ops.checkpoint.peak=1GB", "variant.save_ops=[aten.addmm]"])
+def test_an_input_that_is_changed_in_place_after_a_block_got_it_is_named(project, policy):
     net = """
         import torch
 
@@ -136,7 +137,7 @@ def test_an_input_that_is_changed_in_place_after_a_block_got_it_is_named(project
             return Net([block(), block()]), (torch.rand(2, 4),)
     """
     project.write({"net.py": net})
-    done = plan(project, "gpt", "resolve_ops.checkpoint.peak=1GB", factory="net.build", code=1)
+    done = plan(project, "gpt", policy, factory="net.build", code=1)
     assert "the model changes `input` of 0" in done.text
 
 
